@@ -1,0 +1,8 @@
+//! The command line.
+
+use clap::Parser;
+
+/// Trace an AMD GPU program to CTF.
+#[derive(Parser)]
+#[command(name = "rocprof-rs", version)]
+pub struct Cli {}

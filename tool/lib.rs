@@ -1,0 +1,10 @@
+//! The code that runs inside a traced program, and the trace format that it shares with the command.
+//!
+//! `--cfg preload="NAME"` builds one preloaded library from it. Without that, everything is
+//! compiled and nothing is exported, so that the command and the tests do not hook themselves.
+//! This is not a stable interface: the command line and the trace format are.
+
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod text;
+#[cfg(any(not(preload), preload = "virtual_gpu"))]
+pub mod virtual_gpu;
