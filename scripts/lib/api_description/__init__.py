@@ -1,0 +1,1 @@
+"""Turns ROCm's headers into the API descriptions of metadata/."""
