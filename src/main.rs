@@ -3,6 +3,8 @@
 #![deny(unsafe_code)]
 
 mod cli;
+#[allow(dead_code, unused_imports)]
+mod trace;
 
 use std::process::ExitCode;
 

@@ -1,0 +1,253 @@
+//! Reads the traces of docs/trace-format.md, as a stream and in bounded memory.
+//!
+//! ```text
+//! let trace = Trace::open(Path::new("out/CTF_trace"))?;        // or each of find(Path::new("out"))?
+//! for process in trace.processes() { ... }                     // notices, counts, losses: reads no call
+//! trace.operations(|operation| ...);                           // kernels and copies, paired and named
+//! trace.calls(&[Class::Hip], |call| ...);                      // paired; `end` is None if it never returned
+//! trace.walk(Walk { classes, .. }, |item| ...)?;               // any mix of these, in one pass
+//! trace.events(&[Class::Process], |event| event.fields.text("name"));   // raw events, fields by name
+//! for damage in trace.damage() { ... }                         // what those passes could not read
+//! ```
+//!
+//! Only unusable metadata is an error. A damaged stream file yields what is intact, and the rest
+//! is listed by [`Trace::damage`]. Strings are bytes, exactly as the program gave them.
+
+mod calls;
+mod cursor;
+mod damage;
+mod file;
+mod find;
+mod launches;
+mod layout;
+mod merge;
+mod operations;
+mod packet;
+mod process;
+mod progress;
+mod ranges;
+mod record;
+mod role;
+mod schema;
+mod tsdl;
+mod walk;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+pub use self::calls::Call;
+pub use self::cursor::Event;
+pub use self::damage::{Damage, shown};
+pub use self::file::StreamFile;
+pub use self::find::{find, pass_of};
+use self::operations::GpuTable;
+pub use self::operations::{Gpu, Operation, Work};
+pub use self::process::{Ending, Names, Process};
+use self::progress::Progress;
+pub use self::record::{Record, Value};
+pub use self::schema::Class;
+use self::schema::Schema;
+pub use self::walk::{Item, Walk};
+
+const MAX_METADATA: u64 = 256 << 20;
+const MAX_DAMAGE_LISTED: usize = 100;
+
+/// One `CTF_trace` folder, as it was when opened.
+pub struct Trace {
+    folder: PathBuf,
+    schema: Schema,
+    files: Vec<StreamFile>,
+    damage: RefCell<BTreeSet<Damage>>,
+    progress: Progress,
+    processes: OnceCell<Vec<Process>>,
+    names: OnceCell<Names>,
+    gpus: OnceCell<GpuTable>,
+}
+
+impl Trace {
+    pub fn open(folder: &Path) -> Result<Self, Damage> {
+        // Sizes first: the metadata read after them describes all that a running program has written.
+        let listed = list_streams(folder).map_err(|error| Damage::new(folder, 0, error))?;
+        let metadata = folder.join("metadata");
+        let source = read_metadata(&metadata).map_err(|error| Damage::new(&metadata, 0, error))?;
+        let schema = Schema::parse(&source)
+            .map_err(|error| Damage::new(&metadata, error.offset as u64, error.reason))?;
+        let mut trace = Self {
+            folder: folder.to_owned(),
+            schema,
+            files: Vec::new(),
+            damage: RefCell::default(),
+            progress: Progress::default(),
+            processes: OnceCell::new(),
+            names: OnceCell::new(),
+            gpus: OnceCell::new(),
+        };
+        for (path, size) in listed {
+            match StreamFile::open(&trace.schema, path, size) {
+                Ok(file) => trace.files.push(file),
+                Err(damage) => trace.report(damage),
+            }
+        }
+        Ok(trace)
+    }
+
+    /// Makes long walks show a progress bar, if standard error is a terminal.
+    pub fn show_progress(&mut self) {
+        self.progress.enabled = io::IsTerminal::is_terminal(&io::stderr());
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn hostname(&self) -> &[u8] {
+        &self.schema.hostname
+    }
+
+    /// The virtual GPU was used, so kernel times and counters mean nothing.
+    pub fn simulated(&self) -> bool {
+        self.schema.simulated
+    }
+
+    /// Add this to an event's time for nanoseconds since 1970.
+    pub fn epoch(&self) -> i64 {
+        self.schema.epoch
+    }
+
+    /// When the first packet begins.
+    pub fn start(&self) -> u64 {
+        self.files.iter().map(|file| file.first.begin).min().unwrap_or(0)
+    }
+
+    /// The stream files that are not empty, by name.
+    pub fn files(&self) -> &[StreamFile] {
+        &self.files
+    }
+
+    /// By pid.
+    pub fn processes(&self) -> &[Process] {
+        self.processes.get_or_init(|| process::read_processes(self))
+    }
+
+    pub fn names(&self) -> &Names {
+        self.names.get_or_init(|| process::read_names(self))
+    }
+
+    /// The GPUs that any process has seen.
+    pub fn gpus(&self) -> &[Gpu] {
+        &self.gpu_table().gpus
+    }
+
+    /// What could not be read by the passes so far; at most the first hundred places found.
+    pub fn damage(&self) -> Vec<Damage> {
+        self.damage.borrow().iter().cloned().collect()
+    }
+
+    /// Visits the raw events of some stream classes in time order, label pairs included.
+    pub fn events(&self, classes: &[Class], visit: impl FnMut(Event)) {
+        self.events_of(&self.files_of(classes), visit);
+    }
+
+    /// The same for any choice of [`Self::files`], such as a single one.
+    pub fn events_of(&self, files: &[&StreamFile], mut visit: impl FnMut(Event)) {
+        let Ok(()) = merge::merge(
+            self,
+            files,
+            |_| false,
+            |_, event| {
+                visit(event);
+                Ok::<_, Infallible>(())
+            },
+        );
+    }
+
+    /// Visits calls, operations, ranges and the rest in one pass, until `visit` fails.
+    pub fn walk<E>(
+        &self,
+        options: Walk,
+        visit: impl FnMut(Item) -> Result<(), E>,
+    ) -> Result<(), E> {
+        walk::walk(self, options, visit)
+    }
+
+    /// The same for a visitor that cannot fail.
+    pub fn for_each(&self, options: Walk, mut visit: impl FnMut(Item)) {
+        let Ok(()) = self.walk(options, |item| {
+            visit(item);
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    /// Visits kernels and copies in the order of their ends, without reading any call.
+    pub fn operations(&self, mut visit: impl FnMut(&Operation)) {
+        self.for_each(Walk { classes: &[Class::Operations], ..Walk::default() }, |item| {
+            if let Item::Operation(operation) = item {
+                visit(operation);
+            }
+        });
+    }
+
+    /// Visits the calls of some of `Hip`, `Hsa` and `Kfd`, without their arguments.
+    pub fn calls(&self, apis: &[Class], mut visit: impl FnMut(&Call)) {
+        self.for_each(Walk { classes: apis, ..Walk::default() }, |item| {
+            if let Item::Call(call) = item {
+                visit(call);
+            }
+        });
+    }
+
+    fn gpu_table(&self) -> &GpuTable {
+        self.gpus.get_or_init(|| GpuTable::new(self))
+    }
+
+    fn files_of(&self, classes: &[Class]) -> Vec<&StreamFile> {
+        self.files.iter().filter(|file| classes.contains(&file.class)).collect()
+    }
+
+    fn report(&self, damage: Damage) {
+        let mut listed = self.damage.borrow_mut();
+        if listed.len() < MAX_DAMAGE_LISTED {
+            listed.insert(damage);
+        }
+    }
+}
+
+fn list_streams(folder: &Path) -> io::Result<Vec<(PathBuf, u64)>> {
+    let mut streams = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if name == "metadata" || name.as_bytes().starts_with(b".") {
+            continue;
+        }
+        match fs::metadata(entry.path()) {
+            Ok(status) if !status.is_file() || status.len() == 0 => {}
+            // Opening the file will say what is wrong with it.
+            status => streams.push((entry.path(), status.map_or(0, |status| status.len()))),
+        }
+    }
+    streams.sort();
+    Ok(streams)
+}
+
+fn read_metadata(path: &Path) -> io::Result<Vec<u8>> {
+    let status = fs::metadata(path)?;
+    if !status.is_file() || status.len() > MAX_METADATA {
+        return Err(io::Error::other("this is not the metadata of a rocprof-rs trace"));
+    }
+    let mut source = Vec::with_capacity(status.len() as usize);
+    File::open(path)?.take(MAX_METADATA).read_to_end(&mut source)?;
+    Ok(source)
+}
+
+#[cfg(test)]
+#[allow(dead_code, reason = "the tests of the commands use the rest")]
+#[path = "../../tests/readers/builder.rs"]
+mod builder;
+#[cfg(test)]
+mod tests;

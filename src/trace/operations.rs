@@ -1,0 +1,218 @@
+//! Pairs the begin and end events of kernels and copies, and tracks when each GPU is busy.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::role::OperationSlots;
+use super::{Event, Trace, Value};
+
+/// Only damage leaves begins without ends. Past this many in a file, the oldest is dropped.
+const MAX_OPEN: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Work {
+    /// The grid is in work-items.
+    Kernel { grid: [u64; 3], workgroup: [u32; 3], lds: u32, scratch: u32 },
+    /// Also a fill. `bytes` is 0 if unknown.
+    Copy { bytes: u64 },
+}
+
+pub struct Operation<'a> {
+    pub name: Cow<'a, [u8]>,
+    /// Stands for the name throughout a trace. Names past the tracer's limit have none.
+    pub label: Option<u32>,
+    pub work: Work,
+    pub pid: u32,
+    /// The thread that launched it.
+    pub tid: u32,
+    /// The GPU's index among those that the process sees.
+    pub agent: u32,
+    /// An index into [`Trace::gpus`], which is the same for all processes.
+    pub gpu: usize,
+    pub queue: u32,
+    pub correlation_id: u64,
+    pub start: u64,
+    pub end: u64,
+    /// In the order of [`super::Names::dispatch_counters`].
+    pub counters: Vec<f64>,
+    /// When the launching call began, if the walk reads it.
+    pub launched: Option<u64>,
+    /// The ROCTx range around the launching call, if the walk asked for it. Where that call was not
+    /// recorded, the range that its thread was in when the operation started.
+    pub range: Option<Rc<[u8]>>,
+    /// Set on the operation that leaves its GPU idle: when the GPU was last idle before.
+    pub busy_since: Option<u64>,
+    op: u64,
+}
+
+/// One device of the recording host.
+#[derive(Debug)]
+pub struct Gpu {
+    pub name: Vec<u8>,
+    pub gfx: Vec<u8>,
+}
+
+/// The host's GPUs in the driver's order, and which of them each process's agents are.
+#[derive(Default)]
+pub struct GpuTable {
+    pub gpus: Vec<Gpu>,
+    by_agent: FxHashMap<(u32, u32), usize>,
+}
+
+impl GpuTable {
+    pub fn new(trace: &Trace) -> Self {
+        let agents = trace
+            .processes()
+            .iter()
+            .flat_map(|process| process.agents.iter().map(|agent| (process.pid, agent)));
+        let mut agents: Vec<_> = agents.collect();
+        agents.sort_by_key(|(_, agent)| agent.node);
+        let mut table = Self::default();
+        for same_node in agents.chunk_by(|a, b| a.1.node == b.1.node) {
+            table
+                .by_agent
+                .extend(same_node.iter().map(|(pid, agent)| ((*pid, agent.id), table.gpus.len())));
+            table
+                .gpus
+                .push(Gpu { name: same_node[0].1.name.clone(), gfx: same_node[0].1.gfx.clone() });
+        }
+        table
+    }
+
+    /// An agent that its process did not describe keeps its own index, which may be past `gpus`.
+    pub fn index(&self, pid: u32, agent: u32) -> usize {
+        self.by_agent.get(&(pid, agent)).copied().unwrap_or(agent as usize)
+    }
+}
+
+/// How many operations each GPU is running, and since when.
+#[derive(Default)]
+pub struct Activity(FxHashMap<usize, (u64, u64)>);
+
+impl Activity {
+    #[inline]
+    fn begin(&mut self, gpu: usize, time: u64) {
+        let (running, since) = self.0.entry(gpu).or_default();
+        if *running == 0 {
+            *since = time;
+        }
+        *running += 1;
+    }
+
+    #[inline]
+    fn end(&mut self, gpu: usize) -> Option<u64> {
+        let (running, since) = self.0.get_mut(&gpu)?;
+        *running -= 1;
+        (*running == 0).then_some(*since)
+    }
+}
+
+/// The open operations of one file.
+#[derive(Default)]
+pub struct OpenOperations<'t> {
+    open: VecDeque<Operation<'t>>,
+    counters: Vec<f64>,
+}
+
+impl<'t> OpenOperations<'t> {
+    #[inline]
+    pub fn begin(
+        &mut self,
+        trace: &'t Trace,
+        slots: &OperationSlots,
+        event: &Event,
+        activity: &mut Activity,
+    ) -> Option<&mut Operation<'t>> {
+        if self.open.len() == MAX_OPEN {
+            activity.end(self.open.pop_front()?.gpu);
+        }
+        let read = |slot| event.fields.read(slot);
+        let label = slots.label.exists().then(|| read(slots.label));
+        let name = match label.and_then(|label| trace.names().operations.get(&label)) {
+            Some(name) => Cow::Borrowed(name.as_slice()),
+            None => {
+                Cow::Owned(match event.fields.at(slots.name_index).and_then(|name| name.text()) {
+                    Some(name) => name.to_vec(),
+                    None => format!("(unnamed {})", label.unwrap_or(0)).into_bytes(),
+                })
+            }
+        };
+        let work = if slots.bytes.exists() {
+            Work::Copy { bytes: read(slots.bytes) }
+        } else {
+            let ([x, y, z], [width, height, depth]) = (slots.grid, slots.workgroup);
+            Work::Kernel {
+                grid: [read(x), read(y), read(z)],
+                workgroup: [read(width) as u32, read(height) as u32, read(depth) as u32],
+                lds: read(slots.lds) as u32,
+                scratch: read(slots.scratch) as u32,
+            }
+        };
+        let packet = event.packet;
+        let gpu = trace.gpu_table().index(packet.pid, packet.agent);
+        activity.begin(gpu, event.time);
+        self.open.push_back(Operation {
+            name,
+            label: label.and_then(|label| label.try_into().ok()),
+            work,
+            pid: packet.pid,
+            tid: read(slots.tid) as u32,
+            agent: packet.agent,
+            gpu,
+            queue: packet.queue,
+            correlation_id: read(slots.correlation_id),
+            start: event.time,
+            end: event.time,
+            counters: Vec::new(),
+            launched: None,
+            range: None,
+            busy_since: None,
+            op: read(slots.op),
+        });
+        self.open.back_mut()
+    }
+
+    pub fn add_counters(&mut self, event: &Event) {
+        self.counters = counter_values(event);
+    }
+
+    /// Lends the operation that `end` closes to `visit`.
+    #[inline]
+    pub fn end<E>(
+        &mut self,
+        (correlation_id, op): (u64, u64),
+        time: u64,
+        activity: &mut Activity,
+        visit: impl FnOnce(&mut Operation) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let counters = std::mem::take(&mut self.counters);
+        let index = self
+            .open
+            .iter()
+            .rposition(|open| open.correlation_id == correlation_id && open.op == op);
+        let Some(index) = index else { return Ok(()) };
+        let operation = &mut self.open[index];
+        operation.end = time.max(operation.start);
+        operation.counters = counters;
+        operation.busy_since = activity.end(operation.gpu);
+        visit(operation)?;
+        if index + 1 == self.open.len() {
+            self.open.truncate(index);
+        } else {
+            self.open.remove(index);
+        }
+        Ok(())
+    }
+
+    /// The begins that no end has matched.
+    pub fn unmatched(&self) -> usize {
+        self.open.len()
+    }
+}
+
+pub fn counter_values(event: &Event) -> Vec<f64> {
+    event.fields.list("metrics").iter().filter_map(Value::float).collect()
+}

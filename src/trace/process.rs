@@ -1,0 +1,193 @@
+//! What each process says of itself, and the tables of names. None of this reads a call.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::{Class, Event, Trace, Value};
+
+/// How many entries each list of a process keeps. The counts go on.
+const MAX_LISTED: usize = 1000;
+
+#[derive(Debug, Default)]
+pub struct Process {
+    pub pid: u32,
+    /// In an MPI or Slurm job.
+    pub rank: Option<u32>,
+    /// After the last `exec`.
+    pub command: Vec<u8>,
+    pub runtimes: Vec<Runtime>,
+    pub agents: Vec<Agent>,
+    pub notices: Vec<Notice>,
+    /// The `process_count` events, summed over the programs that the process has run.
+    pub counts: BTreeMap<String, u64>,
+    /// The count `lost`, plus `events_discarded` of the process's files.
+    pub lost: u64,
+    pub unfinished: Vec<Unfinished>,
+    pub unfinished_count: u64,
+    /// By reason.
+    pub timestamp_anomalies: BTreeMap<String, u64>,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// There is no `process_end`: the process still runs, or the trace needs `recover`.
+    #[default]
+    Open,
+    /// It did not run its exit handlers.
+    Abrupt,
+    Clean,
+}
+
+#[derive(Debug)]
+pub struct Runtime {
+    pub name: Vec<u8>,
+    pub version: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub struct Agent {
+    pub id: u32,
+    /// The driver's number, which is the same for all processes of a host.
+    pub node: u32,
+    pub name: Vec<u8>,
+    pub gfx: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub struct Notice {
+    pub source: Vec<u8>,
+    /// Events of that source are or may be missing.
+    pub missing: bool,
+    pub text: Vec<u8>,
+}
+
+/// GPU work that was submitted and not seen to finish.
+#[derive(Debug)]
+pub struct Unfinished {
+    pub agent: u32,
+    pub queue: u32,
+    pub name: Vec<u8>,
+}
+
+pub fn read_processes(trace: &Trace) -> Vec<Process> {
+    let mut processes = BTreeMap::<u32, Process>::new();
+    for file in trace.files().iter().filter(|file| file.pid != 0) {
+        let process = processes.entry(file.pid).or_default();
+        process.lost = process.lost.saturating_add(file.discarded);
+    }
+    trace.events(&[Class::Process], |event| {
+        processes.entry(event.packet.pid).or_default().add(&event)
+    });
+    let complete = |(pid, process): (u32, Process)| Process {
+        pid,
+        lost: process.lost.saturating_add(process.count("lost")),
+        ..process
+    };
+    processes.into_iter().map(complete).collect()
+}
+
+impl Process {
+    /// One `process_count`; 0 if the process has none of that name.
+    pub fn count(&self, name: &str) -> u64 {
+        self.counts.get(name).copied().unwrap_or(0)
+    }
+
+    fn add(&mut self, event: &Event) {
+        let fields = event.fields;
+        let text = |name| fields.text(name).to_vec();
+        let number = |name| fields.unsigned(name) as u32;
+        match event.class.name.as_str() {
+            "process_start" => {
+                self.rank = fields.get("rank").and_then(|rank| rank.integer()?.try_into().ok());
+                self.command = text("command");
+                self.ending = Ending::Open;
+            }
+            "process_end" => {
+                self.ending = if number("clean") == 0 { Ending::Abrupt } else { Ending::Clean }
+            }
+            "process_count" => {
+                tally(&mut self.counts, fields.text("name"), fields.unsigned("value"))
+            }
+            "timestamp_anomaly" => tally(&mut self.timestamp_anomalies, fields.text("reason"), 1),
+            "runtime" => {
+                list(&mut self.runtimes, Runtime { name: text("name"), version: text("version") })
+            }
+            "agent" => {
+                let agent = Agent {
+                    id: number("agent_id"),
+                    node: number("node"),
+                    name: text("name"),
+                    gfx: text("gfx"),
+                };
+                list(&mut self.agents, agent);
+            }
+            "notice" => {
+                let notice = Notice {
+                    source: text("source"),
+                    missing: number("missing") != 0,
+                    text: text("text"),
+                };
+                list(&mut self.notices, notice);
+            }
+            "unfinished_operation" => {
+                self.unfinished_count += 1;
+                let operation = Unfinished {
+                    agent: number("agent_id"),
+                    queue: number("queue_id"),
+                    name: text("name"),
+                };
+                list(&mut self.unfinished, operation);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn list<T>(list: &mut Vec<T>, entry: T) {
+    if list.len() < MAX_LISTED {
+        list.push(entry);
+    }
+}
+
+fn tally(counts: &mut BTreeMap<String, u64>, name: &[u8], amount: u64) {
+    let count = counts.entry(rocprof_rs::text::printable(name)).or_default();
+    *count = count.saturating_add(amount);
+}
+
+/// The tables of stream classes 0 and 1.
+#[derive(Default)]
+pub struct Names {
+    /// The exact bytes of each `kernel_name` label.
+    pub(super) operations: FxHashMap<u64, Vec<u8>>,
+    /// What the values of a kernel's counters are, in order.
+    pub dispatch_counters: Vec<Vec<u8>>,
+    /// The same for a sample.
+    pub sample_counters: Vec<Vec<u8>>,
+}
+
+pub fn read_names(trace: &Trace) -> Names {
+    let mut names = Names::default();
+    trace.events(&[Class::Names, Class::CounterNames], |Event { class, fields, .. }| {
+        match class.name.as_str() {
+            "operation_name" => drop(
+                names.operations.insert(fields.unsigned("label"), fields.text("name").to_vec()),
+            ),
+            "metrics_table" => {
+                let table = fields
+                    .list("metrics_names")
+                    .iter()
+                    .filter_map(Value::text)
+                    .map(<[u8]>::to_vec)
+                    .collect();
+                match fields.text("kind") {
+                    b"sample" => names.sample_counters = table,
+                    _ => names.dispatch_counters = table,
+                }
+            }
+            _ => {}
+        }
+    });
+    names
+}

@@ -1,0 +1,81 @@
+//! What each event class means to the model, decided once from its name and fields.
+
+use super::layout::{Layout, Slot};
+use super::schema::Class;
+
+pub enum Role {
+    CallBegin {
+        correlation_id: Slot,
+        suffix_length: usize,
+    },
+    CallEnd,
+    RangeBegin,
+    RangeEnd,
+    Mark,
+    OperationBegin(OperationSlots),
+    OperationEnd {
+        correlation_id: Slot,
+        op: Slot,
+    },
+    Counters,
+    Sample,
+    /// Exists for Trace Compass alone.
+    LaneLabel,
+    Other,
+}
+
+pub struct OperationSlots {
+    pub correlation_id: Slot,
+    pub op: Slot,
+    /// Exists if `kernel_name` is an enumeration.
+    pub label: Slot,
+    pub name_index: usize,
+    pub tid: Slot,
+    pub bytes: Slot,
+    pub grid: [Slot; 3],
+    pub workgroup: [Slot; 3],
+    pub lds: Slot,
+    pub scratch: Slot,
+}
+
+impl Role {
+    pub fn of(class: Class, name: &str, layout: &Layout) -> Self {
+        let correlation_id = layout.slot("correlation_id");
+        if class.holds_calls() {
+            let (begin, end) =
+                if class == Class::Hip { ("Begin", "End") } else { ("_begin", "_end") };
+            return match name {
+                _ if name.ends_with(begin) => {
+                    Self::CallBegin { correlation_id, suffix_length: begin.len() }
+                }
+                _ if name.ends_with(end) => Self::CallEnd,
+                _ => Self::Other,
+            };
+        }
+        match (class, name) {
+            (Class::Roctx, "roctx_begin") => Self::RangeBegin,
+            (Class::Roctx, "roctx_end") => Self::RangeEnd,
+            (Class::Roctx, "roctx_mark") => Self::Mark,
+            (Class::Operations, "hip_op_begin") => Self::OperationBegin(OperationSlots {
+                correlation_id,
+                op: layout.slot("op"),
+                label: layout.slot("kernel_name"),
+                name_index: layout.position("kernel_name").unwrap_or(usize::MAX),
+                tid: layout.slot("tid"),
+                bytes: layout.slot("bytes"),
+                grid: ["grid_x", "grid_y", "grid_z"].map(|name| layout.slot(name)),
+                workgroup: ["workgroup_x", "workgroup_y", "workgroup_z"]
+                    .map(|name| layout.slot(name)),
+                lds: layout.slot("lds"),
+                scratch: layout.slot("scr"),
+            }),
+            (Class::Operations, "hip_op_end") => {
+                Self::OperationEnd { correlation_id, op: layout.slot("op") }
+            }
+            (Class::Operations, "metrics_values") => Self::Counters,
+            (Class::Operations, _) if name.starts_with("hipMemcpy_LaneLabel") => Self::LaneLabel,
+            (Class::Samples, "metrics_sample") => Self::Sample,
+            _ => Self::Other,
+        }
+    }
+}

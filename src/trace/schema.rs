@@ -1,0 +1,186 @@
+//! What a trace's metadata says: its origin, its clock and the layout of every event.
+
+use std::collections::BTreeMap;
+
+use super::layout::{Layout, Slot};
+use super::packet::Framing;
+use super::role::Role;
+use super::tsdl::{Block, Parser, SyntaxError};
+
+const PRODUCER: &str = "rocprof-rs";
+/// Event ids index a table, so each stream class can cost half a megabyte.
+const MAX_STREAM_CLASSES: usize = 64;
+
+/// The stream classes of docs/trace-format.md.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Names,
+    CounterNames,
+    Hip,
+    Hsa,
+    Kfd,
+    Roctx,
+    Operations,
+    Process,
+    Driver,
+    Samples,
+    /// Added by a later version.
+    Unknown,
+}
+
+impl Class {
+    /// In the order of their ids.
+    pub const ALL: [Self; 11] = [
+        Self::Names,
+        Self::CounterNames,
+        Self::Hip,
+        Self::Hsa,
+        Self::Kfd,
+        Self::Roctx,
+        Self::Operations,
+        Self::Process,
+        Self::Driver,
+        Self::Samples,
+        Self::Unknown,
+    ];
+
+    pub fn holds_calls(self) -> bool {
+        matches!(self, Self::Hip | Self::Hsa | Self::Kfd)
+    }
+}
+
+pub struct EventClass {
+    pub name: String,
+    pub(super) layout: Layout,
+    pub(super) role: Role,
+}
+
+pub struct StreamClass {
+    pub class: Class,
+    pub framing: Framing,
+    /// By id.
+    pub events: Vec<Option<Box<EventClass>>>,
+}
+
+#[derive(Default)]
+pub struct Schema {
+    pub hostname: Vec<u8>,
+    pub simulated: bool,
+    /// The time of day, in nanoseconds since 1970, at which the clock read 0.
+    pub epoch: i64,
+    pub header: Layout,
+    pub magic: Slot,
+    pub stream_id: Slot,
+    pub streams: BTreeMap<u64, StreamClass>,
+}
+
+impl Schema {
+    pub fn parse(source: &[u8]) -> Result<Self, SyntaxError> {
+        let whole_file = |reason: &str| SyntaxError { offset: 0, reason: reason.to_owned() };
+        // Checked first, because another tracer's metadata would fail on some detail of syntax.
+        if memchr::memmem::find(source, format!("\"{PRODUCER}\"").as_bytes()).is_none() {
+            return Err(whole_file("this is not the metadata of a rocprof-rs trace"));
+        }
+        let mut schema = Self::default();
+        let mut parser = Parser::new(source)?;
+        while let Some(block) = parser.next_block()? {
+            match block.keyword {
+                "trace" => schema.add_trace(&block)?,
+                "env" => schema.add_env(&block)?,
+                "clock" => schema.add_clock(&block)?,
+                "stream" => schema.add_stream(&block)?,
+                "event" => schema.add_event(&block)?,
+                _ => {}
+            }
+        }
+        if schema.streams.is_empty() {
+            return Err(whole_file("the metadata describes no stream"));
+        }
+        Ok(schema)
+    }
+
+    fn add_trace(&mut self, block: &Block) -> Result<(), SyntaxError> {
+        self.header = block.layout(&["packet.header"]);
+        (self.magic, self.stream_id) = (self.header.slot("magic"), self.header.slot("stream_id"));
+        if block.text("byte_order") != Some(b"le") {
+            return Err(block.error("only little-endian traces are supported"));
+        }
+        if !self.magic.exists() || !self.stream_id.exists() || self.header.fixed_size().is_none() {
+            return Err(
+                block.error("the packet header needs `magic`, `stream_id` and a fixed size")
+            );
+        }
+        Ok(())
+    }
+
+    fn add_env(&mut self, block: &Block) -> Result<(), SyntaxError> {
+        if block.text("producer") != Some(PRODUCER.as_bytes()) {
+            return Err(block.error("this is not the metadata of a rocprof-rs trace"));
+        }
+        self.hostname = block.text("hostname").unwrap_or_default().to_vec();
+        self.simulated = block.number("simulated").is_some_and(|flag| flag != 0);
+        Ok(())
+    }
+
+    fn add_clock(&mut self, block: &Block) -> Result<(), SyntaxError> {
+        if block.number("freq").is_some_and(|hertz| hertz != 1_000_000_000) {
+            return Err(block.error("the clock must count nanoseconds"));
+        }
+        let epoch = block.number("offset_s").unwrap_or(0) * 1_000_000_000
+            + block.number("offset").unwrap_or(0);
+        self.epoch =
+            epoch.try_into().map_err(|_| block.error("the clock's offset is out of range"))?;
+        Ok(())
+    }
+
+    fn add_stream(&mut self, block: &Block) -> Result<(), SyntaxError> {
+        let id = id_of(block, "id")?;
+        if self.streams.len() == MAX_STREAM_CLASSES {
+            return Err(block.error(format!("there are over {MAX_STREAM_CLASSES} stream classes")));
+        }
+        let header = block.layout(&["event.header"]);
+        let usual_header = header.position("id") == Some(0)
+            && (header.slot("id").bytes(), header.slot("timestamp").bytes()) == (2, 4)
+            && header.fixed_size() == Some(6);
+        if !usual_header || !block.layout(&["event.context"]).fields.is_empty() {
+            return Err(block.error(
+                "an event must begin with a 16-bit `id` and a 32-bit `timestamp`, and no more",
+            ));
+        }
+        let framing = Framing::new(block.layout(&["packet.context"])).ok_or_else(|| {
+            block.error("the packet context lacks its sizes or times, or varies in size")
+        })?;
+        let class = Class::ALL.get(usize::from(id)).copied().unwrap_or(Class::Unknown);
+        match self.streams.insert(id.into(), StreamClass { class, framing, events: Vec::new() }) {
+            Some(_) => Err(block.error(format!("stream {id} is described twice"))),
+            None => Ok(()),
+        }
+    }
+
+    fn add_event(&mut self, block: &Block) -> Result<(), SyntaxError> {
+        let id = id_of(block, "id")?;
+        let stream = self.streams.get_mut(&id_of(block, "stream_id")?.into());
+        let stream =
+            stream.ok_or_else(|| block.error("the event's stream is not described before it"))?;
+        let name = block.text("name").ok_or_else(|| block.error("the event has no name"))?;
+        let name = rocprof_rs::text::printable(name);
+        let layout = block.layout(&["context", "fields"]);
+        if layout.is_too_complex() {
+            return Err(block.error("the event has too many strings and sequences"));
+        }
+        let role = Role::of(stream.class, &name, &layout);
+        let id = usize::from(id);
+        if stream.events.len() <= id {
+            stream.events.resize_with(id + 1, || None);
+        }
+        match stream.events[id].replace(Box::new(EventClass { name, layout, role })) {
+            Some(_) => Err(block.error(format!("event {id} is described twice"))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn id_of(block: &Block, key: &str) -> Result<u16, SyntaxError> {
+    let id = block.number(key).and_then(|id| id.try_into().ok());
+    id.ok_or_else(|| block.error(format!("`{key}` is missing or not between 0 and 65535")))
+}

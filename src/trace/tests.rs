@@ -1,0 +1,72 @@
+use super::*;
+use crate::trace::builder::Builder;
+
+fn open(builder: Builder) -> (tempfile::TempDir, Trace) {
+    let out = tempfile::tempdir().unwrap();
+    builder.write(out.path());
+    let trace = Trace::open(&find(out.path()).unwrap()[0]).unwrap();
+    (out, trace)
+}
+
+#[test]
+fn pairs_nested_calls_across_clock_wraps() {
+    let wrap = 1 << 32;
+    let mut builder = Builder::new();
+    builder.call("hipDeviceSynchronize", wrap - 5, Some(3 * wrap));
+    builder.call("hipMalloc", wrap - 2, Some(wrap + 7));
+    builder.call("hipLaunchKernel", wrap + 8, None);
+    builder.call("hipMalloc", 4 * wrap, None);
+    let (_out, trace) = open(builder);
+    let mut calls = Vec::new();
+    trace.calls(&[Class::Hip], |call| {
+        calls.push(format!("{} {} {:?}", call.name(), call.start, call.end))
+    });
+    let expected = [
+        "hipMalloc 4294967294 Some(4294967303)",
+        "hipLaunchKernel 4294967304 None",
+        "hipDeviceSynchronize 4294967291 Some(12884901888)",
+        "hipMalloc 17179869184 None",
+    ];
+    assert_eq!(calls, expected);
+    assert_eq!(trace.damage(), []);
+}
+
+#[test]
+fn overlapping_operations_find_their_launches() {
+    let mut builder = Builder::new();
+    builder.counted_kernel("a", [10, 100, 300], 1, &[1.5, 2.0]);
+    builder.kernel("b", 30, 200, 400);
+    builder.copy(64, 500, 600);
+    let (_out, trace) = open(builder);
+    let mut found = Vec::new();
+    trace.for_each(Walk { classes: &Class::ALL, ..Walk::default() }, |item| {
+        if let Item::Operation(op) = item {
+            let name = String::from_utf8_lossy(&op.name);
+            found.push(format!(
+                "{name} {} {} {:?} {:?} {:?}",
+                op.start, op.end, op.launched, op.busy_since, op.counters
+            ));
+        }
+    });
+    let expected = [
+        "a 100 300 Some(10) None [1.5, 2.0]",
+        "b 200 400 Some(30) Some(100) []",
+        "CopyHostToDevice 500 600 None Some(500) []",
+    ];
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn a_process_sums_its_losses() {
+    let mut builder = Builder::new();
+    for call in 0..1000 {
+        builder.call("hipMalloc", 10 * call, Some(10 * call + 5));
+    }
+    builder.discard(6);
+    builder.count("lost", 4);
+    builder.start_process(200, 3, "gfx90a");
+    let (_out, trace) = open(builder);
+    let facts: Vec<_> =
+        trace.processes().iter().map(|p| (p.pid, p.rank, p.lost, p.ending)).collect();
+    assert_eq!(facts, [(100, None, 10, Ending::Clean), (200, Some(3), 0, Ending::Open)]);
+}

@@ -1,0 +1,209 @@
+//! One pass over a trace that turns its events into calls, operations, ranges and samples.
+
+use rustc_hash::FxHashMap;
+
+use super::calls::{Call, CallStacks};
+use super::launches::{Launch, Launches};
+use super::merge::merge;
+use super::operations::{Activity, OpenOperations, Operation, counter_values};
+use super::ranges::{OpenRanges, Range};
+use super::role::Role;
+use super::{Class, Damage, Event, StreamFile, Trace};
+
+/// What a walk reads, and how much care it takes.
+#[derive(Clone, Copy, Default)]
+pub struct Walk<'a> {
+    /// Files of other classes are not opened. An operation knows its launch only if the class of
+    /// the launching call is here.
+    pub classes: &'a [Class],
+    /// Fill in [`Call::arguments`].
+    pub arguments: bool,
+    /// Visit calls in step with everything else, and not a packet ahead. This is slower, and with
+    /// `Roctx` among the classes it fills in [`Operation::range`].
+    pub in_step: bool,
+}
+
+/// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
+#[derive(Clone, Copy)]
+pub enum Item<'a> {
+    Call(&'a Call<'a>),
+    Operation(&'a Operation<'a>),
+    Range(&'a Range),
+    Mark(&'a Event<'a, 'a>),
+    Sample(&'a Sample),
+    /// An event of the process or the driver, or of a kind that this version does not know.
+    Other(Class, &'a Event<'a, 'a>),
+}
+
+impl Item<'_> {
+    /// The start, and the end unless there was none. A point in time has both.
+    #[inline]
+    pub fn times(&self) -> (u64, Option<u64>) {
+        match self {
+            Self::Call(call) => (call.start, call.end),
+            Self::Operation(operation) => (operation.start, Some(operation.end)),
+            Self::Range(range) => (range.start, range.end),
+            Self::Mark(event) | Self::Other(_, event) => (event.time, Some(event.time)),
+            Self::Sample(sample) => (sample.time, Some(sample.time)),
+        }
+    }
+
+    pub fn pid(&self) -> u32 {
+        match self {
+            Self::Call(call) => call.pid,
+            Self::Operation(operation) => operation.pid,
+            Self::Range(range) => range.pid,
+            Self::Mark(event) | Self::Other(_, event) => event.packet.pid,
+            Self::Sample(sample) => sample.pid,
+        }
+    }
+}
+
+pub struct Sample {
+    pub pid: u32,
+    /// An index into [`Trace::gpus`].
+    pub gpu: usize,
+    pub time: u64,
+    /// In the order of [`super::Names::sample_counters`].
+    pub values: Vec<f64>,
+}
+
+struct FileState<'t> {
+    class: Class,
+    calls: CallStacks<'t>,
+    operations: OpenOperations<'t>,
+}
+
+struct Walker<'t> {
+    trace: &'t Trace,
+    files: Vec<FileState<'t>>,
+    /// `None` if no operation will ask.
+    launches: Option<Launches>,
+    ranges: FxHashMap<u32, OpenRanges>,
+    attribute_ranges: bool,
+    activity: Activity,
+}
+
+pub fn walk<E>(
+    trace: &Trace,
+    options: Walk,
+    mut visit: impl FnMut(Item) -> Result<(), E>,
+) -> Result<(), E> {
+    let files = trace.files_of(options.classes);
+    let has = |class| files.iter().any(|file| file.class == class);
+    let state = |file: &&StreamFile| FileState {
+        class: file.class,
+        calls: CallStacks::new(file.class, options.arguments),
+        operations: OpenOperations::default(),
+    };
+    let mut walker = Walker {
+        trace,
+        files: files.iter().map(state).collect(),
+        launches: has(Class::Operations).then(Launches::default),
+        ranges: FxHashMap::default(),
+        attribute_ranges: options.in_step && has(Class::Roctx),
+        activity: Activity::default(),
+    };
+    let hurried = |file: &StreamFile| file.class.holds_calls() && !options.in_step;
+    trace.progress.during(files.iter().map(|file| file.size).sum(), || {
+        merge(trace, &files, hurried, |file, event| walker.event(file, &event, &mut visit))
+    })?;
+
+    for (state, file) in walker.files.iter_mut().zip(&files) {
+        state.calls.finish(|call| visit(Item::Call(call)))?;
+        if state.operations.unmatched() > 0 && file.discarded == 0 {
+            trace.report(Damage::new(
+                &file.path,
+                file.size,
+                "the file ends before the end of an operation",
+            ));
+        }
+    }
+    walker
+        .ranges
+        .into_values()
+        .flat_map(OpenRanges::never_closed)
+        .try_for_each(|range| visit(Item::Range(&range)))
+}
+
+impl<'t> Walker<'t> {
+    #[inline]
+    fn event<E>(
+        &mut self,
+        file: usize,
+        event: &Event<'t, '_>,
+        visit: &mut impl FnMut(Item) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let state = &mut self.files[file];
+        let (pid, tid) = (event.packet.pid, event.packet.tid);
+        let range_of =
+            |tid| if self.attribute_ranges { self.ranges.get(&pid)?.current(tid) } else { None };
+        match &event.class.role {
+            Role::CallBegin { correlation_id, .. } => {
+                if correlation_id.exists()
+                    && let Some(launches) = &mut self.launches
+                    && let correlation_id @ 1.. = event.fields.read(*correlation_id)
+                {
+                    launches.add(
+                        (pid, tid),
+                        Launch { correlation_id, time: event.time, range: range_of(tid) },
+                    );
+                }
+                state.calls.begin(event, |call| visit(Item::Call(call)))
+            }
+            Role::CallEnd => state.calls.end(event, |call| visit(Item::Call(call))),
+            Role::LaneLabel => Ok(()),
+            Role::OperationBegin(slots) => {
+                if let Some(operation) =
+                    state.operations.begin(self.trace, slots, event, &mut self.activity)
+                {
+                    operation.range = range_of(operation.tid);
+                }
+                Ok(())
+            }
+            Role::OperationEnd { correlation_id, op } => {
+                let key = (event.fields.read(*correlation_id), event.fields.read(*op));
+                state.operations.end(key, event.time, &mut self.activity, |operation| {
+                    if let Some(launch) =
+                        self.launches.as_ref().and_then(|all| all.get((pid, operation.tid), key.0))
+                    {
+                        operation.launched = Some(launch.time);
+                        operation.range.clone_from(&launch.range);
+                    }
+                    visit(Item::Operation(operation))
+                })
+            }
+            _ => self.rarer_event(file, event, visit),
+        }
+    }
+
+    #[inline(never)]
+    fn rarer_event<E>(
+        &mut self,
+        file: usize,
+        event: &Event,
+        visit: &mut impl FnMut(Item) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let pid = event.packet.pid;
+        let range = match event.class.role {
+            Role::RangeBegin => self.ranges.entry(pid).or_default().begin(event),
+            Role::RangeEnd => self.ranges.entry(pid).or_default().end(event),
+            Role::Counters => {
+                self.files[file].operations.add_counters(event);
+                None
+            }
+            Role::Mark => return visit(Item::Mark(event)),
+            Role::Sample => {
+                let gpu = self.trace.gpu_table().index(pid, event.packet.agent);
+                return visit(Item::Sample(&Sample {
+                    pid,
+                    gpu,
+                    time: event.time,
+                    values: counter_values(event),
+                }));
+            }
+            _ => return visit(Item::Other(self.files[file].class, event)),
+        };
+        range.map_or(Ok(()), |range| visit(Item::Range(&range)))
+    }
+}

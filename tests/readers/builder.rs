@@ -1,0 +1,257 @@
+//! Writes traces with exactly the events that a test needs, sharing no code with the tracer.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+const METADATA: &str = include_str!("builder.tsdl");
+const PACKET: usize = 4096;
+pub const FUNCTIONS: [&str; 3] = ["hipLaunchKernel", "hipDeviceSynchronize", "hipMalloc"];
+
+struct Event {
+    time: u64,
+    owner: Vec<u32>,
+    id: u16,
+    fields: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Stream {
+    class: u64,
+    events: Vec<Event>,
+    discarded: u64,
+}
+
+/// Events can be added in any order. They go to the process, thread and queue named here.
+pub struct Builder {
+    pub pid: u32,
+    pub tid: u32,
+    pub agent: u32,
+    pub queue: u32,
+    pub simulated: bool,
+    next_id: u64,
+    streams: BTreeMap<String, Stream>,
+}
+
+fn text(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    [bytes.as_ref(), b"\0"].concat()
+}
+
+fn words(values: &[u32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+fn longs(values: &[u64]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+fn floats(values: &[f64]) -> Vec<u8> {
+    [words(&[values.len() as u32]), values.iter().flat_map(|value| value.to_le_bytes()).collect()]
+        .concat()
+}
+
+impl Builder {
+    /// A trace of one process that has ended cleanly.
+    pub fn new() -> Self {
+        let mut builder = Self {
+            pid: 0,
+            tid: 0,
+            agent: 0,
+            queue: 1,
+            simulated: false,
+            next_id: 0,
+            streams: BTreeMap::new(),
+        };
+        builder.start_process(100, -1, "gfx90a");
+        builder.end_process(true);
+        builder
+    }
+
+    fn add(&mut self, class: u64, time: u64, id: u16, fields: &[Vec<u8>]) {
+        let (file, owner) = match class {
+            1 => ("metrics_stream".to_owned(), vec![]),
+            2 => (format!("{}_hip_api_{}", self.pid, self.tid), vec![self.pid, self.tid]),
+            5 => (format!("{}_roctx_{}", self.pid, self.tid), vec![self.pid, self.tid]),
+            6 => (
+                format!("{}_kernel_events_{}", self.pid, self.queue),
+                vec![self.pid, self.agent, self.queue],
+            ),
+            7 => (format!("{}_process_0", self.pid), vec![self.pid]),
+            _ => (format!("{}_metrics_0", self.pid), vec![self.pid, self.agent]),
+        };
+        let stream = self.streams.entry(file).or_default();
+        stream.class = class;
+        stream.events.push(Event { time, owner, id, fields: fields.concat() });
+    }
+
+    fn new_id(&mut self) -> u64 {
+        self.next_id += 1;
+        self.next_id
+    }
+
+    /// The process sees two GPUs.
+    pub fn start_process(&mut self, pid: u32, rank: i32, gfx: &str) {
+        (self.pid, self.tid) = (pid, pid);
+        self.add(7, 0, 0, &[words(&[rank.cast_unsigned()]), text("./app")]);
+        for agent in 0..2 {
+            self.add(7, 0, 1, &[words(&[agent, agent + 1]), text("Test GPU"), text(gfx)]);
+        }
+    }
+
+    pub fn end_process(&mut self, clean: bool) {
+        self.add(7, 1, 2, &[vec![clean.into()]]);
+    }
+
+    pub fn count(&mut self, name: &str, value: u64) {
+        self.add(7, 0, 3, &[text(name), longs(&[value])]);
+    }
+
+    pub fn notice(&mut self, source: &str, missing: bool, message: &str) {
+        self.add(7, 0, 4, &[text(source), vec![missing.into()], text(message)]);
+    }
+
+    pub fn kernel_symbol(&mut self, mangled: &str) {
+        self.add(7, 0, 5, &[text(mangled)]);
+    }
+
+    /// One of [`FUNCTIONS`]. Returns its correlation id.
+    pub fn call(&mut self, function: &str, start: u64, end: Option<u64>) -> u64 {
+        let index = FUNCTIONS.iter().position(|name| *name == function).unwrap();
+        let id = self.new_id();
+        let arguments = [longs(&[id, 0xbeef]), vec![], longs(&[4096])];
+        self.add(2, start, 2 * index as u16, &arguments[index..=index]);
+        if let Some(end) = end {
+            self.add(2, end, 2 * index as u16 + 1, &[words(&[0])]);
+        }
+        id
+    }
+
+    /// A launch of 10 ns at `launched`, and its kernel.
+    pub fn kernel(&mut self, name: impl AsRef<[u8]>, launched: u64, start: u64, end: u64) {
+        self.counted_kernel(name, [launched, start, end], 256, &[]);
+    }
+
+    pub fn counted_kernel(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        times: [u64; 3],
+        grid: u32,
+        counters: &[f64],
+    ) {
+        let [launched, start, end] = times;
+        let id = longs(&[self.call("hipLaunchKernel", launched, Some(launched + 10))]);
+        self.add(6, start, 0, &[vec![0], id.clone(), text("")]);
+        self.add(6, start, 1, &[vec![0]]);
+        self.add(
+            6,
+            start,
+            2,
+            &[id.clone(), text(name), words(&[self.tid, grid, 1, 1, 64, 1, 1, 0, 0]), vec![0]],
+        );
+        if !counters.is_empty() {
+            self.add(6, end, 5, &[id.clone(), floats(counters)]);
+        }
+        self.add(6, end, 4, &[id, vec![0]]);
+    }
+
+    /// From the host to the device.
+    pub fn copy(&mut self, bytes: u64, start: u64, end: u64) {
+        let id = longs(&[self.new_id()]);
+        self.add(6, start, 3, &[id.clone(), words(&[1, self.tid]), longs(&[bytes]), vec![0]]);
+        self.add(6, end, 4, &[id, vec![0]]);
+    }
+
+    pub fn begin_range(&mut self, message: impl AsRef<[u8]>, time: u64, nested: bool) -> u64 {
+        let id = self.new_id();
+        self.add(5, time, 0, &[longs(&[id]), text(message), vec![nested.into()]]);
+        id
+    }
+
+    pub fn end_range(&mut self, id: u64, time: u64) {
+        self.add(5, time, 1, &[longs(&[id])]);
+    }
+
+    pub fn range(&mut self, message: impl AsRef<[u8]>, start: u64, end: u64) {
+        let id = self.begin_range(message, start, true);
+        self.end_range(id, end);
+    }
+
+    pub fn mark(&mut self, message: impl AsRef<[u8]>, time: u64) {
+        self.add(5, time, 2, &[text(message)]);
+    }
+
+    /// `kind` is `dispatch` or `sample`.
+    pub fn counter_names(&mut self, kind: &str, names: &[&str]) {
+        self.add(
+            1,
+            0,
+            0,
+            &[words(&[names.len() as u32]), names.iter().flat_map(text).collect(), text(kind)],
+        );
+    }
+
+    pub fn sample(&mut self, time: u64, values: &[f64]) {
+        self.add(9, time, 0, &[floats(values)]);
+    }
+
+    /// Sets `events_discarded` in the last packet of the thread's HIP calls.
+    pub fn discard(&mut self, events: u64) {
+        self.streams.get_mut(&format!("{}_hip_api_{}", self.pid, self.tid)).unwrap().discarded =
+            events;
+    }
+
+    /// Writes `out/CTF_trace`.
+    pub fn write(mut self, out: &Path) {
+        let folder = out.join("CTF_trace");
+        fs::create_dir_all(&folder).unwrap();
+        let flag = format!("simulated = {}", u8::from(self.simulated));
+        fs::write(folder.join("metadata"), METADATA.replace("simulated = 0", &flag)).unwrap();
+        for (name, stream) in &mut self.streams {
+            stream.events.sort_by_key(|event| event.time);
+            fs::write(folder.join(name), stream.packets()).unwrap();
+        }
+    }
+}
+
+impl Stream {
+    fn packets(&self) -> Vec<u8> {
+        let mut file = Vec::new();
+        let mut events = self.events.iter().peekable();
+        while let Some(&first) = events.peek() {
+            let head = 52 + 4 * first.owner.len();
+            let (mut body, mut end) = (Vec::new(), first.time);
+            while let Some(event) = events.next_if(|event| {
+                let fits = body.is_empty() || head + body.len() + 6 + event.fields.len() <= PACKET;
+                fits && event.owner == first.owner && event.time - end < 1 << 32
+            }) {
+                body.extend(
+                    [&event.id.to_le_bytes()[..], &words(&[event.time as u32]), &event.fields]
+                        .concat(),
+                );
+                end = event.time;
+            }
+            let content = head + body.len();
+            let size = content.next_multiple_of(PACKET);
+            let discarded = if events.peek().is_none() { self.discarded } else { 0 };
+            let context = longs(&[
+                self.class,
+                8 * size as u64,
+                8 * content as u64,
+                first.time,
+                end,
+                discarded,
+            ]);
+            file.extend(
+                [
+                    words(&[0xC1FC_1FC1]),
+                    context,
+                    words(&first.owner),
+                    body,
+                    vec![0; size - content],
+                ]
+                .concat(),
+            );
+        }
+        file
+    }
+}
