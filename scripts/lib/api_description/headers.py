@@ -130,6 +130,6 @@ class Headers:
 
     def notice(self, header: str) -> str:
         """The licence text at the top of a header, without the comment marks."""
-        comment = (self.include / header).read_text().partition("\n#")[0]
+        comment = (self.include / header).read_text().partition("\n#")[0].partition("*/")[0]
         lines = (re.sub(r"^\s*(/\*|\*/|/+)? ?", "", line) for line in comment.splitlines())
         return "\n".join(line.rstrip() for line in lines).strip()

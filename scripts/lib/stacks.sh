@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# The ROCm stacks that the tests run on, beside the machine's own (5.2 on Debian 12).
+# Callers test these functions' status, which turns `set -e` off inside them: hence the && chains.
+
+ROCM_63=$DEV_CACHE/rocm-6.3
+ROCM_72=$DEV_CACHE/rocm-7.2
+
+CONDA_PACKAGE=hip-runtime-amd=6.3.3
+SID_PACKAGES=(babeltrace2 g++ ocl-icd-opencl-dev openmpi-bin procps python3 strace)
+EXPERIMENTAL_PACKAGES=(
+    hipcc libamdhip64-dev libhsa-runtime-dev libroctx-dev librocprofiler-register-0-dev
+    libhsa-amd-aqlprofile64-1-dev rocm-opencl-icd
+)
+
+install_stack() {
+    case $1 in
+    5.2) ;;
+    6.3) build_once "$ROCM_63" "$CONDA_PACKAGE" install_rocm_63 ;;
+    7.2) build_once "$ROCM_72" "${SID_PACKAGES[*]} ${EXPERIMENTAL_PACKAGES[*]}" install_rocm_72 ;;
+    *) die "unknown stack '$1': choose 5.2, 6.3 or 7.2" ;;
+    esac
+}
+
+install_rocm_63() {
+    have micromamba || die "ROCm 6.3 comes from conda-forge, and micromamba is not on PATH"
+    say "Installing ROCm 6.3 in $ROCM_63"
+    micromamba create --yes --quiet --prefix "$ROCM_63" --channel conda-forge "$CONDA_PACKAGE" >&2
+}
+
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands this.
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages' | head -n 1
+}
+
+install_rocm_72() {
+    local mirror
+    have apt-get || die "ROCm 7.2 comes from Debian's archive, and this machine has no apt"
+    install_packages mmdebstrap debian-archive-keyring >&2 || return
+    ((EUID == 0)) || install_packages uidmap >&2 || return
+    [[ -n $(debian_mirror) ]] || as_root apt-get update -qq >&2
+    mirror=$(debian_mirror)
+    [[ -n $mirror ]] || die "apt's configuration names no Debian mirror"
+    say "Installing ROCm 7.2 in $ROCM_72"
+    # A caching mirror can hold sid's index for longer than the week that it is valid.
+    mmdebstrap --quiet --variant=minbase --include="${SID_PACKAGES[*]}" \
+        --aptopt='Acquire::Check-Valid-Until false' \
+        --customize-hook="chroot \"\$1\" apt-get install -y -qq --no-install-recommends \
+            -t experimental ${EXPERIMENTAL_PACKAGES[*]}" \
+        sid "$ROCM_72" "deb $mirror sid main" "deb $mirror experimental main" >&2 || return
+    compgen -G "$ROCM_72/usr/lib/x86_64-linux-gnu/libamdhip64.so.7.2.*" >/dev/null ||
+        die "Debian no longer offers HIP 7.2"
+}
+
+# Replaces this process by COMMAND, on the stack.
+exec_on_stack() {
+    export ROCPROF_RS_TEST_STACK=$1
+    shift
+    case $ROCPROF_RS_TEST_STACK in
+    6.3)
+        export ROCPROF_RS_TEST_ROCM_LIB=$ROCM_63/lib PATH=$PROJECT/scripts/lib/rocm-6.3-bin:$PATH
+        ;;
+    7.2)
+        # Only the system folders change, in a private mount namespace; every other path stays.
+        local namespaces=(--mount)
+        ((EUID == 0)) || namespaces+=(--map-root-user)
+        # shellcheck disable=SC2016 # The inner shell expands these.
+        set -- unshare "${namespaces[@]}" sh -ec \
+            'mount --bind "$0/etc" /etc; mount --bind "$0/usr" /usr; PATH=/usr/bin:$PATH exec "$@"' \
+            "$ROCM_72" "$@"
+        ;;
+    esac
+    exec "$@"
+}

@@ -1,0 +1,3 @@
+//! Runs the real binary on real ROCm runtimes and the virtual GPU. See docs/testing.md.
+
+mod support;

@@ -1,0 +1,38 @@
+//! What the end-to-end tests share. docs/testing.md has an example.
+
+// Two test binaries include this module, and neither needs all of it.
+#![allow(dead_code, unused_imports)]
+
+mod compare;
+mod event;
+mod gpu_log;
+mod pairs;
+mod program;
+mod run;
+mod stack;
+mod trace;
+
+pub use compare::{assert_copies_match, assert_kernels_match, assert_launched_by, is_close};
+pub use event::{Event, Value};
+pub use gpu_log::{GpuLog, Line};
+pub use pairs::{Call, Operation};
+pub use program::{program, program_with, source};
+pub use run::{BINARY, Rocprof, Run, Running};
+pub use stack::Stack;
+pub use trace::Trace;
+
+/// The single item of a collection.
+#[track_caller]
+pub fn only<T: std::fmt::Debug>(items: impl IntoIterator<Item = T>) -> T {
+    let mut items: Vec<T> = items.into_iter().collect();
+    assert_eq!(items.len(), 1, "expected one item; the first: {:#?}", &items[..items.len().min(5)]);
+    items.remove(0)
+}
+
+/// A decimal or `0x` number, as programs, the GPU log and babeltrace2 print them.
+fn parse_integer(text: &str) -> Option<i128> {
+    match text.strip_prefix("0x") {
+        Some(digits) => i128::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
