@@ -1,0 +1,161 @@
+//! The runtimes move many bytes with kernels of their own. The device reads their arguments and does
+//! the work.
+
+use super::Fault;
+use super::abi::Dispatch;
+use super::memory::Memory;
+
+/// Applies the effect of a kernel, given the address of its arguments.
+pub type Shader = fn(&Memory, u64) -> Result<(), Fault>;
+
+pub fn of_hip(name: &[u8]) -> Option<Shader> {
+    Some(match name.strip_prefix(b"__amd_rocclr_")? {
+        b"copyBuffer" => copy,
+        b"copyBufferAligned" => copy_aligned,
+        b"copyBufferRect" => |memory, arguments| copy_box(memory, arguments, false),
+        b"copyBufferRectAligned" => |memory, arguments| copy_box(memory, arguments, true),
+        b"fillBufferAligned" => fill,
+        _ => return None,
+    })
+}
+
+/// A 32-bit argument, whose neighbour may be padding.
+fn low_half(word: u64) -> u64 {
+    word & 0xffff_ffff
+}
+
+/// The arguments changed between 5.2 and 6.3; the values show which form it is.
+fn copy(memory: &Memory, arguments: u64) -> Result<(), Fault> {
+    let words @ [source, destination, bytes, tail, body_end, _]: [u64; 6] =
+        memory.read(arguments)?;
+    if body_end == destination.wrapping_add(bytes).wrapping_sub(low_half(tail)) {
+        return memory.copy(destination, source, bytes);
+    }
+    let [_, _, source_offset, destination_offset, items, tail] = words;
+    const ITEMS_ARE_BYTES: u64 = 8;
+    let bytes = match low_half(tail) {
+        ITEMS_ARE_BYTES => items,
+        tail => items.saturating_sub(1) * 4 + tail,
+    };
+    memory.copy(destination + destination_offset, source + source_offset, bytes)
+}
+
+fn copy_aligned(memory: &Memory, arguments: u64) -> Result<(), Fault> {
+    let [source, destination, source_offset, destination_offset, count, unit]: [u64; 6] =
+        memory.read(arguments)?;
+    let unit = low_half(unit);
+    memory.copy(
+        destination + destination_offset * unit,
+        source + source_offset * unit,
+        count * unit,
+    )
+}
+
+fn copy_box(memory: &Memory, arguments: u64, has_unit: bool) -> Result<(), Fault> {
+    let [[source, destination, ..], from, to, [width, height, depth, unit]]: [[u64; 4]; 4] =
+        memory.read(arguments)?;
+    let unit = if has_unit { unit } else { 1 };
+    for z in 0..depth {
+        for y in 0..height {
+            let row = |[pitch, slice, start, _]: [u64; 4]| (start + y * pitch + z * slice) * unit;
+            memory.copy(destination + row(to), source + row(from), width * unit)?;
+        }
+    }
+    Ok(())
+}
+
+/// In 5.2 the first four arguments are one destination for each unit size, and three are null.
+fn fill(memory: &Memory, arguments: u64) -> Result<(), Fault> {
+    let first @ [destination, pattern, sizes, end]: [u64; 4] = memory.read(arguments)?;
+    if destination != 0 && pattern != 0 {
+        let pattern = memory.span(pattern, low_half(sizes) * (sizes >> 32))?;
+        return memory.fill(destination, end.wrapping_sub(destination), &pattern.to_vec());
+    }
+    let [pattern, pattern_units, offset, repeats]: [u64; 4] = memory.read(arguments + 32)?;
+    let shift = first.iter().position(|&destination| destination != 0).unwrap_or(3);
+    let pattern = memory.span(pattern, low_half(pattern_units) << shift)?;
+    memory.fill(first[shift] + (offset << shift), repeats * pattern.len(), &pattern.to_vec())
+}
+
+/// ROCr's shaders have no names, but their arguments tell them apart. Returns a name for the log.
+///
+/// A copy passes (source, destination) pairs at a constant distance, the last pair being the ends:
+/// five pairs if both sides share their alignment, else three. A fill passes start, middle and end,
+/// then the value and the grid size as two 32-bit words.
+pub fn run_nameless(memory: &Memory, packet: &Dispatch) -> Result<&'static [u8], Fault> {
+    let Some(pairs) = memory.try_read::<[[u64; 2]; 5]>(packet.kernarg) else { return Ok(b"?") };
+    let is_range =
+        |start: u64, end: u64| start <= end && memory.try_span(start, end - start).is_some();
+    let distance = |[source, destination]: [u64; 2]| destination.wrapping_sub(source);
+
+    let [source, destination] = pairs[0];
+    let ends @ [end, _] = pairs[if distance(pairs[0]) % 4 == 0 { 4 } else { 2 }];
+    let is_parallel = [pairs[1], ends].iter().all(|&pair| distance(pair) == distance(pairs[0]));
+    if is_parallel && source < end && is_range(source, end) {
+        memory.copy(destination, source, end - source)?;
+        return Ok(b"(rocr-copy)");
+    }
+
+    let [[start, middle], [end, value_and_grid], ..] = pairs;
+    if value_and_grid >> 32 == packet.grid[0].into()
+        && (start..=end).contains(&middle)
+        && is_range(start, end)
+    {
+        memory.fill(start, end - start, &(value_and_grid as u32).to_le_bytes())?;
+        return Ok(b"(rocr-fill)");
+    }
+    Ok(b"?")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ARGUMENTS: u64 = 0x1000;
+    const FROM: u64 = 0x1100;
+    const TO: u64 = 0x1200;
+
+    /// The destination after a kernel has run, with dots for untouched bytes. No name means ROCr's.
+    fn run(name: &str, arguments: &[u64]) -> String {
+        let memory = Memory::with_buffer(ARGUMENTS, 0x300);
+        let bytes: Vec<u8> = arguments.iter().flat_map(|word| word.to_le_bytes()).collect();
+        memory.span(ARGUMENTS, 0x100).unwrap().write_bytes(&bytes);
+        memory.fill(FROM, 16, b"abcdefghijklmnop").unwrap();
+        memory.fill(TO, 12, b".").unwrap();
+        if let Some(shader) = of_hip(format!("__amd_rocclr_{name}").as_bytes()) {
+            shader(&memory, ARGUMENTS).unwrap();
+        } else {
+            let packet = Dispatch { kernarg: ARGUMENTS, grid: [64, 1, 1], ..Default::default() };
+            run_nameless(&memory, &packet).unwrap();
+        }
+        String::from_utf8(memory.span(TO, 12).unwrap().to_vec()).unwrap()
+    }
+
+    #[test]
+    fn both_forms_of_the_hip_copy_move_the_right_bytes() {
+        assert_eq!(run("copyBuffer", &[FROM, TO, 7, 3, TO + 4, 0]), "abcdefg.....");
+        assert_eq!(run("copyBuffer", &[FROM, TO, 1, 2, 2, 3]), "..bcdefgh...");
+        assert_eq!(run("copyBuffer", &[FROM, TO, 1, 2, 2, 8]), "..bc........");
+        assert_eq!(run("copyBufferAligned", &[FROM, TO, 2, 1, 1, 4]), "....ijkl....");
+    }
+
+    #[test]
+    fn a_box_copy_honours_each_pitch() {
+        let arguments = [FROM, TO, 0, 0, 4, 0, 1, 0, 3, 0, 0, 0, 2, 2, 1, 2];
+        assert_eq!(run("copyBufferRect", &arguments), "bc.fg.......");
+        assert_eq!(run("copyBufferRectAligned", &arguments), "cdef..klmn..");
+    }
+
+    #[test]
+    fn both_forms_of_the_hip_fill_repeat_the_pattern() {
+        assert_eq!(run("fillBufferAligned", &[TO, FROM, 2 << 32 | 1, TO + 6]), "ababab......");
+        assert_eq!(run("fillBufferAligned", &[0, TO, 0, 0, FROM, 2, 1, 2]), "..abcdabcd..");
+    }
+
+    #[test]
+    fn rocr_shaders_are_known_by_their_arguments() {
+        assert_eq!(run("", &[FROM, TO + 1, FROM + 2, TO + 3, FROM + 5, TO + 6]), ".abcde......");
+        assert_eq!(run("", &[TO, TO + 4, TO + 8, 64 << 32 | 0x7a79_7877]), "wxyzwxyz....");
+        assert_eq!(run("", &[TO, TO + 4, TO + 8, 65 << 32 | 0x7a79_7877]), "............");
+    }
+}
