@@ -45,7 +45,10 @@ fn cpu_node(gpus: u32, cpus: u64, ram_bytes: u64) -> Vec<TreeFile> {
         "cpu_cores_count {cpus}\nsimd_count 0\nmem_banks_count 1\ncaches_count 0\n\
          io_links_count {gpus}\ncpu_core_id_base 0\nsimd_id_base 0\nvendor_id 0\ndevice_id 0\n\
          location_id 0\ndomain 0\ndrm_render_minor 0\nhive_id 0\ngfx_target_version 0\n\
-         max_engine_clk_ccompute 3000\n"
+         max_waves_per_simd 0\nlds_size_in_kb 0\ngds_size_in_kb 0\nnum_gws 0\nwave_front_size 0\n\
+         array_count 0\nsimd_arrays_per_engine 0\ncu_per_simd_array 0\nsimd_per_cu 0\n\
+         max_slots_scratch_cu 0\nnum_sdma_engines 0\nnum_sdma_xgmi_engines 0\n\
+         num_sdma_queues_per_engine 0\nnum_cp_queues 0\nmax_engine_clk_ccompute 3000\n"
     );
     vec![
         file("gpu_id", "0\n"),
