@@ -5,6 +5,8 @@
 //! This is not a stable interface: the command line and the trace format are.
 
 #[cfg(any(not(preload), preload = "tracer"))]
+pub mod counters;
+#[cfg(any(not(preload), preload = "tracer"))]
 pub mod text;
 #[cfg(any(not(preload), preload = "virtual_gpu"))]
 pub mod virtual_gpu;

@@ -1,0 +1,39 @@
+//! Where rocprofiler-sdk is looked for.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// Version 0 is looked for too, so that it can be refused by name.
+const FILES: [&str; 3] =
+    ["librocprofiler-sdk.so.1", "librocprofiler-sdk.so", "librocprofiler-sdk.so.0"];
+const SUBFOLDERS: [&str; 4] = ["lib", "lib64", "lib/x86_64-linux-gnu", ""];
+
+/// The SDK's library, or a message that says where it was sought. A folder given with
+/// `--rocm-root` is the only one tried. `runtime` is the file of the HSA or HIP runtime.
+pub fn find(rocm_root: Option<&Path>, runtime: Option<&Path>) -> Result<PathBuf, String> {
+    let roots: Vec<PathBuf> = match rocm_root {
+        Some(root) => vec![root.into()],
+        None => {
+            let variable = env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
+            let beside = runtime.and_then(Path::parent).map(PathBuf::from);
+            [variable.map(PathBuf::from), beside, Some("/opt/rocm".into())]
+                .into_iter()
+                .flatten()
+                .collect()
+        }
+    };
+    roots.iter().find_map(|root| find_under(root)).ok_or_else(|| {
+        let tried: Vec<_> = roots.iter().map(|root| root.display().to_string()).collect();
+        format!(
+            "counters need rocprofiler-sdk, which is not in {}: install it (it is part of AMD's \
+             ROCm 7.0 and later), or name its folder with --rocm-root",
+            tried.join(" or ")
+        )
+    })
+}
+
+fn find_under(root: &Path) -> Option<PathBuf> {
+    let folders = SUBFOLDERS.iter().map(|subfolder| root.join(subfolder));
+    let mut files = folders.flat_map(|folder| FILES.map(|file| folder.join(file)));
+    std::path::absolute(files.find(|file| file.is_file())?).ok()
+}
