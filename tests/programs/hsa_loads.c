@@ -1,0 +1,30 @@
+// hsa_loads (file|memory PATH SYMBOL)...: loads each code object, runs its kernel and unloads it.
+// Flags: -lhsa-runtime64
+#include "plain_hsa.h"
+
+static char image[1 << 20];
+
+static hsa_code_object_reader_t read_from_memory(const char *path) {
+    hsa_code_object_reader_t reader;
+    ssize_t size = read(open(path, O_RDONLY), image, sizeof image);
+    REQUIRE(size > 0 && size < (ssize_t)sizeof image);
+    CHECK(hsa_code_object_reader_create_from_memory(image, size, &reader));
+    return reader;
+}
+
+int main(int argc, char **argv) {
+    REQUIRE(argc % 3 == 1);
+    start_hsa();
+    hsa_queue_t *queue = new_queue(64);
+    for (char **load = argv + 1; *load; load += 3) {
+        bool from_file = strcmp(load[0], "file") == 0;
+        hsa_code_object_reader_t reader = (from_file ? read_from_file : read_from_memory)(load[1]);
+        struct kernel kernel = load_kernel(reader, load[2]);
+        CHECK(hsa_code_object_reader_destroy(reader));
+        // A tracer that copies the bytes any later than the load gets zeros.
+        memset(image, 0, sizeof image);
+        run_once(queue, kernel);
+        CHECK(hsa_executable_destroy(kernel.executable));
+    }
+    CHECK(hsa_shut_down());
+}

@@ -1,0 +1,23 @@
+// Another HSA tool. With TABLE_CHANGE=longer or =major it makes the real tables look like those of a
+// future runtime to the tools that load after it.
+// Flags: -shared -fPIC
+#include <stdbool.h>
+#include <string.h>
+
+#include "report.h"
+
+struct table_header {
+    uint32_t major, bytes, step, reserved;
+};
+
+struct root_table {
+    struct table_header header, *core, *amd;
+};
+
+bool OnLoad(struct root_table *root, uint64_t version, uint64_t failures, const char *const *failed) {
+    const char *change = getenv("TABLE_CHANGE") ?: "none";
+    if (strcmp(change, "longer") == 0) root->core->bytes += 2 * sizeof(void *);
+    if (strcmp(change, "major") == 0) root->amd->major = 99;
+    printf("other_tool change=%s\n", change);
+    return true;
+}

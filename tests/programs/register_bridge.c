@@ -1,0 +1,49 @@
+// Debian's HIP and ROCr are built without rocprofiler-register. This library makes the handshake
+// that AMD's builds make, with the real tables and the real register library. It must be named in
+// both LD_PRELOAD and HSA_TOOLS_LIB. With LONGER_HIP_TABLE set, HIP's table claims two more slots.
+// Flags: -shared -fPIC -lrocprofiler-register
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "register.h"
+#include "report.h"
+
+enum { HIP_VERSION = 70200, HSA_VERSION = 11800, CALL_OPCODE = 0xe8, STUB_BYTES = 48 };
+
+static uint32_t import(void) { return HIP_VERSION; }
+
+static void offer(const char *name, uint32_t version, void *table) {
+    uint64_t id = 0;
+    int status = rocprofiler_register_library_api_table(name, import, version, &table, 1, &id);
+    printf("handshake name=%s status=%d\n", name, status);
+}
+
+// An exported HIP function first calls the hidden getter of its table.
+static size_t *table_behind(const unsigned char *code) {
+    Dl_info library, target;
+    REQUIRE(dladdr(code, &library));
+    for (int i = 0; i < STUB_BYTES; i++) {
+        int32_t distance;
+        memcpy(&distance, code + i + 1, sizeof distance);
+        const void *getter = code + i + 5 + distance;
+        if (code[i] == CALL_OPCODE && dladdr(getter, &target) && target.dli_fbase == library.dli_fbase)
+            return ((size_t *(*)(void))getter)();
+    }
+    REQUIRE(!"the function calls a getter");
+}
+
+__attribute__((constructor)) static void offer_hip(void) {
+    // The launcher inherits LD_PRELOAD too, and has no HIP.
+    if (!dlsym(RTLD_DEFAULT, "hipGetDevice")) return;
+    size_t *runtime = table_behind(dlsym(RTLD_DEFAULT, "hipGetDevice"));
+    if (getenv("LONGER_HIP_TABLE")) *runtime += 2 * sizeof(void *);
+    offer("hip_compiler", HIP_VERSION,
+          table_behind(dlsym(RTLD_DEFAULT, "__hipPushCallConfiguration")));
+    offer("hip", HIP_VERSION, runtime);
+}
+
+bool OnLoad(void *table, uint64_t version, uint64_t failures, const char *const *failed) {
+    offer("hsa", HSA_VERSION, table);
+    return true;
+}
