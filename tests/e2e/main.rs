@@ -1,4 +1,18 @@
 //! Runs the real binary on real ROCm runtimes and the virtual GPU. See docs/testing.md.
 
+mod code_objects;
+mod copies;
+mod empty_traces;
+mod hip_calls;
+mod hsa;
+mod kernels;
+mod kfd;
+mod late_loading;
+mod launcher;
+mod roctx;
+mod selection;
+mod summary;
 mod support;
+mod tables;
+mod trace_compass;
 mod virtual_gpu;

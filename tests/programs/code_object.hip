@@ -1,10 +1,6 @@
-// A bare code object with one kernel, for programs that load their own. -DKERNEL=NAME renames it.
+// A bare code object, for programs that load their own. -DKERNEL=NAME names its one kernel.
 // Flags: --cuda-device-only --no-gpu-bundle-output -c
 #include <hip/hip_runtime.h>
-
-#ifndef KERNEL
-#define KERNEL loaded
-#endif
 
 extern "C" __global__ void KERNEL() {
     __shared__ volatile int shared[256];

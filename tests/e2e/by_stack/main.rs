@@ -1,5 +1,9 @@
 //! End-to-end tests that need a particular ROCm version. `scripts/test` picks them by the name of
-//! their module: `only_5_2`, `since_6_3` or `only_7_2`.
+//! their module.
 
+mod before_7_2;
+mod only_5_2;
+mod only_7_2;
+mod since_6_3;
 #[path = "../support/mod.rs"]
 mod support;

@@ -10,7 +10,7 @@ pub fn is_close(a: u64, b: u64) -> bool {
     a.abs_diff(b) <= 1000
 }
 
-/// The trace has the log's kernels and no others: same GPU, queue, name, shape and times.
+/// The trace has the log's kernels and no others: same GPU, queue, name, shape, memory and times.
 /// Returns how many.
 #[track_caller]
 pub fn assert_kernels_match(trace: &Trace, log: &GpuLog) -> usize {
@@ -21,8 +21,7 @@ pub fn assert_kernels_match(trace: &Trace, log: &GpuLog) -> usize {
     let hsa_ids: HashMap<_, _> =
         queues.map(|q| (q.number("queue_id"), q.number("hsa_id"))).collect();
     let traced_queue = |kernel: &Operation| {
-        let [pid, gpu, queue] =
-            ["pid", "agent_id", "queue_id"].map(|name| kernel.begin.number(name));
+        let [pid, gpu, queue] = kernel.begin.numbers(["pid", "agent_id", "queue_id"]);
         [pid, gpu, hsa_ids[&queue]]
     };
     let logged_queue = |line: &Line| ["pid", "gpu", "hsa_queue"].map(|key| line.number(key));
@@ -31,15 +30,12 @@ pub fn assert_kernels_match(trace: &Trace, log: &GpuLog) -> usize {
 
     let names = demangled(logged.iter().map(|line| line.text("name")).collect());
     for (kernel, line) in traced.iter().zip(&logged) {
-        let shape = |name: &str| {
-            ["x", "y", "z"]
-                .map(|axis| kernel.begin.number(&format!("{name}_{axis}")).to_string())
-                .join(",")
-        };
+        let shape = |name| kernel.begin.xyz(name).map(|size| size.to_string()).join(",");
         let same = traced_queue(kernel) == logged_queue(line)
             && kernel.name() == names[line.text("name")]
             && shape("grid") == line.text("grid")
             && shape("workgroup") == line.text("workgroup")
+            && kernel.begin.numbers(["lds", "scr"]) == [line.number("lds"), line.number("scratch")]
             && ran_during(kernel, line.number("start"), line.number("end"));
         assert!(same, "the trace has {kernel:#?}\nand the GPU ran {line:?}");
     }

@@ -68,6 +68,21 @@ impl Event {
         number
     }
 
+    #[track_caller]
+    pub fn numbers<const N: usize>(&self, names: [&str; N]) -> [u64; N] {
+        let mut numbers = [0; N];
+        for (number, name) in numbers.iter_mut().zip(names) {
+            *number = self.number(name);
+        }
+        numbers
+    }
+
+    /// The three fields of a flattened `dim3`.
+    #[track_caller]
+    pub fn xyz(&self, name: &str) -> [u64; 3] {
+        self.numbers([&format!("{name}_x"), &format!("{name}_y"), &format!("{name}_z")])
+    }
+
     /// babeltrace2 prints six significant digits.
     #[track_caller]
     pub fn real(&self, name: &str) -> f64 {

@@ -29,6 +29,11 @@ impl Line {
         text
     }
 
+    /// The last value of a line, which may hold spaces.
+    pub fn tail(&self, key: &str) -> &str {
+        self.rest.split_once(&format!("{key}=")).unwrap().1
+    }
+
     #[track_caller]
     pub fn number(&self, key: &str) -> u64 {
         let number = parse_integer(self.text(key)).and_then(|number| number.try_into().ok());
@@ -50,7 +55,10 @@ impl GpuLog {
             let name = entry.file_name().to_string_lossy().into_owned();
             if let Some(pid) = name.strip_prefix(&format!("{prefix}.")) {
                 let text = fs::read_to_string(entry.path()).unwrap();
-                lines.extend(text.lines().map(|line| Line::parse(&format!("{line} pid={pid}"))));
+                lines.extend(
+                    text.lines()
+                        .map(|line| Line::parse(&line.replacen(' ', &format!(" pid={pid} "), 1))),
+                );
             }
         }
         assert!(!lines.is_empty(), "the virtual GPU wrote no log in {}", folder.display());

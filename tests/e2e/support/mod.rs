@@ -6,6 +6,7 @@
 mod compare;
 mod event;
 mod gpu_log;
+mod markers;
 mod pairs;
 mod program;
 mod run;
@@ -15,8 +16,9 @@ mod trace;
 pub use compare::{assert_copies_match, assert_kernels_match, assert_launched_by, is_close};
 pub use event::{Event, Value};
 pub use gpu_log::{GpuLog, Line};
+pub use markers::assert_balanced_markers;
 pub use pairs::{Call, Operation};
-pub use program::{program, program_with, source};
+pub use program::{code_object, program, program_with, source};
 pub use run::{BINARY, Rocprof, Run, Running};
 pub use stack::Stack;
 pub use trace::Trace;

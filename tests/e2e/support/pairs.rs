@@ -88,9 +88,8 @@ impl Trace {
 
     /// In the order of their begin events. Every one must have both ends.
     pub fn operations(&self) -> Vec<Operation<'_>> {
-        let key = |event: &Event| {
-            ["pid", "agent_id", "queue_id", "correlation_id", "op"].map(|name| event.number(name))
-        };
+        let key =
+            |event: &Event| event.numbers(["pid", "agent_id", "queue_id", "correlation_id", "op"]);
         let mut operations = Vec::new();
         let mut open: HashMap<_, Vec<&Event>> = HashMap::new();
         for event in &self.events {

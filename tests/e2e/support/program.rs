@@ -19,7 +19,12 @@ pub fn program(name: &str) -> PathBuf {
     program_with(name, &[])
 }
 
-/// The same with further compiler flags, such as `-static` or `--genco`.
+/// A bare code object whose one kernel has this name.
+pub fn code_object(kernel: &str) -> PathBuf {
+    program_with("code_object.hip", &[&format!("-DKERNEL={kernel}")])
+}
+
+/// Like [`program`], with further compiler flags such as `-static`.
 pub fn program_with(name: &str, flags: &[&str]) -> PathBuf {
     let path = source(name);
     let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{name}: {error}"));

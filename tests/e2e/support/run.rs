@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::{GpuLog, Line, Trace, only};
+use super::{GpuLog, Line, Trace, assert_kernels_match, only};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_rocprof-rs");
 
@@ -201,6 +201,15 @@ impl Run {
     /// The logs of all processes that used the virtual GPU.
     pub fn gpu_log(&self) -> GpuLog {
         GpuLog::read(self.folder.0.path(), "gpu")
+    }
+
+    /// Checks that the trace is complete and has the GPU's kernels, of which there are `count`.
+    #[track_caller]
+    pub fn trace_with_kernels(&self, count: usize) -> Trace {
+        let trace = self.trace();
+        trace.assert_complete();
+        assert_eq!(assert_kernels_match(&trace, &self.gpu_log()), count);
+        trace
     }
 
     /// The program's output lines of the form `KIND key=value...`.

@@ -80,12 +80,20 @@ impl Trace {
         self.named("runtime").into_iter().filter(|runtime| runtime.text("name") == name).collect()
     }
 
+    /// The texts of the notices that say that events are missing.
+    pub fn missing(&self) -> Vec<&str> {
+        let notices = self.named("notice").into_iter();
+        notices
+            .filter(|notice| notice.number("missing") != 0)
+            .map(|notice| notice.text("text"))
+            .collect()
+    }
+
     /// The trace itself reports nothing as lost, missing, unfinished or wrongly timed.
     #[track_caller]
     pub fn assert_complete(&self) {
-        let mut complaints = self.named("notice");
-        complaints.retain(|notice| notice.number("missing") != 0);
-        complaints.extend(self.named("unfinished_operation"));
+        assert_eq!(self.missing(), [""; 0]);
+        let mut complaints = self.named("unfinished_operation");
         complaints.extend(self.named("timestamp_anomaly"));
         assert!(complaints.is_empty(), "{:#?}", &complaints[..complaints.len().min(5)]);
         assert_eq!(self.count("lost"), 0);
