@@ -5,4 +5,7 @@ use clap::Parser;
 /// Trace an AMD GPU program to CTF.
 #[derive(Parser)]
 #[command(name = "rocprof-rs", version)]
-pub struct Cli {}
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<crate::analysis::Command>,
+}

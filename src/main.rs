@@ -2,7 +2,14 @@
 
 #![deny(unsafe_code)]
 
+mod analysis;
+mod check;
 mod cli;
+mod diff;
+mod export;
+mod print;
+mod report;
+mod stats;
 #[allow(dead_code, unused_imports)]
 mod trace;
 
@@ -11,6 +18,5 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    let cli::Cli {} = cli::Cli::parse();
-    ExitCode::SUCCESS
+    cli::Cli::parse().command.map_or(ExitCode::SUCCESS, analysis::Command::run)
 }

@@ -1,5 +1,7 @@
 //! Pairs the begin and end events of API calls.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::record::Record;
@@ -20,6 +22,10 @@ pub struct Call<'a> {
     pub start: u64,
     /// `None` if the call never returned.
     pub end: Option<u64>,
+    /// How many calls of the same API are around it.
+    pub depth: usize,
+    /// The ROCTx range in which it began, if the walk asked for it.
+    pub range: Option<&'a [u8]>,
     /// Empty unless the walk asked for arguments.
     pub arguments: Option<Record<'a>>,
     pub results: Option<Record<'a>>,
@@ -41,6 +47,8 @@ struct Open<'t> {
     class: &'t EventClass,
     id: u16,
     start: u64,
+    depth: u16,
+    range: Option<Rc<[u8]>>,
     arguments: Option<Box<[u8]>>,
 }
 
@@ -69,6 +77,7 @@ impl<'t> CallStacks<'t> {
     pub fn begin<E>(
         &mut self,
         event: &Event<'t, '_>,
+        range: Option<Rc<[u8]>>,
         visit: impl FnOnce(&Call) -> Result<(), E>,
     ) -> Result<(), E> {
         self.follow_thread(event);
@@ -77,7 +86,15 @@ impl<'t> CallStacks<'t> {
             visit(&self.call(&oldest, None))?;
         }
         let arguments = self.keep_arguments.then(|| event.fields.data.into());
-        self.stack.push(Open { class: event.class, id: event.id, start: event.time, arguments });
+        let depth = self.stack.len() as u16;
+        self.stack.push(Open {
+            class: event.class,
+            id: event.id,
+            start: event.time,
+            depth,
+            range,
+            arguments,
+        });
         Ok(())
     }
 
@@ -140,6 +157,8 @@ impl<'t> CallStacks<'t> {
             tid: self.thread.1,
             start: open.start,
             end: end.map(|event| event.time),
+            depth: open.depth.into(),
+            range: open.range.as_deref(),
             arguments: open
                 .arguments
                 .as_deref()

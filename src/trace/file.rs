@@ -26,7 +26,7 @@ pub struct StreamFile {
 impl StreamFile {
     /// Reads only the file's two ends.
     pub(super) fn open(schema: &Schema, path: PathBuf, size: u64) -> Result<Self, Damage> {
-        let file = File::open(&path).map_err(|error| Damage::new(&path, 0, error))?;
+        let file = File::open(&path).map_err(|error| Damage::whole(&path, error))?;
         let packet_at = |offset: u64| {
             let mut head = [0; 512];
             let length = file.read_at(&mut head, offset).map_err(|error| error.to_string())?;

@@ -49,10 +49,11 @@ use self::operations::GpuTable;
 pub use self::operations::{Gpu, Operation, Work};
 pub use self::process::{Ending, Names, Process};
 use self::progress::Progress;
+pub use self::ranges::Range;
 pub use self::record::{Record, Value};
 pub use self::schema::Class;
 use self::schema::Schema;
-pub use self::walk::{Item, Walk};
+pub use self::walk::{Item, Sample, Walk};
 
 const MAX_METADATA: u64 = 256 << 20;
 const MAX_DAMAGE_LISTED: usize = 100;
@@ -72,9 +73,9 @@ pub struct Trace {
 impl Trace {
     pub fn open(folder: &Path) -> Result<Self, Damage> {
         // Sizes first: the metadata read after them describes all that a running program has written.
-        let listed = list_streams(folder).map_err(|error| Damage::new(folder, 0, error))?;
+        let listed = list_streams(folder).map_err(|error| Damage::whole(folder, error))?;
         let metadata = folder.join("metadata");
-        let source = read_metadata(&metadata).map_err(|error| Damage::new(&metadata, 0, error))?;
+        let source = read_metadata(&metadata).map_err(|error| Damage::whole(&metadata, error))?;
         let schema = Schema::parse(&source)
             .map_err(|error| Damage::new(&metadata, error.offset as u64, error.reason))?;
         let mut trace = Self {
@@ -248,6 +249,6 @@ fn read_metadata(path: &Path) -> io::Result<Vec<u8>> {
 #[cfg(test)]
 #[allow(dead_code, reason = "the tests of the commands use the rest")]
 #[path = "../../tests/readers/builder.rs"]
-mod builder;
+pub mod builder;
 #[cfg(test)]
 mod tests;

@@ -48,11 +48,32 @@ pub struct Operation<'a> {
     op: u64,
 }
 
+impl Operation<'_> {
+    pub fn is_kernel(&self) -> bool {
+        matches!(self.work, Work::Kernel { .. })
+    }
+
+    /// A copy that outlives the walk.
+    pub fn detached<'t>(&self, trace: &'t Trace) -> Operation<'t> {
+        let shared = self.label.and_then(|label| trace.names().operations.get(&label.into()));
+        let name = shared.map_or_else(|| Cow::Owned(self.name.to_vec()), Cow::from);
+        Operation { name, counters: self.counters.clone(), range: self.range.clone(), ..*self }
+    }
+}
+
 /// One device of the recording host.
 #[derive(Debug)]
 pub struct Gpu {
     pub name: Vec<u8>,
     pub gfx: Vec<u8>,
+}
+
+impl Gpu {
+    /// Such as `gfx90a`, with the product's name if it has another.
+    pub fn model(&self) -> String {
+        let [name, gfx] = [&self.name, &self.gfx].map(|text| rocprof_rs::text::printable(text));
+        if name.is_empty() || name == gfx { gfx } else { format!("{name} ({gfx})") }
+    }
 }
 
 /// The host's GPUs in the driver's order, and which of them each process's agents are.

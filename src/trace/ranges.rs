@@ -17,6 +17,8 @@ pub struct Range {
     pub tid: u32,
     /// Made by push and pop, and not by start and stop.
     pub nested: bool,
+    /// How many ranges of the same kind were open before it.
+    pub depth: usize,
     pub start: u64,
     /// `None` if it was never closed.
     pub end: Option<u64>,
@@ -33,17 +35,19 @@ pub struct OpenRanges {
 impl OpenRanges {
     /// Returns a range that had to be given up.
     pub fn begin(&mut self, event: &Event) -> Option<Range> {
-        let range = Range {
+        let mut range = Range {
             message: event.fields.text("message").into(),
             pid: event.packet.pid,
             tid: event.packet.tid,
             nested: event.fields.get("nested").and_then(|flag| flag.integer()) != Some(0),
+            depth: self.started.len(),
             start: event.time,
             end: None,
             id: event.fields.unsigned("range_id"),
         };
         if range.nested {
             let stack = self.pushed.entry(range.tid).or_default();
+            range.depth = stack.len();
             stack.push_back(range);
             if stack.len() > MAX_OPEN { stack.pop_front() } else { None }
         } else if let Some(replaced) = self.started.insert(range.id, range) {

@@ -70,6 +70,7 @@ pub struct Sample {
 
 struct FileState<'t> {
     class: Class,
+    events: u64,
     calls: CallStacks<'t>,
     operations: OpenOperations<'t>,
 }
@@ -93,6 +94,7 @@ pub fn walk<E>(
     let has = |class| files.iter().any(|file| file.class == class);
     let state = |file: &&StreamFile| FileState {
         class: file.class,
+        events: 0,
         calls: CallStacks::new(file.class, options.arguments),
         operations: OpenOperations::default(),
     };
@@ -119,11 +121,39 @@ pub fn walk<E>(
             ));
         }
     }
+    compare_counts(trace, options.classes, &files, &walker.files);
     walker
         .ranges
         .into_values()
         .flat_map(OpenRanges::never_closed)
         .try_for_each(|range| visit(Item::Range(&range)))
+}
+
+/// Only the tracer's own count shows a file that is gone, or cut between two packets.
+fn compare_counts(trace: &Trace, classes: &[Class], files: &[&StreamFile], states: &[FileState]) {
+    let counted = [
+        (Class::Hip, "hip_events"),
+        (Class::Hsa, "hsa_events"),
+        (Class::Kfd, "kfd_events"),
+        (Class::Roctx, "roctx_events"),
+    ];
+    for (class, count) in counted.into_iter().filter(|(class, _)| classes.contains(class)) {
+        let mut read = FxHashMap::<u32, u64>::default();
+        for (file, state) in files.iter().zip(states).filter(|(file, _)| file.class == class) {
+            *read.entry(file.pid).or_default() += state.events;
+        }
+        for process in trace.processes() {
+            let (found, written) =
+                (read.get(&process.pid).copied().unwrap_or(0), process.count(count));
+            if found.saturating_add(process.lost) < written {
+                let reason = format!(
+                    "process {} wrote {written} {count}, and {found} are here",
+                    process.pid
+                );
+                trace.report(Damage::whole(trace.folder(), reason));
+            }
+        }
+    }
 }
 
 impl<'t> Walker<'t> {
@@ -135,6 +165,7 @@ impl<'t> Walker<'t> {
         visit: &mut impl FnMut(Item) -> Result<(), E>,
     ) -> Result<(), E> {
         let state = &mut self.files[file];
+        state.events += 1;
         let (pid, tid) = (event.packet.pid, event.packet.tid);
         let range_of =
             |tid| if self.attribute_ranges { self.ranges.get(&pid)?.current(tid) } else { None };
@@ -149,7 +180,7 @@ impl<'t> Walker<'t> {
                         Launch { correlation_id, time: event.time, range: range_of(tid) },
                     );
                 }
-                state.calls.begin(event, |call| visit(Item::Call(call)))
+                state.calls.begin(event, range_of(tid), |call| visit(Item::Call(call)))
             }
             Role::CallEnd => state.calls.end(event, |call| visit(Item::Call(call))),
             Role::LaneLabel => Ok(()),

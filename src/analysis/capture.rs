@@ -1,0 +1,146 @@
+//! The traces of one run, and what a reader of any result must know about them.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::format::{counted, text};
+use super::output::tell;
+use crate::trace::{self, Damage, Ending, Process, Trace, shown};
+
+const MAX_PROBLEMS: usize = 20;
+pub const SIMULATED: &str =
+    "kernel times and counters are simulated: the program ran on the virtual GPU";
+
+/// What `-d` produced: one trace for each host and counter pass.
+pub struct Capture {
+    pub traces: Vec<Trace>,
+    /// Traces that could not be opened, beside some that could.
+    unreadable: Vec<Damage>,
+}
+
+/// How far results can be trusted.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Condition {
+    pub simulated: bool,
+    /// Events are missing, for the reasons in `problems`.
+    pub partial: bool,
+    #[serde(default)]
+    pub problems: Vec<String>,
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+impl Capture {
+    /// Takes the `-d` folder, a `CTF_trace`, or a folder of hosts or passes.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let mut capture = Self { traces: Vec::new(), unreadable: Vec::new() };
+        for folder in trace::find(folder)? {
+            match open_recovered(&folder) {
+                Ok(trace) => capture.traces.push(trace),
+                Err(damage) => capture.unreadable.push(damage),
+            }
+        }
+        if capture.traces.is_empty() {
+            return Err(capture.unreadable.swap_remove(0).into());
+        }
+        Ok(capture)
+    }
+
+    pub fn with_progress(mut self) -> Self {
+        self.traces.iter_mut().for_each(Trace::show_progress);
+        self
+    }
+
+    /// Each counter pass runs the program again, so only the first counts towards times.
+    pub fn is_repeat(&self, trace: &Trace) -> bool {
+        let first = self.traces.iter().filter_map(|trace| trace::pass_of(trace.folder())).min();
+        trace::pass_of(trace.folder()) > first
+    }
+
+    /// The host's name and a space, if there are several hosts.
+    pub fn host_prefix(&self, trace: &Trace) -> String {
+        let several = self.traces.iter().any(|other| other.hostname() != trace.hostname());
+        if several { format!("{} ", text(trace.hostname())) } else { String::new() }
+    }
+
+    /// Such as `node2 GPU 1`.
+    pub fn gpu_name(&self, trace: &Trace, gpu: usize) -> String {
+        format!("{}GPU {gpu}", self.host_prefix(trace))
+    }
+
+    /// Ask after reading, which is what finds damage.
+    pub fn condition(&self) -> Condition {
+        let mut problems: Vec<_> = self.unreadable.iter().map(Damage::to_string).collect();
+        for trace in &self.traces {
+            problems.extend(trace.damage().iter().map(Damage::to_string));
+            let host = self.host_prefix(trace);
+            for process in trace.processes() {
+                let found = problems_of(process, trace.folder());
+                problems.extend(
+                    found
+                        .into_iter()
+                        .map(|problem| format!("{host}process {}{problem}", process.pid)),
+                );
+            }
+        }
+        if problems.len() > MAX_PROBLEMS {
+            let more = problems.drain(MAX_PROBLEMS..).count();
+            problems.push(format!("and {more} more"));
+        }
+        let simulated = self.traces.iter().any(Trace::simulated);
+        Condition { simulated, partial: !problems.is_empty(), problems, notes: Vec::new() }
+    }
+}
+
+fn open_recovered(folder: &Path) -> Result<Trace, Damage> {
+    let mut trace = Trace::open(folder)?;
+    if trace.processes().iter().any(|process| process.ending == Ending::Open) {
+        // RECOVER
+        trace = Trace::open(folder)?;
+    }
+    Ok(trace)
+}
+
+fn problems_of(process: &Process, folder: &Path) -> Vec<String> {
+    let mut problems = Vec::new();
+    if process.ending == Ending::Open {
+        problems.push(format!(
+            " has not ended: it still runs, or `rocprof-rs recover {}` is needed",
+            shown(folder)
+        ));
+    }
+    if process.lost > 0 {
+        problems.push(format!(" lost {}", counted(process.lost, "event")));
+    }
+    if process.unfinished_count > 0 {
+        problems.push(format!(
+            " left {} unfinished",
+            counted(process.unfinished_count, "GPU operation")
+        ));
+    }
+    let missing = process.notices.iter().filter(|notice| notice.missing);
+    problems.extend(missing.map(|notice| {
+        format!(" may lack {} events: {}", text(&notice.source), text(&notice.text))
+    }));
+    problems
+}
+
+impl Condition {
+    /// One sentence for each thing to know, the gravest first.
+    pub fn sentences(&self) -> Vec<String> {
+        let problems = self.problems.iter().map(|problem| format!("partial: {problem}"));
+        problems
+            .chain(self.simulated.then(|| SIMULATED.to_owned()))
+            .chain(self.notes.iter().cloned())
+            .collect()
+    }
+
+    /// For output that has no place for them.
+    pub fn tell(&self) {
+        self.sentences()
+            .iter()
+            .for_each(|sentence| tell(&rocprof_rs::text::printable(sentence.as_bytes())));
+    }
+}

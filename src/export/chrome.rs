@@ -1,0 +1,92 @@
+//! Chrome's trace event format, in JSON.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::tracks::{Canvas, Kind, Link, Track};
+use crate::analysis::capture::Condition;
+use crate::analysis::span::{Shape, Span};
+
+/// The format counts microseconds. Writing the digits ourselves keeps every nanosecond.
+struct Microseconds(u64);
+
+impl fmt::Display for Microseconds {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}.{:03}", self.0 / 1000, self.0 % 1000)
+    }
+}
+
+pub struct Chrome<W> {
+    out: W,
+    separator: &'static str,
+    arrows: u64,
+}
+
+impl<W: Write> Chrome<W> {
+    pub fn new(mut out: W) -> io::Result<Self> {
+        write!(out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
+        Ok(Self { out, separator: "\n", arrows: 0 })
+    }
+
+    /// Writes the start of an event, and leaves its object open.
+    fn open(&mut self, phase: char, track: Track, time: u64, name: &str) -> io::Result<()> {
+        let (separator, time) = (std::mem::replace(&mut self.separator, ",\n"), Microseconds(time));
+        write!(
+            self.out,
+            r#"{separator}{{"ph":"{phase}","pid":{},"tid":{},"ts":{time},"name":"#,
+            track.pid, track.tid
+        )?;
+        Ok(serde_json::to_writer(&mut self.out, name)?)
+    }
+}
+
+impl<W: Write> Canvas for Chrome<W> {
+    fn declare(&mut self, track: Track, kind: Kind, name: &str, _: Track) -> io::Result<()> {
+        match kind {
+            Kind::Counter => return Ok(()),
+            Kind::Process => self.open('M', track, 0, "process_name")?,
+            Kind::Thread | Kind::Other => self.open('M', track, 0, "thread_name")?,
+        }
+        write!(self.out, r#","args":{}}}"#, json!({ "name": name }))
+    }
+
+    fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()> {
+        match span.end {
+            _ if span.shape == Shape::Instant => self.open('i', track, span.start, &span.name)?,
+            None => self.open('B', track, span.start, &span.name)?,
+            Some(end) => {
+                self.open('X', track, span.start, &span.name)?;
+                write!(self.out, r#","dur":{}"#, Microseconds(end.saturating_sub(span.start)))?;
+            }
+        }
+        write!(self.out, r#","cat":"{}","args":{{"#, span.domain.name())?;
+        for (index, (prefix, name, value)) in span.details().enumerate() {
+            self.out.write_all(if index == 0 { b"" } else { b"," })?;
+            serde_json::to_writer(&mut self.out, &format_args!("{prefix}{name}"))?;
+            self.out.write_all(b":")?;
+            serde_json::to_writer(&mut self.out, value)?;
+        }
+        self.out.write_all(b"}}")?;
+
+        // Each arrow has its own id, because all kernels of a graph come from one call.
+        if let Link::Work { thread, launched, .. } = link {
+            self.arrows += 1;
+            for (phase, track, time) in [('s', thread, launched), ('f', track, span.start)] {
+                self.open(phase, track, time, "launch")?;
+                write!(self.out, r#","cat":"launch","id":{},"bp":"e"}}"#, self.arrows)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn counter(&mut self, track: Track, name: &str, time: u64, value: f64) -> io::Result<()> {
+        self.open('C', track, time, name)?;
+        write!(self.out, r#","args":{}}}"#, json!({ "value": value }))
+    }
+
+    fn finish(mut self, condition: &Condition) -> io::Result<()> {
+        writeln!(self.out, "\n],\"otherData\":{}}}", json!(condition))
+    }
+}

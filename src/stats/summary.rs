@@ -1,0 +1,135 @@
+//! The result of `stats`. Its JSON form is also the baseline file of `diff`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::capture::Condition;
+use crate::analysis::domain::Domain;
+use crate::analysis::kernel_names::KernelNames;
+use crate::analysis::window::Window;
+
+pub const FORMAT: &str = "rocprof-rs stats";
+/// Rises only when a reader of the last version would misread the file. New keys do not raise it.
+pub const VERSION: u64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grouping {
+    /// The rank in a job, or else the process
+    Rank,
+    Gpu,
+    /// The ROCTx range that made the call or launched the work
+    Range,
+}
+
+/// What to sum up.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Selection {
+    pub domains: Vec<Domain>,
+    pub by: Option<Grouping>,
+    pub kernel_names: KernelNames,
+    #[serde(flatten)]
+    pub window: Window,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        Self {
+            domains: Domain::SUMMED.into(),
+            by: None,
+            kernel_names: KernelNames::Full,
+            window: Window::default(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub format: String,
+    pub version: u64,
+    #[serde(flatten)]
+    pub condition: Condition,
+    pub selection: Selection,
+    /// The distinct kinds, such as `gfx90a`.
+    pub gpu_models: Vec<String>,
+    /// The distinct names and versions, such as `hip 5.2.21153`.
+    pub runtimes: Vec<String>,
+    /// By domain, then by group, then with the largest total first.
+    pub rows: Vec<Row>,
+    #[serde(skip_deserializing)]
+    pub gpus: Vec<GpuRow>,
+    #[serde(skip_deserializing)]
+    pub counters: Vec<CounterRow>,
+}
+
+impl Summary {
+    pub fn rows_of(&self, domain: Domain) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(move |row| row.domain == domain)
+    }
+}
+
+/// The durations of one kernel, copy, function or range.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub domain: Domain,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    pub name: String,
+    pub calls: u64,
+    pub total_ns: u64,
+    pub average_ns: f64,
+    /// Of the total of its domain and group.
+    pub percentage: f64,
+    pub min_ns: u64,
+    pub max_ns: u64,
+    pub stddev_ns: f64,
+    pub median_ns: u64,
+    pub p99_ns: u64,
+    pub exact_quantiles: bool,
+    /// Of a kernel: the standard deviation among launches of the same size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noise_ns: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    /// Over the copies whose size is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_per_second: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub struct GpuRow {
+    pub name: String,
+    pub model: String,
+    pub kernels: u64,
+    pub copies: u64,
+    /// The time in which it ran at least one kernel or copy.
+    pub busy_ns: u64,
+    /// Of the time from the first to the last GPU operation of its host.
+    pub busy_percentage: f64,
+    /// From the start of the launching call to the start of the kernel.
+    pub launch_latency: Option<Latency>,
+}
+
+#[derive(Serialize)]
+pub struct Latency {
+    pub launches: u64,
+    pub min_ns: u64,
+    pub median_ns: u64,
+    pub p99_ns: u64,
+    pub max_ns: u64,
+    pub exact_quantiles: bool,
+}
+
+#[derive(Serialize)]
+pub struct CounterRow {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// The kernel, or for sampled counters the GPU.
+    pub name: String,
+    pub counter: String,
+    pub sampled: bool,
+    pub count: u64,
+    pub total: f64,
+    pub average: f64,
+    pub min: f64,
+    pub max: f64,
+}

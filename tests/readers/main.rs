@@ -1,0 +1,13 @@
+//! Runs the reading subcommands on traces that the tests write, and on the stored ones in `data`.
+//! They need no ROCm; `tests/e2e/analysis.rs` runs them on fresh traces.
+
+mod builder;
+mod check;
+mod damage;
+mod diff;
+mod export;
+mod print;
+mod report;
+mod stats;
+mod support;
+mod trials;
