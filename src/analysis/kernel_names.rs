@@ -1,9 +1,10 @@
 //! The ways to name a kernel, and what its code object says of it.
 
 use std::cell::OnceCell;
+use std::hash::{BuildHasher, RandomState};
 
 use rocprof_rs::text::demangle;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::{Class, Operation, Trace};
@@ -63,17 +64,24 @@ impl<'t> Namer<'t> {
     }
 }
 
+/// Libraries bring megabytes of symbols, so only those of kernels that ran are kept.
 fn read_symbols(trace: &Trace) -> FxHashMap<Vec<u8>, Symbol> {
-    let mut symbols = FxHashMap::default();
+    let mut ran = FxHashSet::default();
+    trace.operations(|operation| _ = ran.insert(FxBuildHasher.hash_one(&*operation.name)));
     // Every process of a job loads the same symbols, and demangling is slow.
-    let mut seen = FxHashSet::default();
+    let (mut seen, strong) = (FxHashSet::default(), RandomState::new());
+    let mut symbols = FxHashMap::default();
     trace.events(&[Class::Process], |event| {
         let name = event.fields.text("name");
         let mangled = name.strip_suffix(b".kd").unwrap_or(name);
-        if event.class.name == "kernel_symbol" && seen.insert(mangled.to_vec()) {
+        if event.class.name == "kernel_symbol"
+            && seen.insert(strong.hash_one(mangled))
+            && let readable = demangle(mangled)
+            && ran.contains(&FxBuildHasher.hash_one(readable.as_slice()))
+        {
             let [vgpr, agpr, sgpr] =
                 ["vgpr", "agpr", "sgpr"].map(|field| event.fields.unsigned(field));
-            symbols.entry(demangle(mangled)).or_insert_with(|| Symbol {
+            symbols.entry(readable).or_insert(Symbol {
                 mangled: mangled.to_vec(),
                 vgpr,
                 agpr,

@@ -193,7 +193,7 @@ impl<'t> Spans<'t> {
                 span.correlation_id =
                     call.arguments.map_or(0, |arguments| arguments.unsigned("correlation_id"));
                 (span.arguments, span.results) =
-                    (Fields::of(call.arguments), Fields::of(call.results));
+                    (Fields::of(call.arguments), Fields::of(call.results.copied()));
             }
             Item::Operation(operation) => {
                 span.shape = Shape::Overlapping;

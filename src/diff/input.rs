@@ -50,17 +50,18 @@ fn read_baseline(path: &Path) -> Result<Summary> {
     let text = read_text(path)?;
     let foreign =
         || format!("{} is not a baseline from `rocprof-rs stats --format json`", shown(path));
-    let unreadable = |error: serde_json::Error| {
-        anyhow!(printable(error.to_string().as_bytes())).context(foreign())
-    };
-    let Heading { format, version } = serde_json::from_str(&text).map_err(unreadable)?;
+    let fault = |error: serde_json::Error| anyhow!(printable(error.to_string().as_bytes()));
+    let Heading { format, version } =
+        serde_json::from_str(&text).map_err(fault).with_context(foreign)?;
     ensure!(format == FORMAT, foreign());
     ensure!(
         version == VERSION,
         "{} has format version {version}; this rocprof-rs reads {VERSION}",
         shown(path)
     );
-    let summary: Summary = serde_json::from_str(&text).map_err(unreadable)?;
+    let summary: Summary = serde_json::from_str(&text)
+        .map_err(fault)
+        .with_context(|| format!("the baseline {} is damaged", shown(path)))?;
     ensure!(
         summary.selection.by.is_none(),
         "{} was made with --by, and a baseline must not be grouped",

@@ -37,6 +37,13 @@ fn shown(text: &str) -> String {
     markup(&clipped(text, 300))
 }
 
+fn in_thousands(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", in_thousands(count / 1000), count % 1000),
+    }
+}
+
 /// The name, which is last on a terminal, goes first.
 fn table(table: &Table) -> String {
     let last = table.header.len() - 1;
@@ -155,14 +162,14 @@ impl Page<'_> {
         let simulated = if self.summary.condition.simulated { ", simulated" } else { "" };
         let figures = [
             (duration(self.timeline.end as f64), "traced".to_owned()),
-            (sum(Domain::Kernel, |row| row.calls).to_string(), "kernels".to_owned()),
+            (in_thousands(sum(Domain::Kernel, |row| row.calls)), "kernels".to_owned()),
             (
                 duration(sum(Domain::Kernel, |row| row.total_ns) as f64),
                 format!("kernel time{simulated}"),
             ),
-            (sum(Domain::Copy, |row| row.calls).to_string(), "copies".to_owned()),
+            (in_thousands(sum(Domain::Copy, |row| row.calls)), "copies".to_owned()),
             (bytes(sum(Domain::Copy, |row| row.bytes.unwrap_or(0)) as f64), "copied".to_owned()),
-            (sum(Domain::Hip, |row| row.calls).to_string(), "HIP calls".to_owned()),
+            (in_thousands(sum(Domain::Hip, |row| row.calls)), "HIP calls".to_owned()),
         ];
         let cards: String = figures
             .iter()

@@ -61,14 +61,17 @@
   function drawBlocks(context, blocks, y) {
     let drawnTo = 0;
     for (const block of blocks) {
-      const [left, right] = [Math.max(toX(block.start), GUTTER), Math.min(toX(block.end), width)];
+      // Whole pixels, each painted once: blending thousands of slivers would draw false patterns.
+      const left = Math.max(Math.round(toX(block.start)), GUTTER);
+      const right = Math.min(Math.round(toX(block.end)), width);
       if (left > width) break;
-      if (right < GUTTER || (right - left < 1 && left < drawnTo && left > drawnTo - 1)) continue;
+      if (right < GUTTER || (right <= drawnTo && left >= drawnTo - 1)) continue;
       const size = Math.max(right - left, 1);
       drawnTo = left + size;
+      context.clearRect(left, y + 1, size, ROW - 2);
       context.globalAlpha = block.count > 1 ? 0.35 + 0.0065 * block.busy : 1;
       context.fillStyle = colours[block.name];
-      context.fillRect(left, y + 1, size > 4 ? size - 0.5 : size, ROW - 2);
+      context.fillRect(left, y + 1, size > 4 ? size - 1 : size, ROW - 2);
       context.globalAlpha = 1;
       if (size < 30) continue;
       context.save();

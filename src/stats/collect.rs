@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::gpus::Loads;
 use super::summary::{CounterRow, FORMAT, Grouping, Row, Selection, Summary, VERSION};
-use super::tally::{CounterValues, Durations, Group, Keyed, OTHERS, rounded};
+use super::tally::{CounterValues, Durations, Group, Keyed, OTHERS, Shortcuts, rounded};
 use crate::analysis::capture::Capture;
 use crate::analysis::domain::Domain;
 use crate::analysis::format::{counted, percentage, text};
@@ -18,7 +18,6 @@ use crate::trace::{self, Call, Class, Item, Operation, Trace, Walk};
 const MAX_ROWS: usize = 16384;
 const MAX_RANGE_ROWS: usize = 4096;
 const MAX_GROUPS: usize = 4096;
-const MAX_SHORTCUTS: usize = 1 << 17;
 const TIMED: [Domain; 6] =
     [Domain::Kernel, Domain::Copy, Domain::Hip, Domain::Hsa, Domain::Kfd, Domain::Roctx];
 
@@ -47,8 +46,7 @@ struct Collector<'a> {
     loads: Loads,
     /// The index in `Totals::counter_names` of each of this trace's counters.
     counter_indexes: [Vec<usize>; 2],
-    /// From domain, group and function or label to a row, which saves hashing the name.
-    shortcuts: FxHashMap<u64, usize>,
+    shortcuts: Shortcuts,
     /// From a pid or a GPU.
     known_groups: FxHashMap<usize, Group>,
 }
@@ -124,7 +122,7 @@ impl<'a> Collector<'a> {
             loads: Loads::new(window.clone()),
             window,
             counter_indexes,
-            shortcuts: FxHashMap::default(),
+            shortcuts: Shortcuts::default(),
             known_groups: FxHashMap::default(),
         }
     }
@@ -225,17 +223,11 @@ impl<'a> Collector<'a> {
         name: impl FnOnce(&'n Namer) -> &'n [u8],
     ) -> &'n mut Durations {
         let table = &mut self.totals.durations[domain as usize];
-        let key =
-            token.map(|token| (group as u64) << 40 | (domain as u64) << 32 | u64::from(token));
-        if let Some(&index) = key.and_then(|key| self.shortcuts.get(&key)) {
-            return table.at(index);
-        }
-        let index = table.index_of(group, name(&self.namer));
-        if let Some(key) = key
-            && self.shortcuts.len() < MAX_SHORTCUTS
-        {
-            self.shortcuts.insert(key, index);
-        }
+        let index = self.shortcuts.get(domain, group, token).unwrap_or_else(|| {
+            let index = table.index_of(group, name(&self.namer));
+            self.shortcuts.set(domain, group, token, index);
+            index
+        });
         table.at(index)
     }
 

@@ -2,6 +2,7 @@
 
 /// Up to this many values are kept, so that their quantiles are exact.
 pub const EXACT_LIMIT: usize = 512;
+const BATCH: usize = 64;
 /// 128 buckets to each doubling: the middle of one is within 0.4% of all its values.
 const PRECISION: u32 = 7;
 
@@ -49,10 +50,10 @@ pub struct Sketch {
     pub moments: Moments,
     pub min: u64,
     pub max: u64,
-    /// Emptied into the buckets at the limit.
+    /// Those not yet in the buckets. Moving many at once also hides the cache misses.
     values: Vec<u64>,
     first_bucket: usize,
-    buckets: Vec<u64>,
+    buckets: Vec<u32>,
 }
 
 impl Default for Sketch {
@@ -71,31 +72,34 @@ impl Default for Sketch {
 impl Sketch {
     #[inline]
     pub fn add(&mut self, value: u64) {
+        if self.values.len() == if self.is_exact() { EXACT_LIMIT } else { BATCH } {
+            self.fill_buckets();
+        }
         self.moments.add(value);
         (self.min, self.max) = (self.min.min(value), self.max.max(value));
-        match self.buckets.get_mut(bucket_of(value).wrapping_sub(self.first_bucket)) {
-            Some(count) => *count += 1,
-            None => self.add_outside(value),
-        }
+        self.values.push(value);
     }
 
     #[inline(never)]
-    fn add_outside(&mut self, value: u64) {
-        if self.is_exact() && self.values.len() < EXACT_LIMIT {
-            return self.values.push(value);
-        }
+    fn fill_buckets(&mut self) {
         let first = bucket_of(self.min);
-        let mut buckets = vec![0; bucket_of(self.max) - first + 1];
-        if !self.is_exact() {
-            buckets[self.first_bucket - first..][..self.buckets.len()]
-                .copy_from_slice(&self.buckets);
+        let length = bucket_of(self.max) - first + 1;
+        if length > self.buckets.len() {
+            let mut buckets = vec![0; length];
+            if !self.is_exact() {
+                buckets[self.first_bucket - first..][..self.buckets.len()]
+                    .copy_from_slice(&self.buckets);
+            }
+            (self.first_bucket, self.buckets) = (first, buckets);
         }
-        for value in std::mem::take(&mut self.values).into_iter().chain([value]) {
-            buckets[bucket_of(value) - first] += 1;
+        for value in self.values.drain(..) {
+            let count = &mut self.buckets[bucket_of(value) - first];
+            *count = count.saturating_add(1);
         }
-        (self.first_bucket, self.buckets) = (first, buckets);
+        self.values.shrink_to(BATCH);
     }
 
+    #[inline]
     pub fn is_exact(&self) -> bool {
         self.buckets.is_empty()
     }
@@ -107,9 +111,10 @@ impl Sketch {
             self.values.sort_unstable();
             return self.values.get(rank as usize - 1).copied().unwrap_or(0);
         }
+        self.fill_buckets();
         let mut seen = 0;
-        let reached = self.buckets.iter().position(|count| {
-            seen += count;
+        let reached = self.buckets.iter().position(|&count| {
+            seen += u64::from(count);
             seen >= rank
         });
         reached.map_or(self.max, |index| {

@@ -61,6 +61,39 @@ impl<T: Default> Keyed<T> {
     }
 }
 
+/// Remembers the rows of recent function ids and kernel labels, which saves hashing their names.
+/// A key has one place, and takes it from whatever was there.
+pub struct Shortcuts(Box<[(u64, usize); Self::SIZE]>);
+
+impl Default for Shortcuts {
+    fn default() -> Self {
+        Self(Box::new([(u64::MAX, 0); Self::SIZE]))
+    }
+}
+
+impl Shortcuts {
+    const SIZE: usize = 8192;
+
+    #[inline]
+    fn place(domain: Domain, group: Group, token: u32) -> (u64, usize) {
+        let key = (group as u64) << 40 | (domain as u64) << 32 | u64::from(token);
+        (key, (token as usize + 1367 * domain as usize + 61 * group) % Self::SIZE)
+    }
+
+    #[inline]
+    pub fn get(&self, domain: Domain, group: Group, token: Option<u32>) -> Option<usize> {
+        let (key, place) = Self::place(domain, group, token?);
+        let (known, row) = self.0[place];
+        (known == key).then_some(row)
+    }
+
+    pub fn set(&mut self, domain: Domain, group: Group, token: Option<u32>, row: usize) {
+        if let Some((key, place)) = token.map(|token| Self::place(domain, group, token)) {
+            self.0[place] = (key, row);
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Durations {
     pub sketch: Sketch,

@@ -1,5 +1,6 @@
 //! Pairs the begin and end events of API calls.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -7,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::record::Record;
 use super::role::Role;
 use super::schema::EventClass;
-use super::{Class, Event};
+use super::{Class, Event, Walk};
 
 /// Calls left by `longjmp` or an exception never end. Past this depth the oldest is given up.
 const MAX_DEPTH: usize = 256;
@@ -28,7 +29,7 @@ pub struct Call<'a> {
     pub range: Option<&'a [u8]>,
     /// Empty unless the walk asked for arguments.
     pub arguments: Option<Record<'a>>,
-    pub results: Option<Record<'a>>,
+    pub results: Option<&'a Record<'a>>,
     class: &'a EventClass,
 }
 
@@ -47,86 +48,110 @@ struct Open<'t> {
     class: &'t EventClass,
     id: u16,
     start: u64,
-    depth: u16,
+}
+
+/// What only some walks keep of an open call. Apart from `Open`, so that the others stay fast.
+struct Details {
     range: Option<Rc<[u8]>>,
     arguments: Option<Box<[u8]>>,
+}
+
+#[derive(Default)]
+struct Stack<'t> {
+    open: Vec<Open<'t>>,
+    /// As long as `open`, or always empty.
+    details: Vec<Details>,
 }
 
 /// The open calls of one file.
 pub struct CallStacks<'t> {
     api: Class,
     keep_arguments: bool,
+    keep_details: bool,
     thread: (u32, u32),
-    stack: Vec<Open<'t>>,
+    stack: Stack<'t>,
     /// Threads that have handed the file on with calls still open.
-    parked: FxHashMap<(u32, u32), Vec<Open<'t>>>,
+    parked: FxHashMap<(u32, u32), Stack<'t>>,
 }
 
 impl<'t> CallStacks<'t> {
-    pub fn new(api: Class, keep_arguments: bool) -> Self {
+    pub fn new(api: Class, options: Walk) -> Self {
+        let (keep_arguments, keep_details) =
+            (options.arguments, options.arguments || options.in_step);
         Self {
             api,
             keep_arguments,
+            keep_details,
             thread: (0, 0),
-            stack: Vec::new(),
+            stack: Stack::default(),
             parked: FxHashMap::default(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin<E>(
         &mut self,
         event: &Event<'t, '_>,
-        range: Option<Rc<[u8]>>,
-        visit: impl FnOnce(&Call) -> Result<(), E>,
+        range: impl FnOnce() -> Option<Rc<[u8]>>,
+        mut visit: impl FnMut(&Call) -> Result<(), E>,
     ) -> Result<(), E> {
         self.follow_thread(event);
-        if self.stack.len() == MAX_DEPTH {
-            let oldest = self.stack.remove(0);
-            visit(&self.call(&oldest, None))?;
+        if self.stack.open.len() == MAX_DEPTH {
+            self.give_up(0..1, &mut visit)?;
         }
-        let arguments = self.keep_arguments.then(|| event.fields.data.into());
-        let depth = self.stack.len() as u16;
-        self.stack.push(Open {
-            class: event.class,
-            id: event.id,
-            start: event.time,
-            depth,
-            range,
-            arguments,
-        });
+        self.stack.open.push(Open { class: event.class, id: event.id, start: event.time });
+        if self.keep_details {
+            let arguments = self.keep_arguments.then(|| event.fields.data.into());
+            self.stack.details.push(Details { range: range(), arguments });
+        }
         Ok(())
     }
 
     /// An end whose begin was lost is dropped: the loss is counted where it happened.
-    #[inline]
+    #[inline(always)]
     pub fn end<E>(
         &mut self,
         event: &Event,
         mut visit: impl FnMut(&Call) -> Result<(), E>,
     ) -> Result<(), E> {
         self.follow_thread(event);
-        let Some(depth) = self.stack.iter().rposition(|open| open.id == event.id.wrapping_sub(1))
+        let Some(depth) =
+            self.stack.open.iter().rposition(|open| open.id == event.id.wrapping_sub(1))
         else {
             return Ok(());
         };
-        while self.stack.len() > depth
-            && let Some(open) = self.stack.pop()
-        {
-            visit(&self.call(&open, (self.stack.len() == depth).then_some(event)))?;
+        if depth + 1 < self.stack.open.len() {
+            self.give_up(depth + 1..self.stack.open.len(), &mut visit)?;
         }
+        visit(&self.call(depth, Some(event)))?;
+        self.stack.open.pop();
+        self.stack.details.pop();
         Ok(())
     }
 
     /// Visits the calls that never returned.
     pub fn finish<E>(&mut self, mut visit: impl FnMut(&Call) -> Result<(), E>) -> Result<(), E> {
-        let mut stacks: Vec<_> =
-            self.parked.drain().chain([(self.thread, std::mem::take(&mut self.stack))]).collect();
-        stacks.sort_by_key(|(thread, _)| *thread);
-        for (thread, stack) in stacks {
-            self.thread = thread;
-            stack.iter().rev().try_for_each(|open| visit(&self.call(open, None)))?;
+        let mut threads: Vec<_> = self.parked.keys().copied().chain([self.thread]).collect();
+        threads.sort_unstable();
+        threads.into_iter().try_for_each(|thread| {
+            if thread != self.thread {
+                self.switch_to(thread);
+            }
+            self.give_up(0..self.stack.open.len(), &mut visit)
+        })
+    }
+
+    #[cold]
+    fn give_up<E>(
+        &mut self,
+        depths: Range<usize>,
+        visit: &mut impl FnMut(&Call) -> Result<(), E>,
+    ) -> Result<(), E> {
+        depths.clone().rev().try_for_each(|depth| visit(&self.call(depth, None)))?;
+        if self.keep_details {
+            self.stack.details.drain(depths.clone());
         }
+        self.stack.open.drain(depths);
         Ok(())
     }
 
@@ -142,14 +167,16 @@ impl<'t> CallStacks<'t> {
     fn switch_to(&mut self, thread: (u32, u32)) {
         let previous =
             std::mem::replace(&mut self.stack, self.parked.remove(&thread).unwrap_or_default());
-        if !previous.is_empty() {
+        if !previous.open.is_empty() {
             self.parked.insert(self.thread, previous);
         }
         self.thread = thread;
     }
 
-    #[inline]
-    fn call<'a>(&self, open: &'a Open, end: Option<&Event<'a, 'a>>) -> Call<'a> {
+    #[inline(always)]
+    fn call<'a>(&'a self, depth: usize, end: Option<&'a Event<'a, 'a>>) -> Call<'a> {
+        let (open, details) = (&self.stack.open[depth], self.stack.details.get(depth));
+        let arguments = details.and_then(|details| details.arguments.as_deref());
         Call {
             api: self.api,
             function: open.id / 2,
@@ -157,13 +184,10 @@ impl<'t> CallStacks<'t> {
             tid: self.thread.1,
             start: open.start,
             end: end.map(|event| event.time),
-            depth: open.depth.into(),
-            range: open.range.as_deref(),
-            arguments: open
-                .arguments
-                .as_deref()
-                .map(|data| Record { layout: &open.class.layout, data }),
-            results: end.map(|event| event.fields),
+            depth,
+            range: details.and_then(|details| details.range.as_deref()),
+            arguments: arguments.map(|data| Record { layout: &open.class.layout, data }),
+            results: end.map(|event| &event.fields),
             class: open.class,
         }
     }

@@ -91,13 +91,13 @@ impl<'t> Cursor<'t> {
                 (self.at, self.clock) = (self.end - rest.len(), clock);
                 return Ok(Some(time));
             }
-            let Some(Some(class)) = stream.events.get(usize::from(id)) else {
+            let Some(Some((class, size))) = stream.events.get(usize::from(id)) else {
                 break Some("an event has an id that the metadata lacks");
             };
-            let Some(size) = class.layout.measure(body) else {
+            let size = size.map(|size| size as usize).or_else(|| class.layout.measure(body));
+            let Some((data, after)) = size.and_then(|size| body.split_at_checked(size)) else {
                 break Some("the packet ends inside an event");
             };
-            let (data, after) = body.split_at(size);
             visit(Event {
                 class,
                 id,

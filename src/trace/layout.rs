@@ -185,9 +185,13 @@ impl Layout {
             .filter(|&size| size <= data.len())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn integer(&self, slot: Slot, data: &[u8]) -> u64 {
-        let start = self.run_start(slot.run.into(), data).unwrap_or(data.len());
+        let start = if slot.run == 0 {
+            0
+        } else {
+            self.run_start(slot.run.into(), data).unwrap_or(data.len())
+        };
         read_integer(data, start + slot.offset as usize, slot.bytes)
     }
 
@@ -205,7 +209,7 @@ impl Layout {
     }
 
     /// Where the fields begin that follow the first `run` fields of varying size.
-    #[inline]
+    #[inline(never)]
     fn run_start(&self, run: usize, data: &[u8]) -> Option<usize> {
         if run == 0 {
             return Some(0);
@@ -217,7 +221,6 @@ impl Layout {
         self.walk_runs(run, data)
     }
 
-    #[inline(never)]
     fn walk_runs(&self, runs: usize, data: &[u8]) -> Option<usize> {
         let mut starts = [0; MAX_VARYING + 1];
         for (run, &index) in self.varying[..runs].iter().enumerate() {
@@ -239,14 +242,13 @@ impl Layout {
 }
 
 /// An unsigned little-endian integer; 0 if it is not all there.
-#[inline]
+#[inline(always)]
 pub fn read_integer(data: &[u8], at: usize, bytes: u8) -> u64 {
     let rest = data.get(at..).unwrap_or_default();
-    match bytes {
-        8 => rest.first_chunk().map_or(0, |word| u64::from_le_bytes(*word)),
-        4 => rest.first_chunk().map_or(0, |word| u32::from_le_bytes(*word).into()),
-        2 => rest.first_chunk().map_or(0, |word| u16::from_le_bytes(*word).into()),
-        1 => rest.first().map_or(0, |&byte| byte.into()),
-        _ => 0,
+    // One load and a mask, wherever eight bytes are left, costs less than a branch on the width.
+    if let Some(word) = rest.first_chunk() {
+        return u64::from_le_bytes(*word) & !u64::MAX.unbounded_shl(8 * u32::from(bytes));
     }
+    let field = rest.get(..bytes.into()).unwrap_or_default();
+    field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }

@@ -136,6 +136,8 @@ impl Activity {
 pub struct OpenOperations<'t> {
     open: VecDeque<Operation<'t>>,
     counters: Vec<f64>,
+    /// The latest process and agent, and their GPU.
+    gpu: Option<((u32, u32), usize)>,
 }
 
 impl<'t> OpenOperations<'t> {
@@ -173,7 +175,10 @@ impl<'t> OpenOperations<'t> {
             }
         };
         let packet = event.packet;
-        let gpu = trace.gpu_table().index(packet.pid, packet.agent);
+        let agent = (packet.pid, packet.agent);
+        self.gpu.take_if(|(known, _)| *known != agent);
+        let gpu =
+            self.gpu.get_or_insert_with(|| (agent, trace.gpu_table().index(agent.0, agent.1))).1;
         activity.begin(gpu, event.time);
         self.open.push_back(Operation {
             name,

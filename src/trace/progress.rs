@@ -21,8 +21,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Runs `work`, which reads `bytes` of the trace.
+    /// Runs `work`, which reads `bytes` of the trace, and may start another pass on its way.
     pub fn during<T>(&self, bytes: u64, work: impl FnOnce() -> T) -> T {
+        let outer = self.pass.take();
         if self.enabled {
             let style = ProgressStyle::with_template(
                 "reading {wide_bar} {bytes}/{total_bytes}, {eta} left",
@@ -33,7 +34,7 @@ impl Progress {
             self.pass.replace(Some(Pass { bar, started: Instant::now(), unreported: 0 }));
         }
         let result = work();
-        self.pass.take();
+        self.pass.replace(outer);
         result
     }
 

@@ -71,7 +71,7 @@ impl<'a> Record<'a> {
         fields.filter_map(move |(index, field)| Some((&field.name, self.at(index)?)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&self, slot: Slot) -> u64 {
         self.layout.integer(slot, self.data)
     }

@@ -8,7 +8,7 @@ use super::role::Role;
 use super::tsdl::{Block, Parser, SyntaxError};
 
 const PRODUCER: &str = "rocprof-rs";
-/// Event ids index a table, so each stream class can cost half a megabyte.
+/// Event ids index a table, so each stream class can cost a megabyte.
 const MAX_STREAM_CLASSES: usize = 64;
 
 /// The stream classes of docs/trace-format.md.
@@ -58,8 +58,8 @@ pub struct EventClass {
 pub struct StreamClass {
     pub class: Class,
     pub framing: Framing,
-    /// By id.
-    pub events: Vec<Option<Box<EventClass>>>,
+    /// By id, with the size if it is fixed: finding the next event then takes one load.
+    pub events: Vec<Option<(Box<EventClass>, Option<u32>)>>,
 }
 
 #[derive(Default)]
@@ -173,7 +173,8 @@ impl Schema {
         if stream.events.len() <= id {
             stream.events.resize_with(id + 1, || None);
         }
-        match stream.events[id].replace(Box::new(EventClass { name, layout, role })) {
+        let size = layout.fixed_size().and_then(|size| size.try_into().ok());
+        match stream.events[id].replace((Box::new(EventClass { name, layout, role }), size)) {
             Some(_) => Err(block.error(format!("event {id} is described twice"))),
             None => Ok(()),
         }

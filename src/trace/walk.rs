@@ -95,7 +95,7 @@ pub fn walk<E>(
     let state = |file: &&StreamFile| FileState {
         class: file.class,
         events: 0,
-        calls: CallStacks::new(file.class, options.arguments),
+        calls: CallStacks::new(file.class, options),
         operations: OpenOperations::default(),
     };
     let mut walker = Walker {
@@ -180,7 +180,7 @@ impl<'t> Walker<'t> {
                         Launch { correlation_id, time: event.time, range: range_of(tid) },
                     );
                 }
-                state.calls.begin(event, range_of(tid), |call| visit(Item::Call(call)))
+                state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
             }
             Role::CallEnd => state.calls.end(event, |call| visit(Item::Call(call))),
             Role::LaneLabel => Ok(()),
