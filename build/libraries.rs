@@ -5,12 +5,13 @@
 
 use std::env;
 use std::fs;
+use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::process::Command;
 
 const LIBRARIES: [&str; 2] = ["tracer", "virtual_gpu"];
 
-/// Leaves `libNAME.so` in `out` for every library.
+/// Leaves `libNAME.so` in `out` for every library, and its hash in `ROCPROF_RS_HASH_NAME`.
 pub fn build_all(out: &Path) {
     for input in ["tool", "metadata", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
@@ -32,8 +33,12 @@ pub fn build_all(out: &Path) {
             panic!("cannot build the {name} library:\n{log}");
         }
         let built = folder.join(&target).join("preload/librocprof_rs.so");
-        fs::copy(&built, out.join(format!("lib{name}.so")))
+        let bytes = fs::read(&built)
+            .and_then(|bytes| fs::write(out.join(format!("lib{name}.so")), &bytes).map(|()| bytes))
             .unwrap_or_else(|error| panic!("cannot copy {}: {error}", built.display()));
+        let mut hash = DefaultHasher::new();
+        hash.write(&bytes);
+        println!("cargo::rustc-env=ROCPROF_RS_HASH_{name}={:016x}", hash.finish());
     }
 }
 

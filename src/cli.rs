@@ -1,11 +1,36 @@
 //! The command line.
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
+
+const EXAMPLES: &str = "Examples:
+  rocprof-rs -d out ./app                Trace HIP calls, kernels, copies and ROCTx
+  mpirun -n 8 rocprof-rs -d out ./app    The same for all ranks, into one trace
+  rocprof-rs stats out                   See where the time went";
 
 /// Trace an AMD GPU program to CTF.
 #[derive(Parser)]
-#[command(name = "rocprof-rs", version)]
+#[command(
+    name = "rocprof-rs",
+    version,
+    override_usage = "rocprof-rs [OPTIONS] [--] PROGRAM [ARGS]...\n       rocprof-rs COMMAND ...",
+    after_help = EXAMPLES,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true,
+    disable_help_subcommand = true
+)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Option<crate::analysis::Command>,
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub record: crate::record::Options,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Analysis(crate::analysis::Command),
+    /// Start or stop a running capture, or ask about it
+    Ctl(crate::control::Arguments),
+    /// Complete a trace whose launcher was killed
+    Recover(crate::recover::Arguments),
 }

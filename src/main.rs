@@ -5,18 +5,34 @@
 mod analysis;
 mod check;
 mod cli;
+mod control;
 mod diff;
 mod export;
 mod print;
+mod record;
+mod recover;
 mod report;
 mod stats;
 #[allow(dead_code, unused_imports)]
 mod trace;
+mod units;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
+use self::cli::{Cli, Command};
+
 fn main() -> ExitCode {
-    cli::Cli::parse().command.map_or(ExitCode::SUCCESS, analysis::Command::run)
+    if record::witness::serve_if_asked() {
+        return ExitCode::SUCCESS;
+    }
+    let cli = Cli::parse();
+    let result = match cli.command {
+        None => record::run(&cli.record),
+        Some(Command::Analysis(command)) => Ok(command.run()),
+        Some(Command::Recover(arguments)) => recover::run(&arguments),
+        Some(Command::Ctl(arguments)) => control::run(&arguments),
+    };
+    result.unwrap_or_else(|error| record::fail(&error))
 }

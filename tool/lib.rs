@@ -5,7 +5,29 @@
 //! This is not a stable interface: the command line and the trace format are.
 
 #[cfg(any(not(preload), preload = "tracer"))]
+pub mod api;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod capture;
+#[cfg(any(not(preload), preload = "tracer"))]
 pub mod counters;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod format;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod gpu;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod hooks;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod job;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod kfd;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod roctx;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod settings;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod store;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod sys;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod text;
 #[cfg(any(not(preload), preload = "virtual_gpu"))]

@@ -97,7 +97,8 @@ impl Capture {
 fn open_recovered(folder: &Path) -> Result<Trace, Damage> {
     let mut trace = Trace::open(folder)?;
     if trace.processes().iter().any(|process| process.ending == Ending::Open) {
-        // RECOVER
+        // If this fails, as on a read-only copy, the process is reported as not ended.
+        let _ = crate::recover::recover(folder);
         trace = Trace::open(folder)?;
     }
     Ok(trace)

@@ -1,0 +1,106 @@
+//! Reads `metadata/*.api`. The files' first lines give the format.
+
+use std::collections::HashMap;
+use std::fs;
+
+pub type Members = Vec<(String, String)>;
+
+#[derive(Default)]
+pub struct Description {
+    pub enumerations: Vec<(String, Vec<(String, i32)>)>,
+    pub structures: Vec<(String, Members)>,
+    pub functions: Vec<Function>,
+}
+
+pub struct Function {
+    pub name: String,
+    /// Counts the functions of its API.
+    pub cid: usize,
+    pub is_hip: bool,
+    pub arguments: Members,
+    keys: HashMap<String, String>,
+}
+
+impl Function {
+    /// The value of `key=`, unless it is absent or `-`.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.keys.get(key).map(String::as_str).filter(|value| *value != "-")
+    }
+
+    pub fn returns(&self) -> &str {
+        self.get("returns").unwrap_or("void")
+    }
+
+    /// The name and type of the main out value.
+    pub fn out(&self) -> Option<(&str, &str)> {
+        self.get("out")?.split_once(':')
+    }
+
+    pub fn queues(&self) -> bool {
+        self.get("queues") == Some("1")
+    }
+
+    /// Whether it is how a program rings a queue's doorbell.
+    pub fn rings(&self) -> bool {
+        self.name.starts_with("hsa_signal_store_")
+    }
+}
+
+impl Description {
+    pub fn read() -> Self {
+        let mut description = Self::default();
+        for (file, is_hip) in [("metadata/hip.api", true), ("metadata/hsa.api", false)] {
+            let text = fs::read_to_string(file)
+                .unwrap_or_else(|error| panic!("cannot read {file}: {error}"));
+            let first = description.functions.len();
+            for line in text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()) {
+                let cid = description.functions.len() - first;
+                description
+                    .add(line, is_hip, cid)
+                    .unwrap_or_else(|| panic!("{file} has a malformed line: {line}"));
+            }
+        }
+        description
+    }
+
+    pub fn structure(&self, name: &str) -> &Members {
+        let found = self.structures.iter().find(|(known, _)| known == name);
+        &found.unwrap_or_else(|| panic!("the structure {name} is not described")).1
+    }
+
+    fn add(&mut self, line: &str, is_hip: bool, cid: usize) -> Option<()> {
+        let mut words = line.split(' ');
+        let (kind, name) = (words.next()?, words.next()?.to_owned());
+        match kind {
+            "enum" => {
+                let labels = pairs(words, '=')?
+                    .into_iter()
+                    .map(|(label, value)| Some((label, value.parse().ok()?)));
+                let mut labels: Vec<(String, i32)> = labels.collect::<Option<_>>()?;
+                labels.sort_by_key(|(_, value)| *value);
+                self.enumerations.push((name, labels));
+            }
+            "struct" => self.structures.push((name, pairs(words, ':')?)),
+            "function" => {
+                let keys = pairs(words.by_ref().take_while(|word| *word != "args"), '=')?
+                    .into_iter()
+                    .collect();
+                self.functions.push(Function {
+                    name,
+                    cid,
+                    is_hip,
+                    keys,
+                    arguments: pairs(words, ':')?,
+                });
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+fn pairs<'a>(words: impl Iterator<Item = &'a str>, separator: char) -> Option<Members> {
+    words
+        .map(|word| word.split_once(separator).map(|(key, value)| (key.into(), value.into())))
+        .collect()
+}

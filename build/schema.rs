@@ -1,0 +1,59 @@
+//! Generates the description of the API events, for `tool/format/api.rs`.
+
+use std::fmt::Write;
+
+use crate::description::{Description, Function};
+
+pub fn generate(description: &Description) -> String {
+    let mut code = String::from("pub static ENUMERATIONS: &[Enumeration] = &[\n");
+    for (name, labels) in &description.enumerations {
+        let _ = writeln!(code, "    Enumeration {{ name: \"{name}_e\", labels: &{labels:?} }},");
+    }
+    code += "];\n\npub static FUNCTIONS: &[Function] = &[\n";
+    for function in &description.functions {
+        let Function { name, cid, .. } = function;
+        let class = if function.is_hip { "Hip" } else { "Hsa" };
+        let correlation =
+            (function.queues() || function.rings()).then_some(("correlation_id", "u64"));
+        let arguments =
+            function.arguments.iter().map(|(name, kind)| (name.as_str(), kind.as_str()));
+        let begin = fields(description, correlation.into_iter().chain(arguments));
+        let end =
+            fields(description, [("retval", function.returns())].into_iter().chain(function.out()));
+        let _ = writeln!(
+            code,
+            "    Function {{ class: Class::{class}, cid: {cid}, name: {name:?}, begin: &[{begin}], end: &[{end}] }},"
+        );
+    }
+    code + "];\n"
+}
+
+fn fields<'a>(
+    description: &Description,
+    members: impl Iterator<Item = (&'a str, &'a str)>,
+) -> String {
+    members.map(|(name, kind)| field(description, name, kind)).collect()
+}
+
+fn field(description: &Description, name: &str, kind: &str) -> String {
+    if let Some(structure) = kind.strip_prefix("struct.") {
+        let members = description.structure(structure).iter();
+        return members
+            .map(|(member, kind)| field(description, &format!("{name}_{member}"), kind))
+            .collect();
+    }
+    if let Some(count) = kind.strip_prefix("bytes") {
+        return format!("({name:?}, Type::Bytes({count})), ");
+    }
+    let declared = match kind {
+        "void" => return String::new(),
+        "ptr" => "x64".into(),
+        "str" => "string".into(),
+        "bool" => "u8".into(),
+        "status" => "i32".into(),
+        _ => {
+            kind.strip_prefix("enum.").map_or(kind.into(), |enumeration| format!("{enumeration}_e"))
+        }
+    };
+    format!("({name:?}, Type::Named({declared:?})), ")
+}

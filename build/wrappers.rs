@@ -1,0 +1,130 @@
+//! Generates the wrappers and the list of hooks, for `tool/api/mod.rs`.
+
+use std::fmt::Write;
+
+use crate::description::{Description, Function, Members};
+
+pub fn generate(description: &Description) -> String {
+    let mut code: String =
+        description.structures.iter().map(|(name, members)| structure(name, members)).collect();
+    let mut hooks = String::new();
+    for function in &description.functions {
+        let symbols: Vec<_> =
+            function.get("symbols").map_or(vec![None], |list| list.split(',').map(Some).collect());
+        for (variant, symbol) in symbols.into_iter().enumerate() {
+            let Function { name, .. } = function;
+            let module = format!("{name}_{variant}");
+            code += &wrapper(&module, function);
+            let slot = function
+                .get("slot")
+                .filter(|_| variant == 0)
+                .map_or("None".into(), |slot| format!("Some({slot})"));
+            let _ = writeln!(
+                hooks,
+                "    Hook {{ name: {name:?}, table: Table::{}, slot: {slot}, symbol: {symbol:?}, queues: {}, \
+                 wrapper: {module}::wrapper as *const (), original: &{module}::ORIGINAL }},",
+                table(function),
+                function.queues(),
+            );
+        }
+    }
+    code + "\npub static HOOKS: &[Hook] = &[\n" + &hooks + "];\n"
+}
+
+fn table(function: &Function) -> &'static str {
+    match function.get("table") {
+        Some("hip") => "Hip",
+        Some("hip_compiler") => "HipCompiler",
+        Some("core") => "Core",
+        Some("amd") => "Amd",
+        Some("finalizer") => "Finalizer",
+        Some("image") => "Image",
+        other => panic!("{} is in the unknown table {other:?}", function.name),
+    }
+}
+
+fn rust_type(kind: &str) -> String {
+    match kind {
+        "void" => "()".into(),
+        "ptr" | "str" => "u64".into(),
+        "bool" => "u8".into(),
+        _ if kind == "status" || kind.starts_with("enum.") => "i32".into(),
+        _ => match kind.strip_prefix("bytes") {
+            Some(count) => format!("[u8; {count}]"),
+            None => kind.trim_start_matches("struct.").into(),
+        },
+    }
+}
+
+/// Names get a prefix, since C's may be keywords here.
+fn declarations(members: &Members) -> String {
+    members
+        .iter()
+        .map(|(name, kind)| format!("c_{name}: {}", rust_type(kind)))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// One payload made of `values`, as nested pairs.
+fn payload(values: impl DoubleEndedIterator<Item = String>) -> String {
+    values.rfold("()".into(), |rest, value| format!("({value}, {rest})"))
+}
+
+fn structure(name: &str, members: &Members) -> String {
+    let all = payload(members.iter().map(|(member, _)| format!("self.c_{member}")));
+    format!(
+        "#[repr(C)]\n#[derive(Clone, Copy)]\npub struct {name} {{ {} }}\nimpl Payload for {name} {{\n    \
+         #[inline(always)] fn size(&self) -> usize {{ {all}.size() }}\n    \
+         #[inline(always)] fn put(&self, out: &mut Out) {{ {all}.put(out) }}\n}}\n",
+        declarations(members)
+    )
+}
+
+fn wrapper(module: &str, function: &Function) -> String {
+    let id = format!("(Api::{}, {})", if function.is_hip { "Hip" } else { "Hsa" }, function.cid);
+    let enter = if function.queues() {
+        format!("queuing({id}, ({}, {}))", direction(function), bytes(function))
+    } else if function.rings() {
+        format!("doorbell({id}, c_signal)")
+    } else {
+        format!("plain({id})")
+    };
+    let argument = |(name, kind): &(String, String)| match kind.as_str() {
+        "str" => format!("call::string(c_{name})"),
+        _ => format!("c_{name}"),
+    };
+    let out = function
+        .out()
+        .map(|(name, kind)| format!("call::result::<{}>(*result, c_{name})", rust_type(kind)));
+    format!(
+        "wrapper!({module}({}) -> {}, {enter}, || {}, |result| {});\n",
+        declarations(&function.arguments),
+        rust_type(function.returns()),
+        payload(function.arguments.iter().map(argument)),
+        payload(["*result".to_owned()].into_iter().chain(out)),
+    )
+}
+
+fn direction(function: &Function) -> String {
+    match function.get("direction") {
+        None => "Transfer::Undirected".into(),
+        Some("HtoD") => "Transfer::HostToDevice".into(),
+        Some("DtoH") => "Transfer::DeviceToHost".into(),
+        Some("DtoD") => "Transfer::DeviceToDevice".into(),
+        Some(argument) => format!("call::direction(c_{argument})"),
+    }
+}
+
+fn bytes(function: &Function) -> String {
+    let Some(product) = function.get("bytes") else { return "0".into() };
+    if let Some((argument, offsets)) =
+        product.strip_prefix('@').and_then(|rest| rest.split_once(':'))
+    {
+        return format!("call::volume(c_{argument}, &[{}])", offsets.replace('*', ", "));
+    }
+    let factor = |word: &str| match word.parse::<u64>() {
+        Ok(number) => format!(".wrapping_mul({number})"),
+        Err(_) => format!(".wrapping_mul(c_{} as u64)", word.replace('.', ".c_")),
+    };
+    format!("1u64{}", product.split('*').map(factor).collect::<String>())
+}

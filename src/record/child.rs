@@ -1,0 +1,116 @@
+//! Runs the program as if nothing stood between it and our parent.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::unistd::{Pid, getpgid, getpgrp};
+
+use super::program::CannotRun;
+use super::signals;
+use super::witness::Witness;
+
+/// The program's environment: ours, with changes.
+#[derive(Clone)]
+pub struct Environment(BTreeMap<OsString, OsString>);
+
+impl Environment {
+    pub fn inherited() -> Self {
+        Self(std::env::vars_os().collect())
+    }
+
+    pub fn set(
+        &mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) {
+        self.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+    }
+
+    /// Surrounds a list of libraries, keeping what it had.
+    pub fn extend_list(
+        &mut self,
+        name: &str,
+        separator: &str,
+        before: &[PathBuf],
+        after: &[PathBuf],
+    ) {
+        let present = self.0.remove(OsStr::new(name)).filter(|list| !list.is_empty());
+        let entries: Vec<OsString> = before
+            .iter()
+            .map(Into::into)
+            .chain(present)
+            .chain(after.iter().map(Into::into))
+            .collect();
+        if !entries.is_empty() {
+            self.0.insert(name.into(), entries.join(OsStr::new(separator)));
+        }
+    }
+}
+
+/// Runs `command`, whose program is at `path`, to its end. `tick` is called with the time since the
+/// start, and says when to call it next.
+pub fn run(
+    path: &Path,
+    command: &[OsString],
+    environment: &Environment,
+    mut tick: impl FnMut(Duration) -> Option<Duration>,
+) -> Result<ExitStatus> {
+    let c_string = |text: &OsStr| CString::new(text.as_bytes());
+    let arguments = command.iter().map(|argument| c_string(argument)).collect::<Result<_, _>>()?;
+    let variables = environment
+        .0
+        .iter()
+        .map(|(name, value)| c_string(&[name.as_os_str(), value].join(OsStr::new("="))));
+    let mut program = Command::new(path);
+    signals::exec_as_inherited(
+        &mut program,
+        c_string(path.as_os_str())?,
+        arguments,
+        variables.collect::<Result<_, _>>()?,
+    );
+
+    signals::block_all();
+    let mut child = program.spawn().map_err(|error| CannotRun::after_attempt(path, &error))?;
+    let (started, mut witness) = (Instant::now(), Witness::start());
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        let next = tick(started.elapsed());
+        let patience =
+            next.map_or(Duration::from_secs(3600), |next| next.saturating_sub(started.elapsed()));
+        let Some((signal, sender)) = signals::take(signals::relayed(), patience) else { continue };
+        // What we cause ourselves is the SIGPIPE of a write.
+        if signal == libc::SIGCHLD || sender as u32 == std::process::id() {
+            continue;
+        }
+        let shares_group = getpgid(Some(Pid::from_raw(child.id() as i32))) == Ok(getpgrp());
+        let has_it = witness.also_got(signal) && shares_group;
+        if !has_it && sender as u32 != child.id() {
+            signals::send(child.id(), signal);
+        }
+        // The shell is waiting for us, not the program, to stop.
+        if signal == libc::SIGTSTP {
+            signals::suffer(signal);
+        }
+    }
+}
+
+/// Ends the launcher as the program ended: with its code, or by its signal.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // Our core file would replace the program's.
+    let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+    let _ = nix::sys::prctl::set_dumpable(false);
+    signals::suffer(signal);
+    // The first process of a container is not killed by its own signals.
+    ExitCode::from(128 + signal as u8)
+}

@@ -1,0 +1,100 @@
+//! Puts the embedded libraries where the dynamic loader can load them.
+//!
+//! They are files in a private cache, named by their content. A memory file would be gone for
+//! children that close their descriptors or outlive the launcher.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{env, fs};
+
+use anyhow::{Result, bail, ensure};
+use nix::sys::statvfs::{FsFlags, statvfs};
+use rocprof_rs::sys;
+
+use crate::trace::shown;
+
+pub struct Library {
+    file: &'static str,
+    bytes: &'static [u8],
+}
+
+macro_rules! embedded {
+    ($name:literal) => {
+        Library {
+            file: concat!(
+                "librocprof-rs-",
+                $name,
+                "-",
+                env!(concat!("ROCPROF_RS_HASH_", $name)),
+                ".so"
+            ),
+            bytes: include_bytes!(concat!(env!("OUT_DIR"), "/lib", $name, ".so")),
+        }
+    };
+}
+
+pub static TRACER: Library = embedded!("tracer");
+pub static VIRTUAL_GPU: Library = embedded!("virtual_gpu");
+
+impl Library {
+    /// The path to give to the loader.
+    pub fn install(&self) -> Result<PathBuf> {
+        let mut reasons = Vec::new();
+        for folder in cache_folders() {
+            match self.install_in(&folder) {
+                Ok(path) => return Ok(path),
+                Err(error) => reasons.push(format!("{}: {error}", shown(&folder))),
+            }
+        }
+        bail!(
+            "no folder can hold the library to preload; set XDG_CACHE_HOME to one that can ({})",
+            reasons.join("; ")
+        )
+    }
+
+    /// The loader only warns of a library that it cannot use, and the program would run untraced.
+    fn install_in(&self, folder: &Path) -> Result<PathBuf> {
+        let splits = |byte: &u8| byte.is_ascii_whitespace() || b":$\"\\".contains(byte);
+        ensure!(
+            !folder.as_os_str().as_bytes().iter().any(splits),
+            "the loader cannot take a space, colon, quote or $ in a path"
+        );
+        folder.parent().map(fs::create_dir_all).transpose()?;
+        sys::fs::private_folder(folder)?;
+        ensure!(!statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is on a noexec mount");
+        let path = folder.join(self.file);
+        let is_there = path.symlink_metadata().is_ok_and(|found| found.is_file())
+            && fs::read(&path)? == self.bytes;
+        if !is_there {
+            remove_unused(folder);
+            sys::fs::replace(&path, self.bytes, 0o500)?;
+        }
+        Ok(path)
+    }
+}
+
+fn cache_folders() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    let temporary =
+        variable("TMPDIR").into_iter().chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
+    let own = cache.map(|cache| cache.join("rocprof-rs-libraries"));
+    own.into_iter().chain(
+        temporary.map(|folder| folder.join(format!("rocprof-rs-libraries-{}", sys::user_id()))),
+    )
+}
+
+/// Other versions' libraries stay a while, since a traced job may yet start a process with them.
+fn remove_unused(folder: &Path) {
+    const MONTH: i64 = 30 * 24 * 3600;
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs() as i64);
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_old =
+            entry.metadata().is_ok_and(|found| found.atime().max(found.mtime()) + MONTH < now);
+        if is_old && entry.file_name().to_string_lossy().contains("librocprof-rs-") {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Recording: prepares the trace, runs the program with our library in it, and finishes the trace.
+
+mod child;
+pub mod explain;
+pub mod folder;
+pub mod libraries;
+pub mod options;
+mod program;
+mod removal;
+mod schedule;
+pub mod signals;
+pub mod summary;
+pub mod tables;
+pub mod witness;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::{Context, Result, ensure};
+use rocprof_rs::format::{api, ioctls};
+use rocprof_rs::settings::{self, Domains, glob_matches};
+
+use self::child::Environment;
+pub use self::child::end_like;
+use self::folder::{Claim, Existing, Session};
+pub use self::options::Options;
+use self::program::CannotRun;
+use self::tables::Counters;
+use crate::analysis::output::tell;
+use crate::control;
+
+/// What one run of the program has beyond the options.
+#[derive(Default)]
+pub struct Pass {
+    /// A sub-folder of the output folder, such as `pass_1`.
+    pub folder: Option<String>,
+    pub domains: Domains,
+    pub options: settings::Options,
+    pub environment: Vec<(String, OsString)>,
+    /// Preloaded right after our library.
+    pub preload: Vec<PathBuf>,
+    pub counters: Vec<Counters>,
+}
+
+/// A program that is ready to be recorded, once or in several passes.
+pub struct Launch {
+    options: Options,
+    program: PathBuf,
+    claim: Claim,
+}
+
+pub struct Recorded {
+    pub status: ExitStatus,
+    /// The finished `CTF_trace`, for the one launcher of each host that ends last.
+    #[expect(dead_code, reason = "nothing is derived from a finished trace yet")]
+    pub trace: Option<PathBuf>,
+}
+
+impl Launch {
+    pub fn new(options: &Options) -> Result<Self> {
+        let name = options
+            .command
+            .first()
+            .context("name the program to run, as in: rocprof-rs -d out ./app")?;
+        check_globs(options)?;
+        let program = program::find(name)?;
+        let existing = match (options.overwrite, options.append) {
+            (true, _) => Existing::Overwrite,
+            (_, true) => Existing::Append,
+            _ => Existing::Refuse,
+        };
+        let claim = Claim::new(options.directory(), existing, options.virtual_gpu.enabled);
+        let claim =
+            Claim { paused: options.window.starts_paused(), max_size: options.max_size, ..claim };
+        Ok(Self { options: options.clone(), program, claim })
+    }
+
+    pub fn run(&self, pass: &Pass) -> Result<Recorded> {
+        let options = &self.options;
+        let mut environment = Environment::inherited();
+        if options.virtual_gpu.enabled {
+            environment.extend_list("LD_PRELOAD", ":", &[], &[libraries::VIRTUAL_GPU.install()?]);
+            environment.set(options.virtual_gpu.environment()?);
+        }
+        if options.no_trace {
+            let status = child::run(&self.program, &options.command, &environment, |_| None)?;
+            return Ok(Recorded { status, trace: None });
+        }
+        let tracer = libraries::TRACER.install()?;
+        // A write past `ulimit -f` must be an error to report, and an interruption must not leave half a trace.
+        signals::block_all();
+        let session = self.claim.open(pass.folder.as_deref(), &pass.counters)?;
+        if self.traces_this_rank() {
+            let mut settings = options.settings(session.trace.clone());
+            settings.domains = settings.domains.with(pass.domains);
+            settings.options = settings.options.with(pass.options);
+            environment.set(settings.environment());
+            environment.set(pass.environment.iter().cloned());
+            environment.extend_list(
+                "LD_PRELOAD",
+                ":",
+                &[std::slice::from_ref(&tracer), &pass.preload].concat(),
+                &[],
+            );
+            environment.extend_list("HSA_TOOLS_LIB", " ", &[], &[tracer]);
+        }
+        let schedule = options.window.schedule();
+        let mut recording = !schedule.starts_paused();
+        let keep_schedule = |time| {
+            let (wanted, next) = schedule.at(time);
+            if session.leads && std::mem::replace(&mut recording, wanted) != wanted {
+                // A trace that has vanished is reported at the end.
+                let _ = control::switch(&session.trace, &session.ledger, wanted);
+            }
+            next.filter(|_| session.leads)
+        };
+        let status = child::run(&self.program, &options.command, &environment, keep_schedule)
+            .inspect_err(|_| session.abandon())?;
+        Ok(Recorded { status, trace: self.finish(&session, status) })
+    }
+
+    fn traces_this_rank(&self) -> bool {
+        let ranks = self.options.sources.profile_mpi_ranks.as_ref();
+        self.claim.job.as_ref().zip(ranks).is_none_or(|(job, ranks)| ranks.contains(job.rank))
+    }
+
+    /// Whatever goes wrong now, the launcher still ends as the program did.
+    fn finish(&self, session: &Session, status: ExitStatus) -> Option<PathBuf> {
+        match session.finish() {
+            Ok((outcome, is_last)) => {
+                crate::recover::report(&session.shown, &outcome, is_last && !self.options.quiet);
+                is_last.then(|| {
+                    summary::print(&session.shown, &self.options, &self.program, status)
+                })?;
+                Some(session.shown.clone())
+            }
+            Err(error) => {
+                tell(&format!("{error:#}"));
+                None
+            }
+        }
+    }
+}
+
+/// A glob that matches nothing is a typing error, and would leave the trace empty or too large.
+fn check_globs(options: &Options) -> Result<()> {
+    for glob in options.sources.include.iter().chain(&options.sources.exclude) {
+        let known = api::FUNCTIONS.iter().any(|function| glob_matches(glob, function.name))
+            || ioctls::REQUESTS.iter().any(|request| glob_matches(glob, &request.function()));
+        ensure!(
+            known,
+            "{glob:?} matches no HIP, HSA or KFD function; a glob must match the whole name, as in 'hipMemcpy*'"
+        );
+    }
+    Ok(())
+}
+
+/// Reports an error of ours, and gives the exit code for it.
+pub fn fail(error: &anyhow::Error) -> ExitCode {
+    tell(&format!("{error:#}"));
+    ExitCode::from(error.downcast_ref::<CannotRun>().map_or(2, |cannot| cannot.code))
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    Ok(end_like(Launch::new(options)?.run(&Pass::default())?.status))
+}

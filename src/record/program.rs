@@ -1,0 +1,97 @@
+//! Finds the program to run, and sees beforehand whether it can be run and traced.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, eaccess, getgid, getuid};
+
+use crate::trace::shown;
+
+/// Ends the launcher with a shell's code for it: 127 or 126.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct CannotRun {
+    pub code: u8,
+    message: String,
+}
+
+impl CannotRun {
+    fn new(code: u8, name: &Path, reason: &str) -> Self {
+        Self { code, message: format!("{}: {reason}", shown(name)) }
+    }
+
+    /// The file exists, so what is "not found" is its interpreter or loader.
+    pub fn after_attempt(path: &Path, error: &io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::NotFound => Self::new(127, path, "its interpreter was not found"),
+            _ => Self::new(126, path, &format!("cannot be run: {error}")),
+        }
+    }
+}
+
+/// Searches `PATH` as a shell does.
+pub fn find(name: &OsStr) -> Result<PathBuf, CannotRun> {
+    let search = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let candidates: Vec<PathBuf> = if name.as_bytes().contains(&b'/') {
+        vec![name.into()]
+    } else {
+        let in_folder = |folder: PathBuf| {
+            if folder.as_os_str().is_empty() {
+                Path::new(".").join(name)
+            } else {
+                folder.join(name)
+            }
+        };
+        std::env::split_paths(&search).map(in_folder).filter(|path| path.is_file()).collect()
+    };
+    let runs = |path: &&PathBuf| path.is_file() && eaccess(*path, AccessFlags::X_OK).is_ok();
+    let name = Path::new(name);
+    match (candidates.iter().find(runs), candidates.first().map(|path| path.metadata())) {
+        (Some(path), _) => Ok(path.clone()),
+        (_, Some(Ok(found))) if found.is_dir() => {
+            Err(CannotRun::new(126, name, "cannot be run: it is a folder"))
+        }
+        (_, Some(Ok(_))) => {
+            Err(CannotRun::new(126, name, "cannot be run: there is no permission to execute it"))
+        }
+        (_, Some(Err(error))) if error.kind() != ErrorKind::NotFound => {
+            Err(CannotRun::after_attempt(name, &error))
+        }
+        (_, None) if name.is_file() => {
+            Err(CannotRun::new(127, name, &format!("not found in PATH; write ./{}", shown(name))))
+        }
+        _ => Err(CannotRun::new(127, name, "not found")),
+    }
+}
+
+/// Why the loader will not preload anything into this program, if it will not.
+pub fn obstacle(path: &Path) -> Option<&'static str> {
+    let status = path.metadata().ok()?;
+    let changes_user = status.mode() & 0o4000 != 0 && status.uid() != getuid().as_raw();
+    let changes_group = status.mode() & 0o2010 == 0o2010 && status.gid() != getgid().as_raw();
+    if changes_user || changes_group {
+        return Some("is a setuid or setgid program, for which the loader ignores LD_PRELOAD");
+    }
+    let file = File::open(path).ok()?;
+    let number = |offset: u64, size: usize| {
+        let mut bytes = [0; 8];
+        file.read_exact_at(&mut bytes[..size], offset).ok().map(|()| u64::from_le_bytes(bytes))
+    };
+    const ELF: u64 = u32::from_le_bytes(*b"\x7fELF") as u64;
+    const INTERPRETER: u64 = 3;
+    if number(0, 4)? != ELF {
+        return None;
+    }
+    if number(4, 1)? != 2 {
+        return Some("is a 32-bit program, which cannot load our library");
+    }
+    let (headers, size, count) = (number(32, 8)?, number(54, 2)?, number(56, 2)?);
+    let is_dynamic = (0..count)
+        .any(|index| number(headers.saturating_add(index * size), 4) == Some(INTERPRETER));
+    (!is_dynamic)
+        .then_some("is a statically linked program, into which no library can be preloaded")
+}

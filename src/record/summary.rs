@@ -1,0 +1,233 @@
+//! What the launcher says when the program has ended.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use rocprof_rs::text::printable;
+
+use super::{Options, explain, folder};
+use crate::analysis::format::{bytes, clipped, counted, duration};
+use crate::analysis::output::tell;
+use crate::trace::{Class, Ending, Process, Trace, Work, shown};
+
+const NAME_WIDTH: usize = 100;
+const LISTED: usize = 5;
+/// Readers open every stream file at once, and 1024 descriptors are the usual limit.
+const MANY_FILES: usize = 1000;
+
+pub fn print(folder: &Path, options: &Options, program: &Path, status: ExitStatus) {
+    let trace = match Trace::open(folder) {
+        Ok(trace) => trace,
+        Err(damage) => return tell(&format!("the trace cannot be read: {damage}")),
+    };
+    let processes = trace.processes();
+    let lost: u64 = processes.iter().map(|process| process.lost).sum();
+    if options.quiet {
+        if lost > 0 {
+            tell(&format!(
+                "{} lost; see: rocprof-rs check {}",
+                counted(lost, "event"),
+                quoted(folder)
+            ));
+        }
+        return;
+    }
+    let work = GpuWork::of(&trace);
+    let kinds = kinds(&trace, &work);
+    let recorded = if kinds.is_empty() { "no events".into() } else { kinds.join(", ") };
+    let mut lines = vec![format!("{recorded}; {lost} lost")];
+    if trace.simulated() {
+        lines.push("Kernel times are simulated: this ran on the virtual GPU.".into());
+    }
+    lines.extend(work.longest());
+    lines.extend(post_mortem(&trace, status));
+    let gaps = explain::gaps(processes, options, program, kinds.is_empty());
+    lines.extend(gaps.into_iter().chain(remarks(&trace)).map(|remark| format!("Note: {remark}")));
+    lines.push(format!("View: babeltrace2 {0}   or: rocprof-rs stats {0}", quoted(folder)));
+
+    let size = bytes(folder::size_of_trace(folder) as f64);
+    let of_many = if processes.len() > 1 {
+        format!(", {} processes", processes.len())
+    } else {
+        String::new()
+    };
+    let text = format!(
+        "rocprof-rs: wrote {} ({size}{of_many})\n  {}\n",
+        shown(folder),
+        lines.join("\n  ")
+    );
+    // One write, so that the summaries of several hosts do not mix.
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+fn total(processes: &[Process], count: &str) -> u64 {
+    processes.iter().map(|process| process.count(count)).sum()
+}
+
+fn kinds(trace: &Trace, work: &GpuWork) -> Vec<String> {
+    let events = |name| total(trace.processes(), name);
+    let count = |class| {
+        let mut events = 0;
+        trace.events(&[class], |_| events += 1);
+        events
+    };
+    let kinds = [
+        (events("hip_events").div_ceil(2), "HIP call"),
+        (events("hsa_events").div_ceil(2), "HSA call"),
+        (events("kfd_events").div_ceil(2), "KFD call"),
+        (events("roctx_events"), "ROCTx event"),
+        (work.kernels.values().map(|(launches, _)| launches).sum(), "kernel"),
+        (work.copies, "copy"),
+        (count(Class::Driver), "driver event"),
+        (count(Class::Samples), "counter sample"),
+    ];
+    kinds
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| counted(count, noun).replace("copys", "copies"))
+        .collect()
+}
+
+#[derive(Default)]
+struct GpuWork {
+    /// The launches and the total time of each name.
+    kernels: HashMap<Vec<u8>, (u64, u64), rustc_hash::FxBuildHasher>,
+    copies: u64,
+}
+
+impl GpuWork {
+    fn of(trace: &Trace) -> Self {
+        let mut work = Self::default();
+        trace.operations(|operation| {
+            let time = operation.end - operation.start;
+            match (operation.work, work.kernels.get_mut(&*operation.name)) {
+                (Work::Copy { .. }, _) => work.copies += 1,
+                (_, Some(known)) => *known = (known.0 + 1, known.1 + time),
+                (_, None) => drop(work.kernels.insert(operation.name.to_vec(), (1, time))),
+            }
+        });
+        work
+    }
+
+    fn longest(&self) -> Vec<String> {
+        let mut kernels: Vec<_> = self.kernels.iter().collect();
+        kernels.sort_by_key(|(name, (_, time))| (std::cmp::Reverse(*time), *name));
+        let rows = kernels.into_iter().take(LISTED).map(|(name, (launches, time))| {
+            format!("{:>12} {launches:>8}  {}", duration(*time as f64), name_of(name))
+        });
+        let heading = (!self.kernels.is_empty())
+            .then(|| format!("{:>12} {:>8}  Longest-running kernels", "Total", "Launches"));
+        heading.into_iter().chain(rows).collect()
+    }
+}
+
+fn name_of(name: &[u8]) -> String {
+    clipped(&printable(name), NAME_WIDTH).into_owned()
+}
+
+/// Answers "which kernel faulted or hung, and where was the program waiting".
+fn post_mortem(trace: &Trace, status: ExitStatus) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(signal) = status.signal() {
+        let name = nix::sys::signal::Signal::try_from(signal)
+            .map_or(format!("signal {signal}"), |signal| signal.to_string());
+        lines.push(format!("The program was ended by {name}."));
+    }
+    let ended_abruptly = |pid| {
+        trace
+            .processes()
+            .iter()
+            .any(|process| process.pid == pid && process.ending == Ending::Abrupt)
+    };
+    if trace.processes().iter().any(|process| process.ending == Ending::Abrupt) {
+        let mut open = BTreeMap::<_, Vec<_>>::new();
+        trace.calls(&[Class::Hip, Class::Hsa, Class::Kfd], |call| {
+            if call.end.is_none() && ended_abruptly(call.pid) {
+                open.entry((call.pid, call.tid))
+                    .or_default()
+                    .push((call.start, call.name().to_owned()));
+            }
+        });
+        let threads = open.into_iter().map(|((pid, tid), mut calls)| {
+            calls.sort();
+            let names: Vec<_> = calls.into_iter().map(|(_, name)| name).collect();
+            format!("{} (process {pid}, thread {tid})", names.join(" > "))
+        });
+        lines.extend(listed("Calls that never returned:", threads.collect()));
+    }
+    let mut queues = BTreeMap::<_, Vec<_>>::new();
+    for process in trace.processes() {
+        for work in &process.unfinished {
+            queues
+                .entry((process.pid, work.agent, work.queue))
+                .or_default()
+                .push(name_of(&work.name));
+        }
+    }
+    let unfinished: u64 = trace.processes().iter().map(|process| process.unfinished_count).sum();
+    let queues = queues.into_iter().map(|((pid, agent, queue), mut names)| {
+        names.dedup();
+        let more = if names.len() > 3 { ", ..." } else { "" };
+        names.truncate(3);
+        format!("{}{more} (process {pid}, GPU {agent}, queue {queue})", names.join(", then "))
+    });
+    lines.extend(listed(
+        &format!("GPU work that was submitted but never finished ({unfinished}), oldest first:"),
+        queues.collect(),
+    ));
+    lines
+}
+
+fn listed(heading: &str, mut entries: Vec<String>) -> Vec<String> {
+    const MOST: usize = 10;
+    if entries.len() > MOST {
+        let more = entries.drain(MOST..).count();
+        entries.push(format!("and {more} more"));
+    }
+    let heading = (!entries.is_empty()).then(|| heading.to_owned());
+    heading.into_iter().chain(entries.into_iter().map(|entry| format!("  {entry}"))).collect()
+}
+
+/// What the processes have noticed and counted, each said once.
+fn remarks(trace: &Trace) -> Vec<String> {
+    let processes = trace.processes();
+    let mut remarks = Vec::new();
+    for notice in processes.iter().flat_map(|process| &process.notices) {
+        let text = printable(&notice.text);
+        if !remarks.contains(&text) {
+            remarks.push(text);
+        }
+    }
+    let anomalies = processes.iter().flat_map(|process| process.timestamp_anomalies.values()).sum();
+    let counts = [
+        (total(processes, "unknown_packets"), "unknown packet", "passed on unchanged and untimed"),
+        (total(processes, "unbalanced_ranges"), "unbalanced ROCTx range", "kept"),
+        (anomalies, "impossible device time", "kept as timestamp_anomaly events"),
+    ];
+    remarks.extend(
+        counts
+            .into_iter()
+            .filter(|(count, ..)| *count > 0)
+            .map(|(count, noun, fate)| format!("{}, {fate}", counted(count, noun))),
+    );
+    if trace.files().len() > MANY_FILES {
+        remarks.push(format!(
+            "the trace has {} files; raise `ulimit -n` before babeltrace2 or Trace Compass",
+            trace.files().len()
+        ));
+    }
+    remarks.extend(
+        trace.damage().iter().map(|damage| format!("part of the trace cannot be read: {damage}")),
+    );
+    remarks
+}
+
+/// A path that can be pasted into a shell.
+pub fn quoted(path: &Path) -> String {
+    let text = shown(path);
+    let plain = text.chars().all(|c| c.is_alphanumeric() || "/._-+,@=".contains(c));
+    if plain { text } else { format!("'{}'", text.replace('\'', "'\\''")) }
+}

@@ -1,0 +1,195 @@
+//! What a wrapper does around the runtime's function. There is one module for each kind of call.
+
+use std::cell::Cell;
+
+use crate::capture::streams::Api;
+use crate::capture::thread::Origin;
+use crate::capture::{Thread, gate};
+use crate::format::labels::Transfer;
+use crate::format::payload::Payload;
+use crate::settings::Domains;
+use crate::store::writer::Priority;
+use crate::sys::memory;
+
+const MAX_ARGUMENT: usize = 1024;
+
+/// Gives a cell a value for a while. An exception of the program's may unwind through it.
+pub struct Scoped<'a, T: Copy>(&'a Cell<T>, T);
+
+impl<'a, T: Copy> Scoped<'a, T> {
+    #[inline(always)]
+    pub fn new(cell: &'a Cell<T>, value: T) -> Self {
+        Self(cell, cell.replace(value))
+    }
+}
+
+impl<T: Copy> Drop for Scoped<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+/// Records both ends of a call, or neither: once it has begun, the gate no longer matters.
+#[inline(always)]
+pub fn record<R, E: Payload>(
+    thread: &Thread,
+    (api, cid): (Api, u16),
+    arguments: impl Payload,
+    call: impl FnOnce() -> R,
+    results: impl FnOnce(&R) -> E,
+) -> R {
+    let begun = thread.record(api, 2 * cid, arguments, Priority::Normal);
+    let result = call();
+    if thread.is_current() {
+        if begun {
+            thread.record(api, 2 * cid + 1, results(&result), Priority::Closing);
+        } else {
+            thread.discard(api);
+        }
+    }
+    result
+}
+
+/// The thread, unless HIP is calling itself.
+#[inline(always)]
+fn caller(api: Api) -> Option<&'static Thread> {
+    Thread::current().filter(|thread| api != Api::Hip || !thread.in_hip.get())
+}
+
+/// A call that queues no GPU work.
+pub mod plain {
+    use super::*;
+
+    #[inline(always)]
+    pub fn is_idle() -> bool {
+        !gate::is_open()
+    }
+
+    #[inline(always)]
+    pub fn trace<R, B: Payload, E: Payload>(
+        function: (Api, u16),
+        arguments: impl FnOnce() -> B,
+        call: impl FnOnce() -> R,
+        results: impl FnOnce(&R) -> E,
+    ) -> R {
+        // A forked child learns only from its first call that it is paused.
+        let Some(thread) = caller(function.0).filter(|_| gate::is_open()) else { return call() };
+        let _inside = (function.0 == Api::Hip).then(|| Scoped::new(&thread.in_hip, true));
+        record(thread, function, arguments(), call, results)
+    }
+}
+
+/// A call that can queue GPU work. It runs even while paused, so that its work stays out with it.
+pub mod queuing {
+    use super::*;
+
+    #[inline(always)]
+    pub fn is_idle() -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub fn trace<R, B: Payload, E: Payload>(
+        function: (Api, u16),
+        (direction, bytes): (Transfer, u64),
+        arguments: impl FnOnce() -> B,
+        call: impl FnOnce() -> R,
+        results: impl FnOnce(&R) -> E,
+    ) -> R {
+        let Some(thread) = caller(function.0) else { return call() };
+        let outer = thread.origin.get();
+        let mut origin: Origin = thread.origin_or(|| thread.new_id());
+        let is_hip = function.0 == Api::Hip;
+        if is_hip {
+            origin = Origin { under_hip: true, direction, bytes, ..origin };
+        }
+        let _inside = is_hip.then(|| Scoped::new(&thread.in_hip, true));
+        let _origin = outer.is_none().then(|| Scoped::new(&thread.origin, Some(origin)));
+        if origin.recorded && (!is_hip || thread.process.settings.domains.has(Domains::HIP_RUNTIME))
+        {
+            record(thread, function, (origin.correlation_id, arguments()), call, results)
+        } else {
+            call()
+        }
+    }
+}
+
+/// A store to a signal, which launches the reserved packets if the signal is a queue's doorbell.
+pub mod doorbell {
+    pub use super::plain::is_idle;
+    use super::*;
+
+    #[inline(always)]
+    pub fn trace<R, B: Payload, E: Payload>(
+        function: (Api, u16),
+        signal: u64,
+        arguments: impl FnOnce() -> B,
+        call: impl FnOnce() -> R,
+        results: impl FnOnce(&R) -> E,
+    ) -> R {
+        let Some(thread) = caller(function.0) else { return call() };
+        let correlation_id = if crate::gpu::is_doorbell(signal) {
+            crate::gpu::packet_origin(thread).correlation_id
+        } else {
+            0
+        };
+        record(thread, function, (correlation_id, arguments()), call, results)
+    }
+}
+
+/// A string argument. The runtime may reject a bad pointer unread, so we must not fault on it.
+///
+/// # Safety
+/// The program must not unmap the string during its call.
+#[inline(never)]
+pub unsafe fn string<'a>(address: u64) -> &'a [u8] {
+    let address = address as usize;
+    // SAFETY: the address is probed first.
+    unsafe {
+        memory::c_string(
+            if address != 0 && memory::is_readable(address) { address } else { 0 },
+            MAX_ARGUMENT,
+        )
+    }
+}
+
+/// What a call has stored through a pointer, or 0 if it failed.
+///
+/// # Safety
+/// After a success, `address` must be null or point to a `T`.
+#[inline(always)]
+pub unsafe fn result<T: Default>(status: i32, address: u64) -> T {
+    if status == 0 && address != 0 {
+        // SAFETY: the runtime has just written there.
+        unsafe { (address as *const T).read_unaligned() }
+    } else {
+        T::default()
+    }
+}
+
+/// The product of the `size_t` members at `offsets` of a structure; 0 if it cannot be read.
+///
+/// # Safety
+/// The program must not unmap the structure during its call.
+#[inline(never)]
+pub unsafe fn volume(address: u64, offsets: &[usize]) -> u64 {
+    // SAFETY: passed on to the caller.
+    let structure =
+        unsafe { memory::bytes(address as usize, offsets.iter().max().map_or(0, |last| last + 8)) };
+    let member =
+        |offset: &usize| structure?.get(*offset..)?.first_chunk().copied().map(u64::from_le_bytes);
+    offsets.iter().fold(1, |product: u64, offset| product.wrapping_mul(member(offset).unwrap_or(0)))
+}
+
+/// The direction that a `hipMemcpyKind` gives.
+#[inline(always)]
+pub fn direction(kind: i32) -> Transfer {
+    match kind {
+        0 => Transfer::HostToHost,
+        1 => Transfer::HostToDevice,
+        2 => Transfer::DeviceToHost,
+        3 | 1024 => Transfer::DeviceToDevice,
+        _ => Transfer::Undirected,
+    }
+}

@@ -1,0 +1,198 @@
+//! The traced process. Its trace starts when it first touches ROCm, so that others leave nothing.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::gate;
+use super::streams::{CallStreams, LazyWriter};
+use crate::format::events::{Notice, ProcessStart};
+use crate::format::schema::{Class, Event};
+use crate::job::Job;
+use crate::settings::{Settings, settings};
+use crate::store::Store;
+use crate::store::ledger::{Ledger, Word};
+use crate::store::names::Names;
+use crate::store::salvage;
+use crate::store::staging::Count;
+use crate::store::writer::Priority;
+use crate::sys::fork_local::ForkLocal;
+use crate::sys::{self, lock};
+use crate::text::printable;
+
+static PROCESS: ForkLocal<Option<&'static Process>> = ForkLocal::new();
+
+pub struct Process {
+    pub settings: &'static Settings,
+    pub pid: u32,
+    pub store: Store,
+    pub names: Mutex<Names>,
+    pub(super) calls: CallStreams,
+    facts: Mutex<LazyWriter>,
+    noticed: Mutex<HashSet<String>>,
+    next_id: AtomicU64,
+    /// Why the process could not join the trace.
+    failure: Option<io::Error>,
+}
+
+impl Process {
+    /// Starts the process's trace if need be; `None` if the process is not to be traced.
+    pub fn get() -> Option<&'static Self> {
+        *PROCESS.get_or_init(|| Self::start(settings()?))
+    }
+
+    /// The process, if its trace has started.
+    #[inline]
+    pub fn started() -> Option<&'static Self> {
+        *PROCESS.get()?
+    }
+
+    fn start(settings: &'static Settings) -> Option<&'static Self> {
+        let pid = std::process::id();
+        let (store, failure) = match Store::join(&settings.trace, pid) {
+            Ok(store) => (store, None),
+            Err(error) => {
+                sys::say(&format!("process {pid} cannot record to {}: {error}", shown(settings)));
+                (Store::detached(&settings.trace, pid).ok()?, Some(error))
+            }
+        };
+        let process: &Self = Box::leak(Box::new(Self {
+            settings,
+            pid,
+            // 2^40 ids for each process; the first process has small ones.
+            next_id: AtomicU64::new((u64::from(store.index) << 40) + 1),
+            store,
+            names: Mutex::default(),
+            calls: CallStreams::default(),
+            facts: Mutex::new(LazyWriter::new("process", Class::Process)),
+            noticed: Mutex::default(),
+            failure,
+        }));
+        process.open_gate();
+        process.introduce();
+        if settings.flush_ms > 0 {
+            let _ = sys::thread::spawn("rocprof-flush", move || process.flush_forever());
+        }
+        Some(process)
+    }
+
+    fn open_gate(&'static self) {
+        let word = &self.store.status.gate;
+        gate::set(word, gate::OUTSIDE_RANGE, self.settings.range.is_some());
+        // Under the lock that `ctl` holds, so that a switch cannot fall between the read and the store.
+        let _ = Ledger::open(&self.store.trace).and_then(|ledger| {
+            let _locked = ledger.lock()?;
+            ledger.get(Word::Paused).map(|paused| gate::set(word, gate::PAUSED, paused != 0))
+        });
+        gate::install(word);
+    }
+
+    fn introduce(&self) {
+        let job = Job::of_this_process();
+        let mut command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+        command.pop();
+        command.iter_mut().filter(|byte| **byte == 0).for_each(|byte| *byte = b' ');
+        self.fact(&ProcessStart {
+            ppid: std::os::unix::process::parent_id(),
+            rank: job.as_ref().map_or(-1, |job| job.rank as i32),
+            job: job.as_ref().map_or(&[], |job| job.id.as_bytes()),
+            host: &sys::host_name(),
+            command: &command,
+        });
+    }
+
+    fn flush_forever(&self) {
+        loop {
+            std::thread::sleep(Duration::from_millis(self.settings.flush_ms));
+            // What fails here stays staged, and is reported if it fails in the end.
+            self.store.lanes().iter().for_each(|lane| drop(lane.publish()));
+        }
+    }
+
+    /// Takes `count` ids that no other process of the trace has, and returns the first.
+    pub fn take_ids(&self, count: u64) -> u64 {
+        self.next_id.fetch_add(count, Relaxed)
+    }
+
+    /// An id for a queue, or for a lane of copies. Trace Compass needs them unique across processes.
+    pub fn new_queue_id(&self) -> u32 {
+        let shared =
+            Ledger::open(&self.store.trace).and_then(|ledger| ledger.lock()?.add(Word::Queues, 1));
+        shared.map_or_else(
+            |_| (1 << 30) | (self.pid << 8) | (self.take_ids(1) as u32 & 0xff),
+            |id| id as u32,
+        )
+    }
+
+    /// The label that stands for a kernel's mangled name.
+    pub fn kernel_label(&self, symbol: &[u8]) -> u32 {
+        lock(&self.names).label(&self.store.trace, symbol)
+    }
+
+    pub fn count(&self, count: Count, amount: i64) {
+        self.store.status.add(count, amount);
+    }
+
+    /// Writes an event of the process's own stream.
+    pub fn fact(&self, event: &impl Event) {
+        let Some(mut facts) = sys::lock_soon(&self.facts) else {
+            return self.count(Count::Lost, 1);
+        };
+        match facts.open(self, [self.pid, 0, 0]) {
+            Some(writer) => drop(writer.write(sys::boot_time(), event, Priority::Normal)),
+            None => self.count(Count::Lost, 1),
+        }
+    }
+
+    /// The last step of `exit`. A launcher completes the trace once the process is gone; a process
+    /// that has outlived them all does so itself.
+    pub fn finish(&'static self) {
+        self.store.status.exited.store(1, Relaxed);
+        if !self.store.is_attached() {
+            let offered: u64 = self.store.lanes().iter().map(|lane| lane.events_offered()).sum();
+            let lost = offered + self.store.status.get(Count::Lost);
+            let cause = self.failure.as_ref().map_or("it was removed".into(), io::Error::to_string);
+            self.store.remove_staging();
+            return sys::say(&format!(
+                "process {} lost {lost} events meant for {}: {cause}",
+                self.pid,
+                shown(self.settings)
+            ));
+        }
+        let Some(ledger) =
+            Ledger::open(&self.store.trace).ok().filter(|ledger| !ledger.has_launcher())
+        else {
+            return;
+        };
+        self.store.lanes().iter().for_each(|lane| lane.close());
+        let finish = move || salvage::finish(&self.store.trace, &ledger, Some(self.store.index));
+        let outcome =
+            sys::thread::spawn("rocprof-finish", finish).ok().and_then(|thread| thread.join().ok());
+        if !outcome.is_some_and(|outcome| outcome.is_ok_and(|outcome| outcome.failures.is_empty()))
+        {
+            sys::say(&format!(
+                "the trace is not complete; run: rocprof-rs recover {}",
+                shown(self.settings)
+            ));
+        }
+    }
+}
+
+fn shown(settings: &Settings) -> String {
+    printable(settings.trace.as_os_str().as_encoded_bytes())
+}
+
+/// Tells the user, once, something about a record source. `missing` says that events may be absent.
+pub fn notice(source: &str, missing: bool, text: &str) {
+    if let Some(process) = Process::get()
+        && lock(&process.noticed).insert(format!("{source}: {text}"))
+    {
+        process.fact(&Notice {
+            source: source.as_bytes(),
+            missing: missing.into(),
+            text: text.as_bytes(),
+        });
+    }
+}

@@ -1,0 +1,117 @@
+//! Which stream a thread's calls go to.
+//!
+//! A thread has streams of its own, and passes them on when it ends. But readers open every file at
+//! once, so past a few hundred the further threads share streams, under a lock.
+
+use std::borrow::Cow;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::Process;
+use crate::format::packet::Owner;
+use crate::format::schema::Class;
+use crate::store::ledger::{Ledger, Word};
+use crate::store::writer::Writer;
+use crate::sys::boot_time;
+
+/// The private streams of one API that every process gets, and the further ones of a whole trace.
+const PRIVATE_PER_PROCESS: usize = 4;
+const PRIVATE_PER_TRACE: u64 = 256;
+const SHARED_PER_PROCESS: usize = 4;
+
+/// The stream classes that hold calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    Hip,
+    Hsa,
+    Kfd,
+    Roctx,
+}
+
+pub const APIS: usize = 4;
+
+impl Api {
+    fn new_stream(self, tid: u32) -> LazyWriter {
+        match self {
+            Self::Hip => LazyWriter::new("hip_api", Class::Hip),
+            Self::Hsa => LazyWriter::new("hsa_api", Class::Hsa),
+            Self::Kfd => LazyWriter::new(format!("kfd_api_{tid}"), Class::Kfd),
+            Self::Roctx => LazyWriter::new("roctx", Class::Roctx),
+        }
+    }
+}
+
+/// A stream that is made when its first event comes, and tried again later if that fails.
+pub struct LazyWriter {
+    pub writer: Option<Writer>,
+    name: Cow<'static, str>,
+    class: Class,
+    retry_at: u64,
+}
+
+impl LazyWriter {
+    /// For the file `<pid>_<name>_<n>`.
+    pub fn new(name: impl Into<Cow<'static, str>>, class: Class) -> Self {
+        Self { writer: None, name: name.into(), class, retry_at: 0 }
+    }
+
+    /// The writer, set to `owner`. If there is none, the caller counts its event as lost.
+    #[inline]
+    pub fn open(&mut self, process: &Process, owner: Owner) -> Option<&mut Writer> {
+        const RETRY_NS: u64 = 50_000_000;
+        if self.writer.is_none() && boot_time() >= self.retry_at {
+            match process.store.writer(&self.name, self.class, owner) {
+                Ok(writer) => self.writer = Some(writer),
+                Err(error) => {
+                    process
+                        .store
+                        .status
+                        .error
+                        .store(error.raw_os_error().unwrap_or(libc::ENOENT), Relaxed);
+                    self.retry_at = boot_time() + RETRY_NS;
+                }
+            }
+        }
+        let writer = self.writer.as_mut()?;
+        writer.set_owner(owner);
+        Some(writer)
+    }
+}
+
+pub type SharedStream = &'static Mutex<Option<LazyWriter>>;
+
+/// A thread's stream for one API: its own, or one that it shares.
+pub struct CallStream {
+    pub own: LazyWriter,
+    pub shared: Option<SharedStream>,
+    chosen: bool,
+}
+
+impl CallStream {
+    pub fn new(api: Api) -> Self {
+        Self { own: api.new_stream(0), shared: None, chosen: false }
+    }
+
+    /// Decides, at the first event, between a private and a shared stream.
+    pub fn choose(&mut self, process: &'static Process, api: Api, tid: u32) {
+        if std::mem::replace(&mut self.chosen, true) {
+            return;
+        }
+        let number = process.calls.users[api as usize].fetch_add(1, Relaxed);
+        let taken = || Ledger::open(&process.store.trace)?.lock()?.add(Word::PrivateLanes, 1);
+        if number < PRIVATE_PER_PROCESS || taken().is_ok_and(|taken| taken < PRIVATE_PER_TRACE) {
+            self.own = api.new_stream(tid);
+        } else {
+            let shared = &process.calls.shared[api as usize][number % SHARED_PER_PROCESS];
+            crate::sys::lock(shared).get_or_insert_with(|| api.new_stream(tid));
+            self.shared = Some(shared);
+        }
+    }
+}
+
+/// A process's shared streams.
+#[derive(Default)]
+pub struct CallStreams {
+    users: [AtomicUsize; APIS],
+    shared: [[Mutex<Option<LazyWriter>>; SHARED_PER_PROCESS]; APIS],
+}

@@ -1,0 +1,236 @@
+//! A traced thread: its clock, its streams, and the call that it is in.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::atomic::{Ordering, compiler_fence};
+use std::sync::{Mutex, OnceLock};
+
+use super::clock::Clock;
+use super::streams::{APIS, Api, CallStream, LazyWriter};
+use super::{Process, gate};
+use crate::format::labels::Transfer;
+use crate::format::payload::Payload;
+use crate::store::staging::Count;
+use crate::store::writer::Priority;
+use crate::sys::fork_local::ForkLocal;
+use crate::sys::thread::{ExitHook, as_guest};
+use crate::sys::{self, lock};
+
+/// The call that GPU work comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub correlation_id: u64,
+    pub tid: u32,
+    /// Whether the capture was on when the call began. Its work follows it, whenever that runs.
+    pub recorded: bool,
+    pub under_hip: bool,
+    /// What the call says about a copy or fill, for when HIP performs it with a kernel.
+    pub direction: Transfer,
+    pub bytes: u64,
+}
+
+/// A ROCTx range that is open.
+#[derive(Clone, Copy)]
+pub struct OpenRange {
+    /// 0 if its begin was not recorded.
+    pub id: u64,
+    /// Whether it is the one that `--range` names.
+    pub selected: bool,
+    /// Whether its begin was discarded, so that its end is too.
+    pub discarded: bool,
+}
+
+struct Recorder {
+    clock: Clock,
+    streams: [CallStream; APIS],
+}
+
+/// Never freed: when a thread ends, the next new one takes its place, with its streams.
+pub struct Thread {
+    pub process: &'static Process,
+    /// Borrowed only while an event is written. A signal handler that interrupts that finds it taken.
+    recorder: RefCell<Recorder>,
+    tid: Cell<u32>,
+    ids: Cell<(u64, u64)>,
+    /// Set inside a HIP call and a ROCTx call: what these libraries call of themselves is not recorded.
+    pub in_hip: Cell<bool>,
+    pub in_roctx: Cell<bool>,
+    /// Set inside a call that can queue GPU work.
+    pub origin: Cell<Option<Origin>>,
+    /// The id given to packets that the thread has reserved, which its next doorbell call will carry.
+    pub reserved_id: Cell<u64>,
+    pub ranges: RefCell<Vec<OpenRange>>,
+}
+
+struct Spare(&'static Thread);
+
+// SAFETY: the thread that used it has ended, and the lock of the list orders that with the next use.
+unsafe impl Send for Spare {}
+
+static SPARE: ForkLocal<Mutex<Vec<Spare>>> = ForkLocal::new();
+
+impl Thread {
+    /// `None` if the process is not traced.
+    #[inline(always)]
+    pub fn current() -> Option<&'static Self> {
+        Self::known().or_else(Self::adopt)
+    }
+
+    #[inline(always)]
+    pub fn known() -> Option<&'static Self> {
+        // SAFETY: only `adopt` sets the word, to a leaked value that this thread alone uses.
+        unsafe { (sys::thread::word() as *const Self).as_ref() }
+    }
+
+    /// False in a child that was forked inside the call which got `self`.
+    #[inline(always)]
+    pub fn is_current(&self) -> bool {
+        sys::thread::word() == std::ptr::from_ref(self) as usize
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn adopt() -> Option<&'static Self> {
+        static EXIT: OnceLock<Option<ExitHook>> = OnceLock::new();
+        let adopt = || {
+            let process = Process::get()?;
+            let spare = lock(SPARE.get_or_init(Mutex::default)).pop();
+            let thread =
+                spare.map_or_else(|| &*Box::leak(Box::new(Self::new(process))), |spare| spare.0);
+            thread.tid.set(sys::thread::id());
+            for stream in &mut thread.recorder.borrow_mut().streams {
+                stream.own.writer.iter_mut().for_each(|writer| writer.set_owner(thread.owner()));
+            }
+            sys::thread::set_word(std::ptr::from_ref(thread) as usize);
+            EXIT.get_or_init(|| ExitHook::new(Self::release)).iter().for_each(ExitHook::arm);
+            Some(thread)
+        };
+        as_guest(adopt).flatten()
+    }
+
+    extern "C" fn release(_: *mut c_void) {
+        let Some(thread) = Self::known() else { return };
+        sys::thread::set_word(0);
+        as_guest(|| {
+            thread.ranges.borrow_mut().clear();
+            thread.in_hip.set(false);
+            thread.in_roctx.set(false);
+            thread.origin.set(None);
+            thread.reserved_id.set(0);
+            if thread.recorder.try_borrow_mut().is_ok() {
+                lock(SPARE.get_or_init(Mutex::default)).push(Spare(thread));
+            }
+        });
+    }
+
+    fn new(process: &'static Process) -> Self {
+        let streams = [Api::Hip, Api::Hsa, Api::Kfd, Api::Roctx].map(CallStream::new);
+        Self {
+            process,
+            recorder: RefCell::new(Recorder { clock: Clock::default(), streams }),
+            tid: Cell::new(0),
+            ids: Cell::default(),
+            in_hip: Cell::new(false),
+            in_roctx: Cell::new(false),
+            origin: Cell::new(None),
+            reserved_id: Cell::new(0),
+            ranges: RefCell::default(),
+        }
+    }
+
+    fn owner(&self) -> [u32; 3] {
+        [self.process.pid, self.tid.get(), 0]
+    }
+
+    /// A correlation or range id that is unique in the trace.
+    #[inline]
+    pub fn new_id(&self) -> u64 {
+        const BLOCK: u64 = 1024;
+        let (start, end) = self.ids.get();
+        let ids: Range<u64> = if start < end {
+            start..end
+        } else {
+            let start = self.process.take_ids(BLOCK);
+            start..start + BLOCK
+        };
+        self.ids.set((ids.start + 1, ids.end));
+        ids.start
+    }
+
+    /// Where work that the thread submits now comes from. Outside a call that is known to queue
+    /// work, `id` supplies its correlation id.
+    #[inline]
+    pub fn origin_or(&self, id: impl FnOnce() -> u64) -> Origin {
+        self.origin.get().unwrap_or_else(|| Origin {
+            correlation_id: id(),
+            tid: self.tid.get(),
+            recorded: gate::is_open(),
+            under_hip: self.in_hip.get(),
+            direction: Transfer::Undirected,
+            bytes: 0,
+        })
+    }
+
+    /// Writes an event at the present time. Returns false, having counted it, if it was lost.
+    #[inline(always)]
+    pub fn record(&self, api: Api, id: u16, payload: impl Payload, priority: Priority) -> bool {
+        if let Ok(mut recorder) = self.recorder.try_borrow_mut() {
+            // The fences keep the borrow flag set in memory, where a signal handler looks.
+            compiler_fence(Ordering::SeqCst);
+            let Recorder { clock, streams } = &mut *recorder;
+            let written = match (&mut streams[api as usize].own.writer, clock.try_now()) {
+                (Some(writer), Some(time)) => writer.try_append(id, time, &payload),
+                _ => false,
+            };
+            compiler_fence(Ordering::SeqCst);
+            if written {
+                return true;
+            }
+        }
+        // Moved, so that only this branch needs the payload in memory.
+        self.record_slowly(api, id, &{ payload }, priority)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn record_slowly(&self, api: Api, id: u16, payload: &dyn Payload, priority: Priority) -> bool {
+        let written = self.with_stream(api, |stream, clock| {
+            let writer = stream.open(self.process, self.owner())?;
+            Some(writer.append(id, clock.now(), payload, priority))
+        });
+        written.unwrap_or_else(|| {
+            self.process.count(Count::Lost, 1);
+            false
+        })
+    }
+
+    /// Counts the end of a call whose begin was lost: readers would pair it with the wrong begin.
+    #[cold]
+    #[inline(never)]
+    pub fn discard(&self, api: Api) {
+        if self
+            .with_stream(api, |stream, _| stream.writer.as_ref().map(|writer| writer.discard(1)))
+            .is_none()
+        {
+            self.process.count(Count::Lost, 1);
+        }
+    }
+
+    fn with_stream<T>(
+        &self,
+        api: Api,
+        work: impl FnOnce(&mut LazyWriter, &mut Clock) -> Option<T>,
+    ) -> Option<T> {
+        let mut recorder = self.recorder.try_borrow_mut().ok()?;
+        let Recorder { clock, streams } = &mut *recorder;
+        let stream = &mut streams[api as usize];
+        as_guest(|| {
+            stream.choose(self.process, api, self.tid.get());
+            match stream.shared {
+                Some(shared) => work(lock(shared).as_mut()?, clock),
+                None => work(&mut stream.own, clock),
+            }
+        })?
+    }
+}

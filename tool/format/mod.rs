@@ -1,0 +1,18 @@
+//! The trace format: one schema, from which the writer's bytes and the metadata both come.
+
+pub mod api;
+pub mod events;
+pub mod ioctls;
+pub mod labels;
+pub mod packet;
+pub mod payload;
+pub mod schema;
+pub mod tsdl;
+
+/// Raised whenever an event or field is added.
+pub const LAYOUT_VERSION: u32 = 1;
+
+pub const TRACE_FOLDER: &str = "CTF_trace";
+pub const METADATA: &str = "metadata";
+pub const STRINGS_STREAM: &str = "strings_association_stream";
+pub const METRICS_STREAM: &str = "metrics_stream";

@@ -1,0 +1,191 @@
+//! The framing of packets and events, and where in a file packets go.
+//!
+//! When a process is killed in `write`, the kernel stops at a page boundary of the file. Readers
+//! refuse a whole trace over one cut packet, so packets end at those boundaries.
+
+use super::payload::{Out, Payload};
+use super::schema::{Class, Event};
+
+pub const PAGE: usize = 4096;
+pub const EVENT_HEADER: usize = 6;
+/// An event has only the low half of the clock, so a longer pause needs a new packet.
+pub const MAX_GAP: u64 = u32::MAX as u64;
+
+const MAGIC: u32 = 0xC1FC_1FC1;
+const FIXED_HEADER: usize = 52;
+
+/// The offsets of the packet context's fields.
+#[derive(Clone, Copy)]
+enum Word {
+    PacketBits = 12,
+    ContentBits = 20,
+    Begin = 28,
+    End = 36,
+    Discarded = 44,
+}
+
+fn get(packet: &[u8], word: Word) -> u64 {
+    packet
+        .get(word as usize..)
+        .and_then(<[u8]>::first_chunk)
+        .map_or(0, |bytes| u64::from_le_bytes(*bytes))
+}
+
+fn set(packet: &mut [u8], word: Word, value: u64) {
+    packet[word as usize..][..8].copy_from_slice(&value.to_le_bytes());
+}
+
+/// The values of [`Class::owner_fields`]; those that the class lacks are ignored.
+pub type Owner = [u32; 3];
+
+pub fn header_size(class: Class) -> usize {
+    FIXED_HEADER + 4 * class.owner_fields().len()
+}
+
+/// Starts a packet. Its size stays 0 until it is closed.
+pub fn open(packet: &mut [u8], class: Class, owner: Owner, time: u64) {
+    let out = &mut Out(&mut packet[..header_size(class)]);
+    (MAGIC, class as u64).put(out);
+    [0, 0, time, time, 0].iter().for_each(|word: &u64| word.put(out));
+    owner.iter().take(class.owner_fields().len()).for_each(|word| word.put(out));
+}
+
+/// Ends the packet that fills `packet`, of which the first `content` bytes are in use.
+pub fn close(packet: &mut [u8], content: usize, time: u64, discarded: u64) {
+    packet[content..].fill(0);
+    set(packet, Word::ContentBits, content as u64 * 8);
+    set(packet, Word::End, time);
+    set(packet, Word::Discarded, discarded);
+    // Last, because recovery takes a packet that has a size for a closed one.
+    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::Release);
+    set(packet, Word::PacketBits, packet.len() as u64 * 8);
+}
+
+/// The size of the packet that starts `bytes`, or 0 if it is open.
+pub fn size(bytes: &[u8]) -> usize {
+    (get(bytes, Word::PacketBits) / 8) as usize
+}
+
+/// The header of a packet of `size` bytes that has no events, with the owner and start of `like`.
+pub fn empty_like(like: &[u8], class: Class, size: usize) -> Vec<u8> {
+    let mut header = like[..header_size(class)].to_vec();
+    set(&mut header, Word::PacketBits, size as u64 * 8);
+    set(&mut header, Word::ContentBits, header_size(class) as u64 * 8);
+    set(&mut header, Word::End, get(like, Word::Begin));
+    header
+}
+
+#[inline(always)]
+pub fn put_event(place: &mut [u8], id: u16, time: u64, payload: &(impl Payload + ?Sized)) {
+    let out = &mut Out(place);
+    (id, time as u32).put(out);
+    payload.put(out);
+}
+
+/// Where a packet of at least `needed` bytes goes, and how far it may grow, after the packet that
+/// occupies `previous`. Offsets count from a page boundary of the file.
+pub fn place(previous: std::ops::Range<usize>, needed: usize) -> std::ops::Range<usize> {
+    let boundary = previous.end.next_multiple_of(PAGE);
+    let shares_page = previous.len() <= PAGE && previous.end + needed <= boundary;
+    let start = if shares_page { previous.end } else { boundary };
+    start..(start + needed).next_multiple_of(PAGE)
+}
+
+/// Builds the packets of a stream in memory: the name tables, and the ends of salvaged streams.
+pub struct Packer {
+    class: Class,
+    owner: Owner,
+    bytes: Vec<u8>,
+    /// Where the last packet starts; that packet is open if it is not at the end.
+    packet: usize,
+    time: u64,
+    discarded: u64,
+    /// Whether `bytes` begin their file. Its first packet must show no loss, or babeltrace2 2.1 hides it.
+    starts_file: bool,
+}
+
+impl Packer {
+    /// Starts a file whose events all have the same `time`.
+    pub fn new(class: Class, owner: Owner, time: u64) -> Self {
+        Self { class, owner, bytes: Vec::new(), packet: 0, time, discarded: 0, starts_file: true }
+    }
+
+    /// Continues after the committed bytes of a staging buffer, which belong at `offset` in their
+    /// file and hold no event later than `time`. Fails if they are not packets.
+    pub fn resume(
+        class: Class,
+        owner: Owner,
+        time: u64,
+        bytes: Vec<u8>,
+        offset: u64,
+        discarded: u64,
+    ) -> Option<Self> {
+        let mut packet = 0;
+        while packet < bytes.len() {
+            let rest = &bytes[packet..];
+            if rest.len() < header_size(class) || !rest.starts_with(&MAGIC.to_le_bytes()) {
+                return None;
+            }
+            // A packet that reaches past the commit was closed, but its padding was not committed.
+            match size(rest) {
+                size if size == 0 || size > rest.len() => break,
+                size if size < header_size(class) => return None,
+                size => packet += size,
+            }
+        }
+        Some(Self { class, owner, bytes, packet, time, discarded, starts_file: offset == 0 })
+    }
+
+    /// Dates the further events no earlier than `time`.
+    pub fn advance(&mut self, time: u64) {
+        if time.saturating_sub(self.time) > MAX_GAP {
+            self.close(self.bytes.len().next_multiple_of(PAGE));
+        }
+        self.time = self.time.max(time);
+    }
+
+    pub fn push<E: Event>(&mut self, event: &E) {
+        let size = EVENT_HEADER + event.size();
+        let end = self.bytes.len();
+        if self.packet == end || end + size > end.next_multiple_of(PAGE) {
+            self.turn(size);
+        }
+        let start = self.bytes.len();
+        self.bytes.resize(start + size, 0);
+        put_event(&mut self.bytes[start..], E::CLASS.id, self.time, event);
+    }
+
+    /// The closed packets. If events were lost, they end with an empty packet that has the total.
+    pub fn finish(mut self) -> Vec<u8> {
+        if self.discarded > 0 {
+            if self.starts_file && self.bytes.is_empty() {
+                self.turn(0);
+            }
+            self.turn(0);
+        }
+        self.pause()
+    }
+
+    /// The closed packets of a stream that goes on, and so must not get an empty one.
+    pub fn pause(mut self) -> Vec<u8> {
+        self.close(place(self.packet..self.bytes.len(), 0).start);
+        self.bytes
+    }
+
+    fn turn(&mut self, event_size: usize) {
+        let header = header_size(self.class);
+        self.close(place(self.packet..self.bytes.len(), header + event_size).start);
+        self.bytes.resize(self.packet + header, 0);
+        open(&mut self.bytes[self.packet..], self.class, self.owner, self.time);
+    }
+
+    fn close(&mut self, end: usize) {
+        let content = self.bytes.len() - self.packet;
+        if content > 0 {
+            let discarded = if self.starts_file && self.packet == 0 { 0 } else { self.discarded };
+            self.bytes.resize(end, 0);
+            close(&mut self.bytes[self.packet..], content, self.time, discarded);
+        }
+        self.packet = self.bytes.len();
+    }
+}

@@ -1,0 +1,81 @@
+//! The GPUs that the process sees.
+
+use std::ffi::c_void;
+use std::sync::PoisonError;
+
+use super::Gpu;
+use super::rocr::{SUCCESS, Status, info, rocr};
+use crate::format::events;
+
+const NAME: u32 = 0;
+const DEVICE: u32 = 17;
+const DRIVER_NODE: u32 = 0xA004;
+const PRODUCT_NAME: u32 = 0xA009;
+const GPU_DEVICE: u32 = 1;
+
+#[derive(Clone)]
+pub struct Agent {
+    pub handle: u64,
+    /// Its index among the GPUs.
+    pub id: u32,
+    /// The driver's number for it.
+    pub node: u32,
+    pub gfx: String,
+}
+
+impl Gpu {
+    /// `None` for a CPU.
+    pub fn agent(&self, matches: impl Fn(&Agent) -> bool) -> Option<Agent> {
+        self.agents
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .find(|agent| matches(agent))
+            .cloned()
+    }
+
+    pub(super) fn agent_id(&self, handle: u64) -> Option<u32> {
+        let agents = self.agents.read().unwrap_or_else(PoisonError::into_inner);
+        agents.iter().find(|agent| agent.handle == handle).map(|agent| agent.id)
+    }
+
+    pub(super) fn discover_agents(&self) {
+        extern "C" fn push(agent: u64, handles: *mut c_void) -> Status {
+            // SAFETY: the pointer is to the vector below.
+            unsafe { &mut *handles.cast::<Vec<u64>>() }.push(agent);
+            SUCCESS
+        }
+        let mut handles = Vec::<u64>::new();
+        // SAFETY: `push` matches the argument.
+        unsafe { (rocr().hsa_iterate_agents)(push, (&raw mut handles).cast()) };
+        let gpus = handles.into_iter().filter(|&handle| number(handle, DEVICE) == Some(GPU_DEVICE));
+        let describe = |(id, handle)| {
+            let (node, gfx) = (number(handle, DRIVER_NODE).unwrap_or(0), text(handle, NAME));
+            let name = text(handle, PRODUCT_NAME);
+            self.process.fact(&events::Agent {
+                agent_id: id,
+                node,
+                name: name.as_bytes(),
+                gfx: gfx.as_bytes(),
+            });
+            Agent { handle, id, node, gfx }
+        };
+        *self.agents.write().unwrap_or_else(PoisonError::into_inner) =
+            (0..).zip(gpus).map(describe).collect();
+    }
+}
+
+fn number(agent: u64, attribute: u32) -> Option<u32> {
+    // SAFETY: callers name attributes of 32 bits.
+    unsafe { info(0, |value| (rocr().hsa_agent_get_info)(agent, attribute, value)) }
+}
+
+fn text(agent: u64, attribute: u32) -> String {
+    // SAFETY: callers name attributes of 64 characters.
+    let bytes =
+        unsafe { info([0u8; 256], |value| (rocr().hsa_agent_get_info)(agent, attribute, value)) };
+    String::from_utf8_lossy(
+        bytes.unwrap_or([0; 256]).split(|&byte| byte == 0).next().unwrap_or_default(),
+    )
+    .into()
+}

@@ -1,0 +1,151 @@
+//! Puts the begins and ends of operations, which finish in any order, into the order of time.
+
+use std::cmp::Ordering;
+
+use binary_heap_plus::{BinaryHeap, MinComparator};
+
+/// Past this many waiting operations the earliest are released at once, which bounds the memory.
+pub const CAPACITY: usize = 16384;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    Begin,
+    End,
+}
+
+struct Entry<T> {
+    time: u64,
+    /// Keeps equal times in the order of arrival.
+    sequence: u64,
+    end: u64,
+    item: T,
+}
+
+impl<T> Ord for Entry<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.time, self.sequence).cmp(&(other.time, other.sequence))
+    }
+}
+
+impl<T> PartialOrd for Entry<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> PartialEq for Entry<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl<T> Eq for Entry<T> {}
+
+pub struct Orderer<T> {
+    waiting: BinaryHeap<Entry<T>, MinComparator>,
+    /// Those whose begin has been released, by their end.
+    open: BinaryHeap<Entry<T>, MinComparator>,
+    released: u64,
+    sequence: u64,
+}
+
+impl<T> Orderer<T> {
+    /// Continues a stream whose last event was at `time`.
+    pub fn after(time: u64) -> Self {
+        Self {
+            waiting: BinaryHeap::new_min(),
+            open: BinaryHeap::new_min(),
+            released: time,
+            sequence: 0,
+        }
+    }
+
+    /// False if later events have been released already.
+    pub fn accepts(&self, start: u64) -> bool {
+        start >= self.released
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty() && self.open.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.waiting.len() + self.open.len() > CAPACITY
+    }
+
+    /// `start` must be accepted, and `end` no earlier.
+    pub fn push(&mut self, start: u64, end: u64, item: T) {
+        self.sequence += 1;
+        self.waiting.push(Entry { time: start, sequence: self.sequence, end, item });
+    }
+
+    /// Emits the events up to `until`, and further ones while over capacity. At equal times an end
+    /// comes before a begin, so that consecutive operations do not look nested.
+    pub fn release(&mut self, until: u64, mut emit: impl FnMut(Edge, u64, &mut T)) {
+        loop {
+            let begin = self.waiting.peek().map(|entry| entry.time);
+            let end = self
+                .open
+                .peek()
+                .map(|entry| entry.time)
+                .filter(|&end| begin.is_none_or(|begin| end <= begin));
+            let Some(time) = end.or(begin).filter(|&time| time <= until || self.is_full()) else {
+                return;
+            };
+            self.released = time;
+            if end.is_some() {
+                self.open.pop().iter_mut().for_each(|entry| emit(Edge::End, time, &mut entry.item));
+            } else if let Some(mut entry) = self.waiting.pop() {
+                emit(Edge::Begin, time, &mut entry.item);
+                self.open.push(Entry { time: entry.end, ..entry });
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn every_operation_comes_out_once_with_its_own_times_in_order(
+            steps in prop::collection::vec((0..500u64, 0..60u64, prop::option::of(0..500u64)), 0..200),
+        ) {
+            let mut streams: Vec<(Orderer<usize>, Vec<_>)> = Vec::new();
+            for (number, &(start, length, release)) in steps.iter().enumerate() {
+                let index = streams.iter().position(|(order, _)| order.accepts(start)).unwrap_or(streams.len());
+                if index == streams.len() {
+                    streams.push((Orderer::after(0), Vec::new()));
+                }
+                streams[index].0.push(start, start + length, number);
+                let until = if number + 1 == steps.len() { Some(u64::MAX) } else { release };
+                for (order, out) in streams.iter_mut().filter(|_| until.is_some()) {
+                    order.release(until.unwrap(), |edge, time, number| out.push((*number, edge, time)));
+                }
+            }
+            let mut seen = vec![Vec::new(); steps.len()];
+            for (order, out) in streams {
+                prop_assert!(order.is_empty() && out.is_sorted_by_key(|event| event.2));
+                out.into_iter().for_each(|(number, edge, time)| seen[number].push((edge, time)));
+            }
+            for (events, (start, length, _)) in seen.into_iter().zip(steps) {
+                prop_assert_eq!(events, [(Edge::Begin, start), (Edge::End, start + length)]);
+            }
+        }
+    }
+
+    #[test]
+    fn memory_is_bounded_and_touching_operations_do_not_nest() {
+        let (mut order, mut out) = (Orderer::after(0), Vec::new());
+        (0..CAPACITY as u64 + 2).for_each(|n| order.push(10 * n + 10, 10 * n + 20, ()));
+        order.release(0, |edge, time, ()| out.push((edge, time)));
+        assert_eq!(out, [(Edge::Begin, 10), (Edge::End, 20), (Edge::Begin, 20), (Edge::End, 30)]);
+        assert!(!order.accepts(29) && order.accepts(30));
+    }
+}

@@ -1,0 +1,190 @@
+//! Hooks HSA through its API table, which arrives inside the first `hsa_init`.
+
+use std::ffi::c_char;
+use std::slice;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use super::{announce, report_longer_table};
+use crate::api::Table;
+use crate::capture::notice;
+use crate::settings::{Domains, Routes, Settings, routes, settings};
+use crate::sys::elf;
+use crate::sys::thread::as_guest;
+
+/// From ROCm 5.3, this makes the runtime call `OnLoad` even if the program overwrote `HSA_TOOLS_LIB`.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
+
+/// Whether the table is ours. The last `hsa_shut_down` resets the table, and this.
+static INSTALLED: AtomicBool = AtomicBool::new(false);
+
+#[repr(C)]
+struct Version {
+    major: u32,
+    /// The runtime calls this the minor version.
+    size: u32,
+    step: u32,
+    reserved: u32,
+}
+
+#[repr(C)]
+pub struct RootTable {
+    version: Version,
+    tables: [*const Version; 4],
+}
+
+const TABLES: [(Table, &str); 4] = [
+    (Table::Core, "core"),
+    (Table::Amd, "AMD"),
+    (Table::Finalizer, "finalizer"),
+    (Table::Image, "image"),
+];
+
+/// The runtime's four tables, each empty if we do not know its layout.
+pub struct Tables([&'static [AtomicUsize]; 4]);
+
+impl Tables {
+    /// The slot of a function, if the runtime has that function.
+    pub fn slot(&self, name: &str) -> Option<&'static AtomicUsize> {
+        let hook =
+            TABLES.iter().find_map(|(table, _)| table.hooks().find(|hook| hook.name == name))?;
+        self.at(hook.table, hook.slot?.into())
+    }
+
+    /// `newest` is the function's index in the newest layout.
+    pub fn at(&self, table: Table, newest: usize) -> Option<&'static AtomicUsize> {
+        let slots = self.0[TABLES.iter().position(|(known, _)| *known == table)?];
+        let index = if table == Table::Amd { amd_index(newest, slots.len())? } else { newest };
+        slots.get(index).filter(|slot| slot.load(Ordering::Acquire) != 0)
+    }
+}
+
+/// ROCm 5.5 and 5.6 inserted functions into the middle of the AMD table; only its length tells.
+fn amd_index(newest: usize, slots: usize) -> Option<usize> {
+    match (slots, newest) {
+        (48 | 51, 16 | 17) | (48, 49..=51) => None,
+        (48, 52..) => Some(newest - 5),
+        (48 | 51, 18..) => Some(newest - 2),
+        _ => Some(newest),
+    }
+}
+
+/// # Safety
+/// `root` must be the runtime's `HsaApiTable`.
+#[cfg_attr(preload, unsafe(no_mangle))]
+#[allow(non_snake_case, reason = "the runtime looks for this name")]
+pub unsafe extern "C" fn OnLoad(
+    root: *const RootTable,
+    _: u64,
+    _: u64,
+    _: *const *const c_char,
+) -> bool {
+    as_guest(|| {
+        if let Some(settings) = settings().filter(|_| routes().has(Routes::ON_LOAD)) {
+            // SAFETY: by the caller's promise.
+            unsafe { hook(root, settings, Routes::ON_LOAD) }
+        }
+    });
+    true
+}
+
+/// Both routes usually deliver the table; the second delivery changes nothing.
+///
+/// # Safety
+/// `root` must be the runtime's `HsaApiTable`.
+pub unsafe fn hook(root: *const RootTable, settings: &'static Settings, route: Routes) {
+    static OWNER: AtomicUsize = AtomicUsize::new(0);
+    if INSTALLED.swap(true, Ordering::AcqRel) {
+        if OWNER.load(Ordering::Relaxed) != root as usize {
+            notice(
+                "hsa",
+                true,
+                "a second HSA runtime was loaded; its calls, kernels and copies are not recorded",
+            );
+        }
+        return;
+    }
+    OWNER.store(root as usize, Ordering::Relaxed);
+    announce("hsa", elf::containing(root as usize), route);
+    // SAFETY: by the caller's promise.
+    let tables = Tables(std::array::from_fn(|index| unsafe { sub_table(&*root, index, settings) }));
+    // First, so that the wrappers record what the program called, not what we made of it.
+    crate::gpu::install(&tables, root as usize, settings);
+    for (table, _) in TABLES {
+        for hook in table.hooks().filter(|hook| hook.is_wanted(settings)) {
+            hook.slot
+                .and_then(|slot| tables.at(table, slot.into()))
+                .inspect(|slot| hook.wrap_slot(slot));
+        }
+    }
+    super::hip::hook_late(settings);
+}
+
+pub fn note_shutdown() {
+    INSTALLED.store(false, Ordering::Release);
+}
+
+/// # Safety
+/// `root` must be the runtime's `HsaApiTable`.
+unsafe fn sub_table(root: &RootTable, index: usize, settings: &Settings) -> &'static [AtomicUsize] {
+    let (table, name) = TABLES[index];
+    // SAFETY: every release has these four pointers, each null or leading to a table.
+    let Some(version) = (unsafe { root.tables[index].as_ref() }) else { return &[] };
+    let slots = (version.size as usize).saturating_sub(size_of::<Version>()) / 8;
+    let serves_gpu =
+        matches!(table, Table::Core | Table::Amd) && settings.domains.has(Domains::GPU);
+    let wanted = serves_gpu || settings.domains.has(table.domain());
+    let known = match (table, version.major) {
+        (Table::Amd, 1) => matches!(slots, 48 | 51 | 55),
+        (Table::Amd, 2) => slots >= 55,
+        (_, major) => matches!(major, 1 | 2),
+    };
+    if !known {
+        if wanted {
+            let major = version.major;
+            let text = format!(
+                "the runtime has an unknown table ({name}, version {major}, {slots} functions), which is not hooked"
+            );
+            notice("hsa", true, &text);
+        }
+        return &[];
+    }
+    if wanted {
+        report_longer_table("hsa", name, slots, table.known_slots());
+    }
+    // SAFETY: the functions follow the version, which gives their size.
+    unsafe { slice::from_raw_parts(root.tables[index].add(1).cast(), slots) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_amd_tables_have_their_own_places() {
+        let place = |name: &str, slots| {
+            let hook = Table::Amd.hooks().find(|hook| hook.name == name).unwrap();
+            amd_index(hook.slot.unwrap().into(), slots).filter(|&index| index < slots)
+        };
+        assert_eq!(
+            [48, 51, 55].map(|slots| place("hsa_amd_queue_intercept_create", slots)),
+            [Some(35), Some(35), Some(37)]
+        );
+        assert_eq!(
+            [48, 51, 55].map(|slots| place("hsa_amd_spm_acquire", slots)),
+            [None, Some(47), Some(49)]
+        );
+        assert_eq!(
+            [48, 51, 55].map(|slots| place("hsa_amd_queue_cu_get_mask", slots)),
+            [Some(47), Some(50), Some(52)]
+        );
+        assert_eq!(
+            [48, 51, 55].map(|slots| place("hsa_amd_memory_async_copy_on_engine", slots)),
+            [None, None, Some(16)]
+        );
+        assert_eq!(
+            [48, 51, 55].map(|slots| place("hsa_amd_portable_export_dmabuf", slots)),
+            [None, None, Some(53)]
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! The start and the end of the process, and its forks.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::capture::{Process, gate};
+use crate::settings::{routes, settings};
+use crate::store::staging::Count;
+use crate::sys::thread::as_guest;
+use crate::sys::{self, fork_local};
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+#[cfg(preload)]
+#[used]
+// SAFETY: the section holds pointers to functions that need no arguments.
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = start;
+
+/// Hooks can run before this does, so it must not be needed for them.
+pub extern "C" fn start() {
+    as_guest(|| {
+        // Read now, before the program can change its environment.
+        routes();
+        if settings().is_none() {
+            return;
+        }
+        std::panic::set_hook(Box::new(report_panic));
+        // SAFETY: both handlers stay loaded. One that `on_exit` gets before `main` runs after all
+        // destructors, which may still call the runtimes; `atexit` would tie it to our own.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(in_child));
+            on_exit(at_exit, std::ptr::null_mut());
+        }
+    });
+}
+
+/// The child inherits no staging file and no thread of ours. If it records, it starts its own trace.
+extern "C" fn in_child() {
+    fork_local::abandon_all();
+    gate::reset();
+    sys::thread::set_word(0);
+}
+
+extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
+    if let Some(process) = this_process() {
+        as_guest(|| {
+            crate::gpu::finish();
+            crate::kfd::finish();
+            super::hip::report_if_unhooked();
+            process.finish();
+        });
+    }
+}
+
+/// The child of a `vfork` sees its parent's.
+fn this_process() -> Option<&'static Process> {
+    Process::started().filter(|process| process.pid == std::process::id())
+}
+
+/// Python's workers end this way, right after their last kernel. Signal handlers do too, so this
+/// only waits, briefly, for the collector.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub extern "C" fn _exit(status: c_int) -> ! {
+    if let Some(process) = this_process() {
+        crate::gpu::flush_without_locks();
+        process.store.status.exited.store(1, Relaxed);
+    }
+    loop {
+        // SAFETY: this is all that the C library's function does.
+        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    }
+}
+
+fn report_panic(panic: &std::panic::PanicHookInfo) {
+    static SAID: AtomicBool = AtomicBool::new(false);
+    Process::started().inspect(|process| process.count(Count::InternalErrors, 1));
+    if !SAID.swap(true, Relaxed) {
+        sys::say(&format!(
+            "internal error; the program goes on, but the trace may lack events: {panic}"
+        ));
+    }
+}

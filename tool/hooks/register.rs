@@ -1,0 +1,67 @@
+//! The handshake in which AMD's builds hand their tables to rocprofiler-register.
+//!
+//! We take its place and pass the call on first, so the program's own tools get their tables and we
+//! wrap the outside. Posing as such a tool instead would abort wherever the SDK is not installed.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use crate::api::Table;
+use crate::settings::{Routes, routes, settings};
+use crate::sys::elf;
+use crate::sys::thread::as_guest;
+
+type Handshake =
+    unsafe extern "C-unwind" fn(*const c_char, usize, u32, *const usize, u64, *mut u64) -> c_int;
+
+const NO_TOOLS: c_int = 1;
+
+/// # Safety
+/// The arguments must be as rocprofiler-register documents them.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
+    name: *const c_char,
+    import: usize,
+    version: u32,
+    tables: *const usize,
+    count: u64,
+    id: *mut u64,
+) -> c_int {
+    // `RTLD_NEXT` misses a library that came with a locally loaded runtime, as under Python.
+    let real = as_guest(|| {
+        elf::find_map(|one| {
+            super::loader::is_foreign(&one)
+                .then(|| one.function("rocprofiler_register_library_api_table"))?
+        })
+    });
+    let status = real.flatten().map_or(NO_TOOLS, |real| {
+        // SAFETY: this is the function's type, and the arguments are the caller's.
+        unsafe {
+            std::mem::transmute::<usize, Handshake>(real)(name, import, version, tables, count, id)
+        }
+    });
+    if name.is_null() || tables.is_null() || !routes().has(Routes::REGISTER) {
+        return status;
+    }
+    // SAFETY: the name is a string, and says what kind of tables these are.
+    as_guest(|| unsafe {
+        let (settings, tables) = (settings()?, std::slice::from_raw_parts(tables, count as usize));
+        let first = *tables.first().filter(|&&table| table != 0)?;
+        match CStr::from_ptr(name).to_bytes() {
+            b"hsa" => super::hsa::hook(first as _, settings, Routes::REGISTER),
+            b"hip" => super::hip::hook_table(first, Table::Hip, settings, Routes::REGISTER),
+            b"hip_compiler" => {
+                super::hip::hook_table(first, Table::HipCompiler, settings, Routes::REGISTER)
+            }
+            b"roctx" => {
+                let control = tables
+                    .get(1)
+                    .filter(|&&table| table != 0)
+                    .map_or(&[][..], |&table| super::hip::slots(table));
+                crate::roctx::hook_tables(super::hip::slots(first), control);
+            }
+            _ => {}
+        }
+        Some(())
+    });
+    status
+}

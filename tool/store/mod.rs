@@ -1,0 +1,150 @@
+//! Gets events onto the disk so that no way of dying loses them. It knows nothing of ROCm.
+//!
+//! Events are written into packets inside a mapped staging file, and each is committed there. The
+//! writing thread appends full buffers to the stream file. Whatever is still staged when a process
+//! ends, however it ends, is appended by [`salvage`].
+//!
+//! No descriptor is kept open in the traced program: it may close them all and reuse the numbers.
+
+pub mod ledger;
+pub mod names;
+pub mod salvage;
+pub mod staging;
+mod stream_file;
+pub mod writer;
+
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use self::ledger::{Ledger, Word};
+use self::staging::{Area, Status};
+use self::stream_file::StreamFile;
+use self::writer::{Lane, Writer};
+use crate::format::packet::Owner;
+use crate::format::schema::Class;
+use crate::sys::mapping::{Mapping, Shared};
+use crate::sys::{self, lock};
+
+/// One process's share of a trace.
+pub struct Store {
+    pub trace: PathBuf,
+    /// Counts the processes of the trace from 0.
+    pub index: u32,
+    pub status: Mapping<Status>,
+    pid: u32,
+    /// Where staging files may go, best first.
+    areas: Vec<Area>,
+    limited: bool,
+    files_staged: AtomicU32,
+    /// The first free number of each stream name.
+    numbers: Mutex<Vec<(String, u32)>>,
+    lanes: Mutex<Vec<Arc<Lane>>>,
+}
+
+impl Store {
+    /// Joins the trace that a launcher has started in the folder `trace`.
+    pub fn join(trace: &Path, pid: u32) -> io::Result<Self> {
+        let ledger = Ledger::open(trace)?;
+        let index = ledger.lock()?.add(Word::Processes, 1)? as u32;
+        let areas = Area::all(trace, &ledger)?;
+        let (status, _) = stage::<Status>(&areas, &format!("{index}.status"), 0)?;
+        status.start(pid);
+        let limited = ledger.get(Word::MaxBytes)? != 0;
+        Ok(Self { areas, limited, ..Self::new(trace, pid, index, status) })
+    }
+
+    /// A store that can only count what it loses.
+    pub fn detached(trace: &Path, pid: u32) -> io::Result<Self> {
+        Ok(Self::new(trace, pid, 0, Mapping::anonymous()?))
+    }
+
+    fn new(trace: &Path, pid: u32, index: u32, status: Mapping<Status>) -> Self {
+        Self {
+            trace: trace.to_owned(),
+            index,
+            status,
+            pid,
+            areas: Vec::new(),
+            limited: false,
+            files_staged: AtomicU32::new(0),
+            numbers: Mutex::default(),
+            lanes: Mutex::default(),
+        }
+    }
+
+    /// Whether a launcher or `recover` can still find this process's staging files.
+    pub fn is_attached(&self) -> bool {
+        !self.areas.is_empty() && Ledger::path(&self.trace).exists()
+    }
+
+    /// Starts the stream `<pid>_<name>_<n>`.
+    pub fn writer(&self, name: &str, class: Class, owner: Owner) -> io::Result<Writer> {
+        // Larger buffers are a little faster, but a thousand threads must not need a quarter GiB.
+        const LARGE_BUFFERS: usize = 12;
+        let size = if lock(&self.lanes).len() < LARGE_BUFFERS {
+            writer::LARGE_BUFFER
+        } else {
+            writer::SMALL_BUFFER
+        };
+        let (slot, slot_path) = self.stage("slot", size)?;
+        let file =
+            self.stream_file(name).inspect_err(|_| drop(std::fs::remove_file(&slot_path)))?;
+        let lane = Arc::new(Lane::new(slot, file, class, owner));
+        lock(&self.lanes).push(Arc::clone(&lane));
+        Ok(Writer::new(lane, owner))
+    }
+
+    /// Makes a further staging file of this process.
+    pub fn stage<T: Shared>(&self, kind: &str, tail: usize) -> io::Result<(Mapping<T>, PathBuf)> {
+        let name =
+            format!("{}.{kind}.{}", self.index, self.files_staged.fetch_add(1, Ordering::Relaxed));
+        stage(&self.areas, &name, tail)
+    }
+
+    /// For a process whose trace is gone: nobody else will find these files.
+    pub fn remove_staging(&self) {
+        for area in &self.areas {
+            let own =
+                area.files().unwrap_or_default().into_iter().filter(|file| file.0 == self.index);
+            own.for_each(|(_, _, path)| drop(std::fs::remove_file(path)));
+            let _ = std::fs::remove_dir(area.path());
+        }
+    }
+
+    pub fn lanes(&self) -> Vec<Arc<Lane>> {
+        sys::lock_soon(&self.lanes).map(|lanes| lanes.clone()).unwrap_or_default()
+    }
+
+    fn stream_file(&self, name: &str) -> io::Result<StreamFile> {
+        let mut numbers = lock(&self.numbers);
+        let known = numbers.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            numbers.push((name.to_owned(), 0));
+            numbers.len() - 1
+        });
+        let number = &mut numbers[known].1;
+        // The pid's earlier program, before an `exec`, may have used a number.
+        loop {
+            match StreamFile::create(
+                &self.trace,
+                &format!("{}_{name}_{number}", self.pid),
+                self.limited,
+            ) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => *number += 1,
+                result => return result.inspect(|_| *number += 1),
+            }
+        }
+    }
+}
+
+fn stage<T: Shared>(areas: &[Area], name: &str, tail: usize) -> io::Result<(Mapping<T>, PathBuf)> {
+    let mut result = Err(io::Error::other("there is no staging folder"));
+    for area in areas {
+        result = result.or_else(|_| area.create(name, tail));
+    }
+    result
+}

@@ -1,0 +1,99 @@
+//! Kernel names: a label for each, shared by all processes, and the tables that explain the labels.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::ledger::{Ledger, Word};
+use crate::format::events::OperationName;
+use crate::format::labels::{self, FIXED};
+use crate::format::packet::Packer;
+use crate::format::payload::Whole;
+use crate::format::schema::Class;
+use crate::format::{METADATA, STRINGS_STREAM};
+use crate::sys::fs::replace;
+use crate::text::demangle;
+
+/// Labels from here up are known to one process only, which could not write to the ledger.
+const FIRST_PRIVATE: u32 = 1 << 31;
+
+/// A process's copy of the ledger's names.
+#[derive(Default)]
+pub struct Names {
+    labels: HashMap<Arc<[u8]>, u32>,
+    shared: Vec<Arc<[u8]>>,
+    private: Vec<Arc<[u8]>>,
+    bytes_read: u64,
+}
+
+impl Names {
+    pub fn label(&mut self, trace: &Path, symbol: &[u8]) -> u32 {
+        if !self.labels.contains_key(symbol) && self.share(trace, symbol).is_err() {
+            self.labels.insert(symbol.into(), FIRST_PRIVATE + self.private.len() as u32);
+            self.private.push(symbol.into());
+        }
+        self.labels[symbol]
+    }
+
+    pub fn symbol(&self, label: u32) -> Option<Arc<[u8]>> {
+        match label.checked_sub(FIRST_PRIVATE) {
+            Some(index) => self.private.get(index as usize),
+            None => self.shared.get((label as usize).checked_sub(FIXED.len())?),
+        }
+        .cloned()
+    }
+
+    fn share(&mut self, trace: &Path, symbol: &[u8]) -> io::Result<()> {
+        let ledger = Ledger::open(trace)?;
+        let locked = ledger.lock()?;
+        let (others, end) = ledger.names_after(self.bytes_read)?;
+        self.bytes_read = end;
+        others.iter().for_each(|name| self.learn(name));
+        if !self.labels.contains_key(symbol) {
+            self.bytes_read = locked.append_name(symbol)?;
+            self.learn(symbol);
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, symbol: &[u8]) {
+        let symbol: Arc<[u8]> = symbol.into();
+        self.labels.insert(Arc::clone(&symbol), (FIXED.len() + self.shared.len()) as u32);
+        self.shared.push(symbol);
+    }
+}
+
+/// The readable name of every label, and the ledger's bytes that they come from.
+pub fn readable(ledger: &Ledger) -> io::Result<(Vec<Vec<u8>>, u64)> {
+    let (symbols, bytes) = ledger.names_after(0)?;
+    let kernels = symbols.iter().map(|symbol| demangle(symbol));
+    Ok((FIXED.into_iter().map(Vec::from).chain(kernels).collect(), bytes))
+}
+
+/// Brings the metadata and the `operation_name` events up to date with the ledger.
+pub fn publish(trace: &Path, ledger: &Ledger) -> io::Result<()> {
+    if ledger.get(Word::PublishedBytes)? == ledger.get(Word::NameBytes)? + 1 {
+        return Ok(());
+    }
+    let (names, bytes) = readable(ledger)?;
+    let (metadata, strings) = (trace.join(METADATA), trace.join(STRINGS_STREAM));
+    let mode = fs::metadata(&metadata)?.mode();
+
+    let mut table = Packer::new(Class::Strings, [0; 3], ledger.get(Word::StartTime)?);
+    for (label, name) in (0..labels::MAX_DECLARED).zip(&names) {
+        table.push(&OperationName { label, name: Whole(name) });
+    }
+    let mut stream = fs::read(&strings)?;
+    stream.truncate(ledger.get(Word::OperationsOffset)? as usize);
+    stream.extend(table.finish());
+    replace(&strings, &stream, mode)?;
+
+    let text = labels::redeclare(&fs::read_to_string(&metadata)?, &names).ok_or_else(|| {
+        io::Error::new(ErrorKind::InvalidData, "the metadata declares no kernel labels")
+    })?;
+    replace(&metadata, text.as_bytes(), mode)?;
+    ledger.set(Word::PublishedBytes, bytes + 1)
+}

@@ -1,0 +1,283 @@
+//! Completes the trace of a process that has ended, from its staging files.
+//!
+//! Every step can be repeated, and the status file goes only after all of them, so this is safe to kill.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::ledger::{Ledger, Lock};
+use super::names;
+use super::staging::{Area, Count, JournalPage, LIMIT_REACHED, Slot, Status};
+use super::stream_file::write_packets;
+use super::writer::staged;
+use crate::format::events::{Notice, ProcessCount, ProcessEnd, UnfinishedOperation};
+use crate::format::packet::Packer;
+use crate::format::schema::Class;
+use crate::sys::{self, mapping::Mapping, mapping::Shared};
+
+/// Space that the launcher sets aside beside the trace, for the names and totals on a full disk.
+pub const BALLAST: &str = ".ballast";
+
+/// The staging files of one process.
+#[derive(Default)]
+pub struct Staged {
+    index: u32,
+    status: Option<PathBuf>,
+    slots: Vec<PathBuf>,
+    journal: Vec<PathBuf>,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Processes whose traces were completed.
+    pub finished: usize,
+    /// The pids of those that still run.
+    pub running: Vec<u32>,
+    /// What could not be completed, and stays staged.
+    pub failures: Vec<io::Error>,
+}
+
+/// Completes the trace of every process that has ended, and of process `own`, which has stopped
+/// writing. Then it publishes the kernel names. The caller needs a deep stack, for demangling.
+pub fn finish(trace: &Path, ledger: &Ledger, own: Option<u32>) -> io::Result<Outcome> {
+    let _upkeep = ledger.hold(Lock::Upkeep, 60_000)?;
+    finish_locked(trace, ledger, own)
+}
+
+/// The same, for a caller that holds [`Lock::Upkeep`].
+pub fn finish_locked(trace: &Path, ledger: &Ledger, own: Option<u32>) -> io::Result<Outcome> {
+    let mut outcome = Outcome::default();
+    if !ledger.has_launcher() {
+        let _ = fs::remove_file(trace.join(BALLAST));
+    }
+    let mut ended = Vec::new();
+    for process in staged_processes(trace, ledger)? {
+        match (own != Some(process.index)).then(|| process.running(true)).flatten() {
+            Some(status) => outcome.running.push(status.pid.load(Relaxed)),
+            None => ended.push((process.index, process.status.is_some())),
+        }
+    }
+    // Listed again, because a process may have made files between the first listing and its end.
+    for process in staged_processes(trace, ledger)? {
+        if ended.binary_search(&(process.index, process.status.is_some())).is_err() {
+            continue;
+        }
+        match process.complete(trace, ledger) {
+            Ok(()) => outcome.finished += usize::from(process.status.is_some()),
+            Err(error) => outcome.failures.push(error),
+        }
+    }
+    for area in Area::all(trace, ledger)? {
+        let _ = fs::remove_dir(area.path());
+    }
+    outcome.failures.extend(names::publish(trace, ledger).err());
+    Ok(outcome)
+}
+
+pub fn staged_processes(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Staged>> {
+    let mut processes = BTreeMap::new();
+    for area in Area::all(trace, ledger)? {
+        for (index, kind, path) in area.files()? {
+            let process =
+                processes.entry(index).or_insert_with(|| Staged { index, ..Staged::default() });
+            match kind.as_str() {
+                "status" => process.status = Some(path),
+                "slot" => process.slots.push(path),
+                "journal" => process.journal.push(path),
+                _ => {}
+            }
+        }
+    }
+    Ok(processes.into_values().collect())
+}
+
+impl Staged {
+    /// The status of the process, if it still runs the program that staged these files. With
+    /// `await_exit`, one that is past its exit handlers gets a moment to go.
+    pub fn running(&self, await_exit: bool) -> Option<Mapping<Status>> {
+        let path = self.status.as_ref()?;
+        let file = sys::fs::options().open(path).ok()?;
+        // A process that is just starting may not have sized its file yet.
+        let status = sys::retry(100, || Mapping::<Status>::open(&file).ok())?;
+        let lives = || sys::fs::is_locked(&file, 0) || maps_file(status.pid.load(Relaxed), path);
+        let patience = if await_exit && status.exited.load(Relaxed) != 0 { 2000 } else { 0 };
+        sys::retry(patience, || (!lives()).then_some(())).is_none().then_some(status)
+    }
+
+    pub fn remove(&self) {
+        // The status first: without it the rest counts as done.
+        for path in self.status.iter().chain(&self.slots).chain(&self.journal) {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    fn complete(&self, trace: &Path, ledger: &Ledger) -> io::Result<()> {
+        if let Some(status) = self.status.as_deref().map(map::<Status>).transpose()?.flatten() {
+            self.write_streams(trace, ledger, &status)?;
+        }
+        self.remove();
+        Ok(())
+    }
+
+    fn write_streams(&self, trace: &Path, ledger: &Ledger, status: &Status) -> io::Result<()> {
+        let (pid, started) = (status.pid.load(Relaxed), status.started.load(Relaxed));
+        if pid == 0 {
+            return Ok(());
+        }
+        let mut totals =
+            Totals { error: status.error.load(Relaxed), time: started, ..Totals::default() };
+        let mut own_stream = None;
+        let mut failure = Ok(());
+        for path in &self.slots {
+            let Some(slot) = map::<Slot>(path)? else { continue };
+            let Some(name) = slot.name() else { continue };
+            let damaged =
+                || io::Error::new(ErrorKind::InvalidData, format!("{} is damaged", path.display()));
+            let class = *Class::ALL.get(slot.class.load(Relaxed) as usize).ok_or_else(damaged)?;
+            let (offset, packer) = staged(&slot, class, started).ok_or_else(damaged)?;
+            totals.add(&slot, class);
+            if class == Class::Process {
+                own_stream = Some((name, offset, packer));
+            } else {
+                failure = failure.and(end_stream(&trace.join(name), class, offset, packer));
+            }
+        }
+        failure?;
+        // No process counts its own streams this high.
+        let (name, offset, mut packer) = own_stream.unwrap_or_else(|| {
+            (
+                format!("{pid}_process_{}", 1000 + self.index),
+                0,
+                Packer::new(Class::Process, [pid, 0, 0], started),
+            )
+        });
+        packer.advance(totals.time);
+        self.report_unfinished(ledger, &mut packer)?;
+        totals.report(status, &mut packer);
+        end_stream(&trace.join(name), Class::Process, offset, packer)
+    }
+
+    fn report_unfinished(&self, ledger: &Ledger, packer: &mut Packer) -> io::Result<()> {
+        let pages = self
+            .journal
+            .iter()
+            .map(|path| map::<JournalPage>(path))
+            .collect::<io::Result<Vec<_>>>()?;
+        let entries = pages.iter().flatten().flat_map(|page| &page.0);
+        let mut entries: Vec<_> =
+            entries.filter(|entry| entry.sequence.load(Relaxed) != 0).collect();
+        entries.sort_by_key(|entry| entry.sequence.load(Relaxed));
+        let names = if entries.is_empty() { Vec::new() } else { names::readable(ledger)?.0 };
+        for entry in &entries {
+            packer.push(&UnfinishedOperation {
+                correlation_id: entry.correlation_id.load(Relaxed),
+                agent_id: entry.agent.load(Relaxed),
+                queue_id: entry.queue.load(Relaxed),
+                tid: entry.tid.load(Relaxed),
+                name: names.get(entry.label.load(Relaxed) as usize).unwrap_or(&names[0]),
+            });
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Totals {
+    events: [u64; Class::ALL.len()],
+    discarded: u64,
+    time: u64,
+    error: i32,
+}
+
+impl Totals {
+    fn add(&mut self, slot: &Slot, class: Class) {
+        self.events[class as usize] += slot.events.load(Relaxed);
+        self.discarded += slot.discarded.load(Relaxed);
+        self.time = self.time.max(slot.time.load(Relaxed));
+        self.error = self.error.max(slot.error.load(Relaxed));
+    }
+
+    fn report(&self, status: &Status, packer: &mut Packer) {
+        let mut notice = |text: &str| {
+            packer.push(&Notice { source: b"trace", missing: 1, text: text.as_bytes() })
+        };
+        match self.error {
+            0 => {}
+            _ if self.discarded + status.get(Count::Lost) == 0 => {}
+            LIMIT_REACHED => notice("recording stopped at --max-size"),
+            code => notice(&format!(
+                "events could not be written: {}",
+                io::Error::from_raw_os_error(code)
+            )),
+        }
+        if status.get(Count::Held) > 0 {
+            notice(
+                "GPU work that finished in the last milliseconds of the process was not written",
+            );
+        }
+        if status.get(Count::InternalErrors) > 0 {
+            notice("the tracer met an internal error; please report it");
+        }
+        let counts = [
+            ("hip_events", self.events[Class::Hip as usize]),
+            ("hsa_events", self.events[Class::Hsa as usize]),
+            ("kfd_events", self.events[Class::Kfd as usize]),
+            ("roctx_events", self.events[Class::Roctx as usize]),
+            ("lost", status.get(Count::Lost) + status.get(Count::Held)),
+            ("unknown_packets", status.get(Count::UnknownPackets)),
+            (
+                "unbalanced_ranges",
+                status.get(Count::OpenRanges) + status.get(Count::StrayRangeEnds),
+            ),
+            ("late_operations", status.get(Count::LateOperations)),
+            ("overlapping_operations", status.get(Count::OverlappingOperations)),
+        ];
+        for (name, value) in counts {
+            packer.push(&ProcessCount { name: name.as_bytes(), value });
+        }
+        packer.push(&ProcessEnd { clean: status.exited.load(Relaxed) as u8 });
+    }
+}
+
+/// Writes the end of a stream, and frees the space that was reserved past it.
+fn end_stream(path: &Path, class: Class, offset: u64, packer: Packer) -> io::Result<()> {
+    let packets = packer.finish();
+    let write = |file: File| {
+        if file.metadata()?.len() < offset {
+            return Err(io::Error::new(
+                ErrorKind::InvalidData,
+                "it is shorter than what was written to it",
+            ));
+        }
+        write_packets(&file, class, offset, &packets)?;
+        file.set_len(offset + packets.len() as u64)
+    };
+    let opened = sys::fs::options().create(offset == 0).mode(0o666).open(path);
+    opened.and_then(write).map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot complete {}: {error}", path.display()))
+    })
+}
+
+/// `None` for a file that its process did not live to finish making.
+fn map<T: Shared>(path: &Path) -> io::Result<Option<Mapping<T>>> {
+    match sys::fs::options().open(path).and_then(|file| Mapping::open(&file)) {
+        Err(error) if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::NotFound) => {
+            Ok(None)
+        }
+        mapping => mapping.map(Some),
+    }
+}
+
+/// On overlayfs a mapping does not keep its file's lock, so the process's mappings are asked too.
+fn maps_file(pid: u32, path: &Path) -> bool {
+    let (Ok(maps), Ok(path)) = (fs::read(format!("/proc/{pid}/maps")), fs::canonicalize(path))
+    else {
+        return false;
+    };
+    let path = path.as_os_str().as_encoded_bytes();
+    pid != std::process::id() && maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(path))
+}

@@ -1,0 +1,169 @@
+//! The files that a traced process keeps mapped, and from which its trace is completed.
+//!
+//! Process `N` of a trace has `N.status`, one `N.slot.K` per stream, and `N.journal.K`. Their
+//! layouts are read by later releases; the version in the ledger's magic string covers them.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use super::ledger::{Ledger, Word};
+use crate::sys::mapping::{Mapping, Shared};
+use crate::sys::{self, fs::private_folder};
+
+/// Beside `CTF_trace` and not in it, because babeltrace 1 warns of a folder there.
+pub const FOLDER: &str = ".rocprof-rs-staging";
+
+/// Stands in [`Slot::error`] for "`--max-size` was reached".
+pub const LIMIT_REACHED: i32 = libc::ERANGE;
+
+/// A folder of staging files.
+pub struct Area(PathBuf);
+
+impl Area {
+    /// The folders of a trace, best first. The second takes what does not fit into the first.
+    pub fn all(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Self>> {
+        let memory =
+            format!("/dev/shm/rocprof-rs-{}-{:016x}", sys::user_id(), ledger.get(Word::Nonce)?);
+        let mut areas = vec![Self(trace.with_file_name(FOLDER)), Self(memory.into())];
+        areas.rotate_left(ledger.get(Word::PreferMemory)?.min(1) as usize);
+        Ok(areas)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn create<T: Shared>(&self, name: &str, tail: usize) -> io::Result<(Mapping<T>, PathBuf)> {
+        let path = self.0.join(name);
+        // A launcher that finishes removes the folder if it is empty, possibly between our two steps.
+        let attempt = || private_folder(&self.0).and_then(|()| Mapping::create(&path, tail));
+        let mapping = attempt().or_else(|_| attempt())?;
+        Ok((mapping, path))
+    }
+
+    /// Every staging file, as its process, kind and path.
+    pub fn files(&self) -> io::Result<Vec<(u32, String, PathBuf)>> {
+        let entries = match fs::symlink_metadata(&self.0) {
+            Ok(found) if found.is_dir() => fs::read_dir(&self.0),
+            _ => return Ok(Vec::new()),
+        };
+        let entries = match entries {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let describe = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let mut parts = name.split('.');
+            Some((parts.next()?.parse().ok()?, parts.next()?.to_owned(), entry.path()))
+        };
+        Ok(entries.flatten().filter_map(describe).collect())
+    }
+}
+
+/// What a process counts besides its events.
+#[derive(Clone, Copy)]
+pub enum Count {
+    Lost,
+    /// Events of finished operations that wait to be put in order. They die with the process.
+    Held,
+    UnknownPackets,
+    OpenRanges,
+    StrayRangeEnds,
+    LateOperations,
+    OverlappingOperations,
+    InternalErrors,
+}
+
+#[repr(C)]
+pub struct Status {
+    /// What is switched off; see `capture::gate`. Others change it, to start and stop the capture.
+    pub gate: AtomicU32,
+    pub pid: AtomicU32,
+    /// 1 once the process has called `exit` or `_exit`.
+    pub exited: AtomicU32,
+    /// The `errno` with which a stream could not be started.
+    pub error: AtomicI32,
+    pub started: AtomicU64,
+    /// Keeps the counts, which change often, off the cache line that every traced call reads.
+    padding: [AtomicU64; 5],
+    counts: [AtomicU64; 16],
+}
+
+// SAFETY: all fields are atomic integers.
+unsafe impl Shared for Status {}
+
+impl Status {
+    pub fn start(&self, pid: u32) {
+        self.started.store(sys::boot_time(), Relaxed);
+        self.pid.store(pid, Relaxed);
+    }
+
+    pub fn add(&self, count: Count, amount: i64) {
+        self.counts[count as usize].fetch_add(amount as u64, Relaxed);
+    }
+
+    pub fn get(&self, count: Count) -> u64 {
+        self.counts[count as usize].load(Relaxed)
+    }
+}
+
+/// The head of a stream's staging buffer. The buffer holds the file's bytes `base..committed`.
+#[repr(C)]
+pub struct Slot {
+    pub committed: AtomicU64,
+    /// No committed event is later than this.
+    pub time: AtomicU64,
+    pub events: AtomicU64,
+    pub base: AtomicU64,
+    pub discarded: AtomicU64,
+    pub class: AtomicU32,
+    /// Of the stream's first packet.
+    pub owner: [AtomicU32; 3],
+    /// The `errno` of the last failure to write.
+    pub error: AtomicI32,
+    /// Of `name`; 0 until the slot is ready.
+    name_length: AtomicU32,
+    name: [AtomicU8; 128],
+}
+
+// SAFETY: all fields are atomic integers.
+unsafe impl Shared for Slot {}
+
+impl Slot {
+    pub fn set_name(&self, name: &str) {
+        self.name.iter().zip(name.bytes()).for_each(|(place, byte)| place.store(byte, Relaxed));
+        self.name_length.store(name.len() as u32, std::sync::atomic::Ordering::Release);
+    }
+
+    /// The stream file's name, if it has one that stays inside the trace.
+    pub fn name(&self) -> Option<String> {
+        let bytes = self.name.get(..self.name_length.load(Relaxed) as usize)?;
+        let name: String = bytes.iter().map(|byte| char::from(byte.load(Relaxed))).collect();
+        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        (plain && name.starts_with(|c: char| c.is_ascii_digit())).then_some(name)
+    }
+}
+
+/// GPU work that is submitted and has not been seen to finish.
+#[repr(C)]
+pub struct Submission {
+    /// Counts the process's submissions from 1; 0 marks a free entry.
+    pub sequence: AtomicU64,
+    pub correlation_id: AtomicU64,
+    pub label: AtomicU32,
+    pub agent: AtomicU32,
+    pub queue: AtomicU32,
+    pub tid: AtomicU32,
+}
+
+#[repr(C)]
+pub struct JournalPage(pub [Submission; Self::ENTRIES]);
+
+impl JournalPage {
+    pub const ENTRIES: usize = 4096;
+}
+
+// SAFETY: all fields are atomic integers.
+unsafe impl Shared for JournalPage {}

@@ -1,0 +1,269 @@
+//! Writes one stream's events into its staging buffer. [`Writer::try_append`] is the fast path.
+
+use std::io;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex};
+
+use super::staging::Slot;
+use super::stream_file::{SLACK, StreamFile};
+use crate::format::packet::{self, EVENT_HEADER, MAX_GAP, Owner, PAGE, Packer};
+use crate::format::payload::Payload;
+use crate::format::schema::{Class, Event};
+use crate::sys::mapping::Mapping;
+use crate::sys::{self, lock};
+
+/// The end of a buffer is left for the ends of open calls, in case the rest cannot be written.
+const SPARE: usize = 3 * PAGE;
+pub const SMALL_BUFFER: usize = (64 << 10) + SPARE;
+pub const LARGE_BUFFER: usize = (256 << 10) + SPARE;
+/// How long events are dropped after a failure, before the next attempt.
+const RETRY_NS: u64 = 50_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    Normal,
+    /// Completes something that is recorded already, so it may use the last of the space.
+    Closing,
+}
+
+/// The side of a stream that other threads can reach.
+pub struct Lane {
+    slot: Mapping<Slot>,
+    class: Class,
+    /// `None` once the stream is closed. The writer holds it to change anything that is committed.
+    file: Mutex<Option<StreamFile>>,
+}
+
+impl Lane {
+    pub(super) fn new(slot: Mapping<Slot>, file: StreamFile, class: Class, owner: Owner) -> Self {
+        slot.class.store(class as u32, Relaxed);
+        slot.owner.iter().zip(owner).for_each(|(place, word)| place.store(word, Relaxed));
+        slot.set_name(file.name());
+        Self { slot, class, file: Mutex::new(Some(file)) }
+    }
+
+    /// Copies what is staged to the file, for readers of a running program. It stays staged.
+    pub fn publish(&self) -> io::Result<()> {
+        let file = lock(&self.file);
+        match (&*file, staged(&self.slot, self.class, 0)) {
+            (Some(file), Some((offset, packer))) => file.write(self.class, offset, &packer.pause()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Stops all writing to the file, so that the stream can be salvaged while its writer lives.
+    pub fn close(&self) {
+        sys::lock_soon(&self.file).map(|mut file| file.take());
+    }
+
+    /// Written or discarded.
+    pub fn events_offered(&self) -> u64 {
+        self.slot.events.load(Relaxed) + self.slot.discarded.load(Relaxed)
+    }
+}
+
+/// The committed content of a slot and its offset in the file; `None` if the slot is damaged.
+/// `now` dates a stream that has no events.
+pub(super) fn staged(slot: &Mapping<Slot>, class: Class, now: u64) -> Option<(u64, Packer)> {
+    let (committed, base) = (slot.committed.load(Acquire), slot.base.load(Relaxed));
+    let length = usize::try_from(committed.checked_sub(base)?)
+        .ok()
+        .filter(|&length| length <= slot.tail().len())?;
+    // SAFETY: the range is inside the mapping. Its writer is dead, or appends only past it until it
+    // gets the lane's lock, which the caller then holds.
+    let bytes = unsafe { std::slice::from_raw_parts(slot.tail().cast::<u8>(), length) }.to_vec();
+    let time = if committed == 0 { now } else { slot.time.load(Relaxed) };
+    let owner = slot.owner.each_ref().map(|word| word.load(Relaxed));
+    Some((base, Packer::resume(class, owner, time, bytes, base, slot.discarded.load(Relaxed))?))
+}
+
+pub struct Writer {
+    /// Of the lane's slot, kept here to save the fast path a load.
+    head: NonNull<Slot>,
+    buffer: *mut u8,
+    /// The offsets in the buffer of the next event, and of the first byte that it may not use.
+    cursor: usize,
+    limit: usize,
+    /// The offset of the buffer in the file.
+    base: u64,
+    time: u64,
+    events: u64,
+    /// Where the open packet starts; equal to `cursor` if none is open.
+    packet: usize,
+    owner: Owner,
+    retry_at: u64,
+    lane: Arc<Lane>,
+}
+
+// SAFETY: the pointers lead into the lane's mapping, which `lane` keeps alive on any thread.
+unsafe impl Send for Writer {}
+
+impl Writer {
+    pub(super) fn new(lane: Arc<Lane>, owner: Owner) -> Self {
+        let (head, buffer) = (lane.slot.head(), lane.slot.tail().cast());
+        Self {
+            head,
+            buffer,
+            cursor: 0,
+            limit: 0,
+            base: 0,
+            time: 0,
+            events: 0,
+            packet: 0,
+            owner,
+            retry_at: 0,
+            lane,
+        }
+    }
+
+    /// The time of the last event.
+    pub fn time(&self) -> u64 {
+        self.time
+    }
+
+    /// Hands the stream to another thread or queue, from the next event on.
+    pub fn set_owner(&mut self, owner: Owner) {
+        if self.owner != owner {
+            self.owner = owner;
+            self.limit = 0;
+        }
+    }
+
+    /// Writes and commits the event if the open packet can take it. No lock, allocation or system call.
+    #[inline(always)]
+    pub fn try_append(&mut self, id: u16, time: u64, payload: &(impl Payload + ?Sized)) -> bool {
+        let (start, size) = (self.cursor, EVENT_HEADER + payload.size());
+        if start + size > self.limit || time.wrapping_sub(self.time) > MAX_GAP {
+            return false;
+        }
+        // SAFETY: `limit` is inside the buffer, and nobody else touches what is not committed.
+        packet::put_event(
+            unsafe { std::slice::from_raw_parts_mut(self.buffer.add(start), size) },
+            id,
+            time,
+            payload,
+        );
+        (self.cursor, self.time, self.events) = (start + size, time, self.events + 1);
+        // SAFETY: `lane` keeps the mapping alive.
+        let head = unsafe { self.head.as_ref() };
+        head.time.store(time, Relaxed);
+        head.committed.store(self.base + self.cursor as u64, Release);
+        head.events.store(self.events, Relaxed);
+        true
+    }
+
+    /// Writes the event, no earlier than the last one, or counts it as discarded and returns false.
+    #[inline]
+    pub fn append(
+        &mut self,
+        id: u16,
+        time: u64,
+        payload: &(impl Payload + ?Sized),
+        priority: Priority,
+    ) -> bool {
+        let time = time.max(self.time);
+        self.try_append(id, time, payload)
+            || (self.turn(EVENT_HEADER + payload.size(), time, priority)
+                && self.try_append(id, time, payload))
+    }
+
+    #[inline]
+    pub fn write<E: Event>(&mut self, time: u64, event: &E, priority: Priority) -> bool {
+        self.append(E::CLASS.id, time, event, priority)
+    }
+
+    pub fn discard(&self, events: u64) {
+        self.lane.slot.discarded.fetch_add(events, Relaxed);
+    }
+
+    /// Opens a packet that has room for an event of `size` bytes.
+    #[inline(never)]
+    fn turn(&mut self, size: usize, time: u64, priority: Priority) -> bool {
+        let lane = Arc::clone(&self.lane);
+        let needed = packet::header_size(lane.class) + size;
+        let mut file = lock(&lane.file);
+        let room = file.as_mut().and_then(|file| self.find_room(file, needed, priority));
+        let Some(room) = room else {
+            self.limit = 0;
+            self.discard(1);
+            return false;
+        };
+        self.close_packet(room.start);
+        let owner = self.owner;
+        packet::open(self.bytes(room.start..room.start + needed), lane.class, owner, time);
+        // The header is committed with its first event, so no packet is ever found empty.
+        (self.cursor, self.limit, self.time) = (room.start + needed - size, room.end, time);
+        true
+    }
+
+    /// The place of the next packet, after reserving its space and emptying the buffer if need be.
+    fn find_room(
+        &mut self,
+        file: &mut StreamFile,
+        needed: usize,
+        priority: Priority,
+    ) -> Option<Range<usize>> {
+        let capacity = self.lane.slot.tail().len();
+        if needed > SMALL_BUFFER - SPARE {
+            return None;
+        }
+        if self.retry_at == 0 || sys::boot_time() >= self.retry_at {
+            let room = packet::place(self.packet..self.cursor, needed);
+            let prepared = file.reserve(self.base + room.end as u64 + SLACK).and_then(|()| {
+                if room.end <= capacity - SPARE {
+                    return Ok(room);
+                }
+                self.flush(file).map(|()| packet::place(0..0, needed))
+            });
+            match prepared {
+                Ok(room) => {
+                    self.retry_at = 0;
+                    return Some(room);
+                }
+                Err(error) => {
+                    self.lane
+                        .slot
+                        .error
+                        .store(error.raw_os_error().unwrap_or(libc::ENOENT), Relaxed);
+                    self.retry_at = sys::boot_time() + RETRY_NS;
+                }
+            }
+        }
+        // Room for this one event only, or new calls would use up what their ends need.
+        let room = packet::place(self.packet..self.cursor, needed);
+        let fits = room.end <= capacity && self.base + ((room.end + PAGE) as u64) <= file.reserved;
+        (priority == Priority::Closing && fits).then_some(room.start..room.start + needed)
+    }
+
+    /// Appends the buffer to the file. After a failure it stays staged.
+    fn flush(&mut self, file: &StreamFile) -> io::Result<()> {
+        let end = self.cursor.next_multiple_of(PAGE);
+        self.close_packet(end);
+        let (class, base) = (self.lane.class, self.base);
+        file.write(class, base, self.bytes(0..end))?;
+        (self.base, self.cursor, self.packet) = (base + end as u64, 0, 0);
+        self.lane.slot.base.store(self.base, Release);
+        Ok(())
+    }
+
+    /// Closes the open packet, if any, padding it up to `end`.
+    fn close_packet(&mut self, end: usize) {
+        if self.packet < self.cursor {
+            // babeltrace2 2.1 says nothing of a loss that a file's first packet reports.
+            let first = self.base == 0 && self.packet == 0;
+            let discarded = if first { 0 } else { self.lane.slot.discarded.load(Relaxed) };
+            let (content, time) = (self.cursor - self.packet, self.time);
+            packet::close(self.bytes(self.packet..end), content, time, discarded);
+            self.lane.slot.committed.store(self.base + end as u64, Release);
+        }
+        (self.packet, self.cursor, self.limit) = (end, end, 0);
+    }
+
+    fn bytes(&mut self, range: Range<usize>) -> &mut [u8] {
+        assert!(range.start <= range.end && range.end <= self.lane.slot.tail().len());
+        // SAFETY: the range is inside the buffer, and the lane's lock keeps readers of it out.
+        unsafe { std::slice::from_raw_parts_mut(self.buffer.add(range.start), range.len()) }
+    }
+}

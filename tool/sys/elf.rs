@@ -1,0 +1,253 @@
+//! The shared objects of this process, as the dynamic loader mapped them.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::io;
+use std::ops::Range;
+use std::slice;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use libc::{Elf64_Phdr, Elf64_Sym};
+
+use super::PAGE;
+
+const DT_PLTRELSZ: usize = 2;
+const DT_HASH: usize = 4;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_JMPREL: usize = 23;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_RELACOUNT: usize = 0x6fff_fff9;
+
+#[repr(C)]
+struct Relocation {
+    offset: usize,
+    kind: u32,
+    symbol: u32,
+    addend: i64,
+}
+
+/// A loaded object. Holders must know that it stays loaded: they run inside the loader, or inside
+/// a call from that object.
+#[derive(Clone, Copy)]
+pub struct Object {
+    pub base: usize,
+    /// As the loader knows it; empty for the main program.
+    pub path: &'static CStr,
+    segments: &'static [Elf64_Phdr],
+}
+
+/// Calls `visit` for each loaded object, with unloading held off, until it returns something.
+pub fn find_map<T, F: FnMut(Object) -> Option<T>>(visit: F) -> Option<T> {
+    unsafe extern "C" fn step<T, F: FnMut(Object) -> Option<T>>(
+        info: *mut libc::dl_phdr_info,
+        _size: usize,
+        state: *mut c_void,
+    ) -> c_int {
+        // SAFETY: `state` is the pair below, and the loader describes a mapped object.
+        let ((visit, found), object) = unsafe {
+            let info = &*info;
+            let segments = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            let path = if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) };
+            (
+                &mut *state.cast::<(F, Option<T>)>(),
+                Object { base: info.dlpi_addr as usize, path, segments },
+            )
+        };
+        *found = visit(object);
+        found.is_some().into()
+    }
+    let mut state = (visit, None);
+    // SAFETY: `step` matches the type of `state`, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(step::<T, F>), (&raw mut state).cast()) };
+    state.1
+}
+
+pub fn containing(address: usize) -> Option<Object> {
+    find_map(|object| object.contains(address, 0).then_some(object))
+}
+
+/// The definition of `name` that comes after this library in the search order; 0 if there is none.
+pub fn next_definition(name: &CStr) -> usize {
+    // SAFETY: `name` is terminated.
+    unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) as usize }
+}
+
+/// Keeps the object at `path` loaded for good, if it is loaded now. It never loads one.
+pub fn pin(path: &CString) -> bool {
+    // SAFETY: `path` is terminated.
+    !unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null()
+}
+
+impl Object {
+    /// Whether `address` lies in a segment that has all of `flags` (`PF_*`).
+    pub fn contains(&self, address: usize, flags: u32) -> bool {
+        self.ranges(libc::PT_LOAD, flags).any(|range| range.contains(&address))
+    }
+
+    pub fn ranges(&self, kind: u32, flags: u32) -> impl Iterator<Item = Range<usize>> + use<> {
+        let base = self.base;
+        self.segments.iter().filter(move |s| s.p_type == kind && s.p_flags & flags == flags).map(
+            move |s| {
+                let start = base.wrapping_add(s.p_vaddr as usize);
+                start..start + s.p_memsz as usize
+            },
+        )
+    }
+
+    /// The address of the function that this object exports as `name`.
+    pub fn function(&self, name: &str) -> Option<usize> {
+        self.definition(name).map(|symbol| self.base.wrapping_add(symbol.st_value as usize))
+    }
+
+    /// Whether this object refers to a symbol `name` that it does not define.
+    pub fn imports(&self, name: &str) -> bool {
+        self.relocations().any(|relocation| {
+            self.symbol(relocation.symbol)
+                .is_some_and(|(symbol, found)| symbol.st_shndx == 0 && found == name.as_bytes())
+        })
+    }
+
+    /// Makes every later lookup of `name` in this object, by the loader or by `dlsym`, yield `target`.
+    pub fn redirect_export(&self, name: &str, target: usize) -> io::Result<()> {
+        let symbol = self.definition(name).ok_or(io::ErrorKind::NotFound)?;
+        self.overwrite(&raw const symbol.st_value as usize, target.wrapping_sub(self.base))
+    }
+
+    /// Rewrites this object's references that are bound to `provider` already. `replacement` maps a
+    /// symbol and its address to the new address.
+    pub fn rebind(
+        &self,
+        provider: &Self,
+        replacement: impl Fn(&[u8], usize) -> Option<usize>,
+    ) -> io::Result<()> {
+        const ADDRESS_KINDS: [u32; 3] = [1, 6, 7]; // R_X86_64_64, GLOB_DAT, JUMP_SLOT
+        for relocation in self.relocations().filter(|r| ADDRESS_KINDS.contains(&r.kind)) {
+            let place = self.base.wrapping_add(relocation.offset);
+            if relocation.addend == 0 && place.is_multiple_of(8) {
+                // SAFETY: the loader applies a relocation of this kind to a mapped word.
+                let bound = unsafe { *(place as *const usize) };
+                if provider.contains(bound, libc::PF_X)
+                    && let Some(target) = self
+                        .symbol(relocation.symbol)
+                        .and_then(|(_, name)| replacement(name, bound))
+                {
+                    self.overwrite(place, target)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores a word of this object, even where the loader has made the page read-only.
+    fn overwrite(&self, place: usize, value: usize) -> io::Result<()> {
+        let page = place & !(PAGE - 1);
+        // The loader protects only the whole pages of the RELRO range.
+        let sealed = self
+            .ranges(libc::PT_GNU_RELRO, 0)
+            .any(|range| (range.start & !(PAGE - 1)..range.end & !(PAGE - 1)).contains(&page));
+        let read_only = sealed || !self.contains(place, libc::PF_W);
+        let usual =
+            libc::PROT_READ | if self.contains(place, libc::PF_X) { libc::PROT_EXEC } else { 0 };
+        // SAFETY: `place` is an aligned word of this object's private mapping, and the page never
+        // has fewer permissions than before.
+        unsafe {
+            if read_only && libc::mprotect(page as _, PAGE, usual | libc::PROT_WRITE) != 0 {
+                return Err(io::Error::last_os_error());
+            }
+            AtomicUsize::from_ptr(place as _).store(value, Ordering::Release);
+            if read_only {
+                libc::mprotect(page as _, PAGE, usual);
+            }
+        }
+        Ok(())
+    }
+
+    fn tag(&self, wanted: usize) -> Option<usize> {
+        let range = self.ranges(libc::PT_DYNAMIC, 0).next()?;
+        // SAFETY: the dynamic segment is a mapped array of (tag, value) pairs.
+        let entries =
+            unsafe { slice::from_raw_parts(range.start as *const [usize; 2], range.len() / 16) };
+        entries
+            .iter()
+            .take_while(|[tag, _]| *tag != 0)
+            .find(|[tag, _]| *tag == wanted)
+            .map(|entry| entry[1])
+    }
+
+    /// The loader makes these addresses absolute, except in a read-only dynamic segment.
+    fn table(&self, tag: usize) -> Option<usize> {
+        let value = self.tag(tag)?;
+        [value, self.base.wrapping_add(value)]
+            .into_iter()
+            .find(|&address| self.contains(address, 0))
+    }
+
+    fn symbol(&self, index: u32) -> Option<(&'static Elf64_Sym, &'static [u8])> {
+        let (symbols, strings) = (self.table(DT_SYMTAB)?, self.table(DT_STRTAB)?);
+        // SAFETY: indices come from the object's own hash table or relocations.
+        unsafe {
+            let symbol = &*(symbols as *const Elf64_Sym).add(index as usize);
+            Some((symbol, CStr::from_ptr((strings + symbol.st_name as usize) as _).to_bytes()))
+        }
+    }
+
+    fn definition(&self, name: &str) -> Option<&'static Elf64_Sym> {
+        const STT_FUNC: u8 = 2;
+        let matching = |index| {
+            let (symbol, found) = self.symbol(index)?;
+            (found == name.as_bytes() && symbol.st_shndx != 0 && symbol.st_info & 0xf == STT_FUNC)
+                .then_some(symbol)
+        };
+        // SAFETY: every index below follows the layout of the hash table that it reads.
+        let word = |table: usize, index: u32| unsafe { *(table as *const u32).add(index as usize) };
+        let Some(table) = self.table(DT_GNU_HASH) else {
+            return (1..word(self.table(DT_HASH)?, 1)).find_map(matching);
+        };
+        let (bucket_count, first_symbol, buckets) =
+            (word(table, 0), word(table, 1), 4 + 2 * word(table, 2));
+        let hash = name
+            .bytes()
+            .fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+        let mut index = word(table, buckets + hash.checked_rem(bucket_count)?);
+        while index >= first_symbol.max(1) {
+            let entry = word(table, buckets + bucket_count + index - first_symbol);
+            if entry | 1 == hash | 1
+                && let Some(symbol) = matching(index)
+            {
+                return Some(symbol);
+            }
+            index = if entry & 1 == 0 { index + 1 } else { 0 };
+        }
+        None
+    }
+
+    /// The relocations that name a symbol; the relative ones come first and are skipped.
+    fn relocations(&self) -> impl Iterator<Item = &'static Relocation> + use<> {
+        let list = |table, size| match (self.table(table), self.tag(size)) {
+            // SAFETY: the dynamic segment gives the place and size of a mapped array.
+            (Some(start), Some(size)) => unsafe {
+                slice::from_raw_parts(start as *const Relocation, size / size_of::<Relocation>())
+            },
+            _ => &[],
+        };
+        let data = list(DT_RELA, DT_RELASZ).iter().skip(self.tag(DT_RELACOUNT).unwrap_or(0));
+        data.chain(list(DT_JMPREL, DT_PLTRELSZ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_what_the_loader_finds() {
+        let address = libc::getpid as *const () as usize;
+        let libc = containing(address).unwrap();
+        assert_eq!(libc.function("getpid"), Some(address));
+        assert_eq!(libc.function("no_such_function"), None);
+        assert!(!libc.imports("getpid"));
+        assert!(containing(containing as *const () as usize).unwrap().imports("dl_iterate_phdr"));
+    }
+}

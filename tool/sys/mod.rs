@@ -1,0 +1,73 @@
+//! Thin, safe faces of the system calls and raw memory that the tracer needs.
+
+pub mod elf;
+pub mod fork_local;
+pub mod fs;
+pub mod mapping;
+pub mod memory;
+pub mod thread;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub const PAGE: usize = 4096;
+
+/// `CLOCK_BOOTTIME` in nanoseconds: the clock of the trace, and of HSA.
+pub fn boot_time() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is a valid place for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+#[inline(always)]
+pub fn tsc() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+pub fn user_id() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
+pub fn host_name() -> Vec<u8> {
+    let mut name = [0u8; 256];
+    // SAFETY: the buffer is one byte longer than the length given, so it stays terminated.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    name.into_iter().take_while(|&byte| byte != 0).collect()
+}
+
+/// Locks, even after a panic: a guest carries on with what it has.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Locks unless that takes a second. Exit handlers use it, because a signal handler can call
+/// `exit` on the very thread that holds the lock.
+pub fn lock_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    retry(1000, || match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(std::sync::TryLockError::WouldBlock) => None,
+    })
+}
+
+/// Polls until `attempt` succeeds or `milliseconds` have passed. Safe in a signal handler.
+pub fn retry<T>(milliseconds: u64, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = boot_time() + milliseconds * 1_000_000;
+    loop {
+        let expired = boot_time() >= deadline;
+        let result = attempt();
+        if result.is_some() || expired {
+            return result;
+        }
+        std::thread::sleep(std::time::Duration::from_micros(100));
+    }
+}
+
+/// Writes one line of ours to the program's standard error, without taking a lock.
+pub fn say(message: &str) {
+    let line = format!("rocprof-rs: {message}\n");
+    // SAFETY: the pointer and length describe `line`.
+    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+}
