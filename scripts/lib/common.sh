@@ -70,3 +70,9 @@ build_once() (
     rm -rf --one-file-system "$folder.ready" "$folder" && "$@" 9>&- &&
         printf '%s\n' "$recipe" >"$folder.ready"
 )
+
+# Where cargo builds, which its configuration can move.
+target_folder() {
+    cargo metadata --format-version 1 --no-deps --manifest-path "$PROJECT/Cargo.toml" |
+        python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
+}

@@ -1,0 +1,81 @@
+"""Runs one job once. Times are nanoseconds."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from . import traces
+from .job import BenchError, Job, Tracer
+from .workshop import BENCH, Workshop, on_stack, output_of
+
+REPORTS = ("loop ", "timed ", "daemon ")
+
+
+def tracer_command(job: Job, binary: Path) -> list[str | Path]:
+    on_gpu: list[str | Path] = [binary, "--virtual-gpu", "--virtual-kernel-time", job.kernel_time]
+    untraced = [*on_gpu, "--no-trace", "--"]
+    match job.tracer:
+        case Tracer.ITSELF:
+            return []
+        case Tracer.UNTRACED:
+            return untraced
+        case Tracer.OURS:
+            return [*on_gpu, "-d", "trace", *job.flags, "--"]
+        case Tracer.LTTNG:
+            return [BENCH / "peers/lttng-session.sh"]
+        case Tracer.ROCPROFV3:
+            options = ["--hip-runtime-trace", "--output-format", "csv", "-d", "trace"]
+            return [*untraced, "rocprofv3", *options, "--"]
+        case Tracer.ROCTRACER:
+            return [*untraced, "rocprof", "--hip-trace", "-d", "trace", "-o", "trace/results.csv"]
+
+
+def run(job: Job, workshop: Workshop) -> dict[str, float]:
+    pin = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))] if job.pinned else []
+    command = [
+        *on_stack(job.stack),
+        *pin,
+        workshop.program("timed", None),
+        *tracer_command(job, workshop.binary),
+        workshop.program(job.program, job.stack),
+        *map(str, job.arguments),
+    ]
+    with tempfile.TemporaryDirectory(dir=workshop.folder) as folder:
+        trace = Path(folder, "trace")
+        trace.mkdir()
+        output = output_of(command, Path(folder))
+        check_arrival(job, trace, workshop.binary)
+        metrics = times(output) | traces.sizes(trace)
+        if job.program == "clock":
+            metrics["clock_error"] = traces.clock_error(trace, output)
+        return metrics
+
+
+def times(output: str) -> dict[str, float]:
+    """A runtime's start is long and varies, so most figures count from the start of the loop."""
+    lines = [line for line in output.splitlines() if line.startswith(REPORTS)]
+    pairs = (word.split("=") for line in lines for word in line.split()[1:])
+    printed = {key: int(value) for key, value in pairs}
+    return {
+        **printed,
+        "wall": printed["end"] - printed["start"],
+        "wall_from_loop": printed["end"] - printed["loop_start"],
+        "cpu_from_loop": printed["cpu"] - printed["cpu_before"],
+        "loop_load": printed["loop_cpu"] / max(1, printed["loop_wall"]),
+    }
+
+
+def check_arrival(job: Job, trace: Path, binary: Path) -> None:
+    if not job.expected:
+        return
+    match job.tracer:
+        case Tracer.OURS:
+            found = traces.counts(trace, binary)
+        case Tracer.LTTNG:
+            found = {"events": traces.event_count(trace)}
+        case _:
+            # AMD's tools may write a call to several files.
+            found = {name: min(traces.mentions(trace, name), count) for name, count in job.expected}
+    for name, count in job.expected:
+        if found.get(name, 0) != count:
+            raise BenchError(f"{job}: the trace holds {found.get(name, 0)} of {count} {name}")

@@ -1,0 +1,206 @@
+"""The table: what is measured, and against which target."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from .job import Job, Quantity, Tracer
+
+FUNCTIONS = {"hsa": "hsa_signal_load_relaxed", "hip": "hipGetDevice"}
+KERNEL = "empty_kernel"
+GRAPH_KERNELS = 500
+KIB_PER_MIB = 1024
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    # Text says why there is no value.
+    quantity: Quantity | str
+    unit: str
+    at_most: float | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    scale: float
+    full: bool
+    # Why ROCm 7.2 cannot be used, if so.
+    no_rocm_72: str | None
+
+    def size(self, usual: int, multiple_of: int = 1) -> int:
+        return max(1, round(usual * self.scale / multiple_of)) * multiple_of
+
+    @property
+    def call_count(self) -> int:
+        return self.size(6_000_000, multiple_of=2)
+
+
+def calls(api: str, count: int, threads: int = 1) -> Job:
+    flags = ("--hsa-trace",) if api == "hsa" else ()
+    return Job("calls", (api, count, threads), Tracer.OURS, flags, ((FUNCTIONS[api], count),))
+
+
+def gpu(mode: str, count: int, kernels: int) -> Job:
+    # The program starts with one kernel to warm up.
+    return Job("gpu", (mode, count), Tracer.OURS, expected=((KERNEL, kernels + 1),))
+
+
+def cost(job: Job, count: int) -> Quantity:
+    """CPU time a call, from the start of the loop until the program and the launcher have ended."""
+    return job.added("cpu_from_loop") / count
+
+
+def peer_costs(plan: Plan) -> dict[str, Quantity]:
+    count, few = plan.call_count, plan.size(1_000_000)
+    lttng = Job("lttng_driver", (few,), Tracer.LTTNG, expected=(("events", 2 * few),))
+    return {
+        "two TSC reads": Job("tsc", (count,), Tracer.ITSELF).measured("loop_cpu") / count,
+        "barectf": Job("barectf_driver", (count,), Tracer.ITSELF).measured("loop_cpu") / count,
+        "LTTng-UST": (lttng.measured("loop_cpu") + lttng.measured("daemon_cpu")) / few,
+    }
+
+
+def peers(plan: Plan) -> list[Figure]:
+    figures = [Figure(name, quantity, "ns") for name, quantity in peer_costs(plan).items()]
+    count = plan.size(200_000)
+    for name, tracer in (("rocprofv3", Tracer.ROCPROFV3), ("roctracer", Tracer.ROCTRACER)):
+        # In their favour, the conversion that they do at exit is left out.
+        added = replace(calls("hip", count), tracer=tracer).added("loop_cpu") / count
+        found = shutil.which(tracer.value)
+        figures.append(Figure(f"{name}, HIP call", added if found else "not installed", "ns"))
+    return figures
+
+
+def one_call(api: str, plan: Plan) -> list[Figure]:
+    count = plan.call_count
+    job = calls(api, count)
+    ours = cost(job, count)
+    limits = {"two TSC reads": 1.7, "barectf": 1 / 2, "LTTng-UST": 1 / 6}
+    return [
+        Figure(f"{FUNCTIONS[api]}, untraced", job.untraced().measured("loop_cpu") / count, "ns"),
+        Figure("added by rocprof-rs", ours, "ns"),
+        *(Figure(f"/ {it}", ours / peer, "x", limits[it]) for it, peer in peer_costs(plan).items()),
+    ]
+
+
+def threads(plan: Plan) -> list[Figure]:
+    count, figures = plan.call_count, []
+    for api in FUNCTIONS:
+        one = calls(api, count)
+        variants = {"2 threads": calls(api, count, 2), "one core": replace(one, pinned=True)}
+        for name, job in variants.items():
+            ratio = cost(job, count) / cost(one, count)
+            figures.append(Figure(f"{api.upper()} call, {name} / 1 thread", ratio, "x", 1.25))
+    return figures
+
+
+def paused(plan: Plan) -> list[Figure]:
+    figures = []
+    # The cost is small, so it takes more calls to rise above that of the launcher.
+    for api, count in (("hsa", 8 * plan.call_count), ("hip", 2 * plan.call_count)):
+        job = calls(api, count)
+        flags = (*job.flags, "--trace-start", "off")
+        added = cost(replace(job, flags=flags, expected=((FUNCTIONS[api], 0),)), count)
+        figures += [
+            Figure(f"added to a paused {api.upper()} call", added, "ns"),
+            Figure("/ two TSC reads", added / peer_costs(plan)["two TSC reads"], "x", 0.15),
+        ]
+    return figures
+
+
+def slowed(job: Job, metric: str, label: str, count: int, limit: float) -> list[Figure]:
+    return [
+        Figure(f"{label}, untraced", job.untraced().measured(metric) / count / 1000, "us"),
+        Figure("traced / untraced", job.slowdown(metric), "x", limit),
+    ]
+
+
+def launch_loop(plan: Plan) -> tuple[Job, int]:
+    count = plan.size(300_000)
+    job = gpu("launches", count, count)
+    return replace(job, expected=(*job.expected, ("hipLaunchKernel", count + 1))), count
+
+
+def launches(plan: Plan) -> list[Figure]:
+    job, count = launch_loop(plan)
+    return slowed(job, "wall_from_loop", "empty launch, with drain and exit", count, 1.2)
+
+
+def graph(plan: Plan) -> list[Figure]:
+    count = plan.size(400)
+    job = gpu("graph", count, count * GRAPH_KERNELS)
+    return slowed(job, "loop_wall", f"replay of {GRAPH_KERNELS} empty kernels", count, 1.25)
+
+
+def sync(plan: Plan) -> list[Figure]:
+    count = plan.size(3000)
+    job = replace(gpu("sync", count, count), kernel_time="100us")
+    return slowed(job, "loop_wall", "1 MiB copy, 100 us kernel, wait", count, 1.02)
+
+
+def process(plan: Plan) -> list[Figure]:
+    label = "whole one-launch process on ROCm 7.2"
+    if plan.no_rocm_72:
+        return [Figure(label, plan.no_rocm_72, "x", 1.25)]
+    return slowed(replace(gpu("launches", 0, 0), stack="7.2"), "wall", label, 1, 1.25)
+
+
+def idle(plan: Plan) -> list[Figure]:
+    job = replace(gpu("idle", plan.size(3000), 0), most_rounds=3)
+    return [Figure("added to an idle program, of a core", job.added("loop_load") * 100, "%", 0.5)]
+
+
+def memory(plan: Plan) -> list[Figure]:
+    def added(count: int, threads: int, rounds: int) -> Quantity:
+        job = replace(calls("hsa", count, threads), most_rounds=rounds)
+        return job.added("peak_kib") / KIB_PER_MIB
+
+    few, many = plan.size(4_000_000), plan.size(400_000_000)
+    short, long = added(few, 1, rounds=3), added(many, 1, rounds=1)
+    crowd = added(plan.size(12_000_000, multiple_of=1000), 1000, rounds=3)
+    return [
+        Figure(f"added peak, {few:,} calls", short, "MiB", 16),
+        Figure(f"added peak, {many:,} calls", only_full(plan, long), "MiB", 16),
+        Figure("growth between the two", only_full(plan, long - short), "MiB", 1),
+        Figure("added peak, 1,000 threads", crowd, "MiB", 128),
+    ]
+
+
+def size(plan: Plan) -> list[Figure]:
+    # The pointer, and the device number that comes back through it.
+    argument_bytes = 8 + 4
+    call = calls("hip", plan.call_count).measured("hip_bytes") / plan.call_count
+    job, count = launch_loop(plan)
+    return [
+        Figure("hipGetDevice, less its arguments", call - argument_bytes, "B", 16),
+        Figure("kernel", job.measured("kernel_bytes") / (count + 1), "B", 80),
+    ]
+
+
+def clock(plan: Plan) -> list[Figure]:
+    count = plan.size(6000)
+    job = replace(calls("hsa", count), program="clock", arguments=(count,), most_rounds=1)
+    error = only_full(plan, job.measured("clock_error"))
+    return [Figure(f"worst error against CLOCK_BOOTTIME in {count / 10:g} s", error, "ns", 1000)]
+
+
+def only_full(plan: Plan, quantity: Quantity) -> Quantity | str:
+    return quantity if plan.full else "only with --full"
+
+
+ROWS: dict[str, Callable[[Plan], list[Figure]]] = {
+    "peers": peers,
+    "hsa": lambda plan: one_call("hsa", plan),
+    "hip": lambda plan: one_call("hip", plan),
+    "threads": threads,
+    "paused": paused,
+    "launches": launches,
+    "graph": graph,
+    "sync": sync,
+    "process": process,
+    "idle": idle,
+    "memory": memory,
+    "size": size,
+    "clock": clock,
+}

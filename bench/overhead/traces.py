@@ -1,0 +1,49 @@
+"""Looks into the traces that the runs wrote."""
+
+import json
+import re
+from pathlib import Path
+
+from .job import BenchError
+from .rows import FUNCTIONS
+from .workshop import output_of
+
+
+def counts(trace: Path, binary: Path) -> dict[str, int]:
+    """How often each function and kernel is in one of our traces, which must have lost nothing."""
+    stats = json.loads(output_of([binary, "stats", "--format", "json", trace]))
+    if stats["partial"]:
+        raise BenchError(f"the trace is not whole: {'; '.join(stats['problems'])}")
+    return {row["name"]: row["calls"] for row in stats["rows"]}
+
+
+def event_count(trace: Path) -> int:
+    report = output_of(["babeltrace2", trace, "-c", "sink.utils.counter", "-p", "step=+0"])
+    return sum(map(int, re.findall(r"(\d+) Event messages?", report)))
+
+
+def mentions(trace: Path, name: str) -> int:
+    files = [*trace.rglob("*.csv"), *trace.rglob("*.txt")]
+    return sum(file.read_bytes().count(name.encode()) for file in files)
+
+
+def sizes(trace: Path) -> dict[str, float]:
+    streams = {"hip_bytes": "*_hip_api_*", "kernel_bytes": "*_kernel_events_*"}
+    return {
+        metric: sum(file.stat().st_size for file in trace.glob(f"CTF_trace/{pattern}"))
+        for metric, pattern in streams.items()
+    }
+
+
+def clock_error(trace: Path, output: str) -> int:
+    """How far an event lies outside the clock readings that the program took around its call."""
+    brackets = re.findall(r"^bracket (\d+) (\d+)$", output, re.MULTILINE)
+    events = output_of(["babeltrace2", "--clock-cycles", trace / "CTF_trace"])
+    pattern = rf"^\[(\d+)\].* {FUNCTIONS['hsa']}_(?:begin|end):"
+    stamps = [int(stamp) for stamp in re.findall(pattern, events, re.MULTILINE)]
+    if len(stamps) != 2 * len(brackets):
+        raise BenchError(f"{len(stamps)} events for {len(brackets)} clock readings")
+    calls = zip(brackets, stamps[::2], stamps[1::2], strict=True)
+    return max(
+        max(0, int(before) - begin, end - int(after)) for (before, after), begin, end in calls
+    )
