@@ -33,4 +33,6 @@ pub enum Command {
     Ctl(crate::control::Arguments),
     /// Complete a trace whose launcher was killed
     Recover(crate::recover::Arguments),
+    #[command(flatten)]
+    Document(crate::manual::Document),
 }

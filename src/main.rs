@@ -8,6 +8,7 @@ mod cli;
 mod control;
 mod diff;
 mod export;
+mod manual;
 mod print;
 mod record;
 mod recover;
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
         Some(Command::Analysis(command)) => Ok(command.run()),
         Some(Command::Recover(arguments)) => recover::run(&arguments),
         Some(Command::Ctl(arguments)) => control::run(&arguments),
+        Some(Command::Document(document)) => Ok(document.run()),
     };
     result.unwrap_or_else(|error| record::fail(&error))
 }

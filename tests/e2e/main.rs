@@ -3,12 +3,14 @@
 mod code_objects;
 mod copies;
 mod empty_traces;
+mod fast_path;
 mod hip_calls;
 mod hsa;
 mod kernels;
 mod kfd;
 mod late_loading;
 mod launcher;
+mod manual;
 mod roctx;
 mod selection;
 mod summary;
