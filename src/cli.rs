@@ -23,6 +23,8 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub record: crate::record::Options,
+    #[command(flatten)]
+    pub counters: crate::counters::args::CounterArgs,
 }
 
 #[derive(Subcommand)]
@@ -35,4 +37,10 @@ pub enum Command {
     Recover(crate::recover::Arguments),
     #[command(flatten)]
     Document(crate::manual::Document),
+    /// Show the hardware counters of whole GPUs, with no program
+    Monitor(crate::counters::monitor::Arguments),
+    #[command(name = crate::counters::monitor::WATCH_COMMAND, hide = true)]
+    CountersWatch(crate::counters::monitor::WatchArguments),
+    #[command(name = crate::counters::probe::COMMAND, hide = true)]
+    CountersProbe,
 }

@@ -6,8 +6,10 @@ mod analysis;
 mod check;
 mod cli;
 mod control;
+mod counters;
 mod diff;
 mod export;
+mod input;
 mod manual;
 mod print;
 mod record;
@@ -28,9 +30,13 @@ fn main() -> ExitCode {
     if record::witness::serve_if_asked() {
         return ExitCode::SUCCESS;
     }
-    let cli = Cli::parse();
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let cli = Cli::parse_from(&arguments);
     let result = match cli.command {
-        None => record::run(&cli.record),
+        None => counters::run(&cli, &arguments),
+        Some(Command::Monitor(arguments)) => counters::monitor::run(arguments),
+        Some(Command::CountersWatch(arguments)) => counters::monitor::watch(&arguments),
+        Some(Command::CountersProbe) => counters::probe::serve(),
         Some(Command::Analysis(command)) => Ok(command.run()),
         Some(Command::Recover(arguments)) => recover::run(&arguments),
         Some(Command::Ctl(arguments)) => control::run(&arguments),

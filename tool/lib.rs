@@ -22,6 +22,8 @@ pub mod job;
 pub mod kfd;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod roctx;
+#[cfg(any(not(preload), preload = "sdk_tool"))]
+pub mod sdk_tool;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod settings;
 #[cfg(any(not(preload), preload = "tracer"))]

@@ -36,6 +36,7 @@ macro_rules! embedded {
 }
 
 pub static TRACER: Library = embedded!("tracer");
+pub static SDK_TOOL: Library = embedded!("sdk_tool");
 pub static VIRTUAL_GPU: Library = embedded!("virtual_gpu");
 
 impl Library {

@@ -14,12 +14,12 @@ pub mod tables;
 pub mod witness;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 use rocprof_rs::format::{api, ioctls};
-use rocprof_rs::settings::{self, Domains, glob_matches};
+use rocprof_rs::settings::{Domains, glob_matches};
 
 use self::child::Environment;
 pub use self::child::end_like;
@@ -36,10 +36,7 @@ pub struct Pass {
     /// A sub-folder of the output folder, such as `pass_1`.
     pub folder: Option<String>,
     pub domains: Domains,
-    pub options: settings::Options,
     pub environment: Vec<(String, OsString)>,
-    /// Preloaded right after our library.
-    pub preload: Vec<PathBuf>,
     pub counters: Vec<Counters>,
 }
 
@@ -76,6 +73,17 @@ impl Launch {
         Ok(Self { options: options.clone(), program, claim })
     }
 
+    /// A further pass of the same run, with options of its own.
+    pub fn beside(&self, options: &Options) -> Result<Self> {
+        let mut launch = Self::new(options)?;
+        launch.claim.id.clone_from(&self.claim.id);
+        Ok(launch)
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
     pub fn run(&self, pass: &Pass) -> Result<Recorded> {
         let options = &self.options;
         let mut environment = Environment::inherited();
@@ -94,15 +102,10 @@ impl Launch {
         if self.traces_this_rank() {
             let mut settings = options.settings(session.trace.clone());
             settings.domains = settings.domains.with(pass.domains);
-            settings.options = settings.options.with(pass.options);
+
             environment.set(settings.environment());
             environment.set(pass.environment.iter().cloned());
-            environment.extend_list(
-                "LD_PRELOAD",
-                ":",
-                &[std::slice::from_ref(&tracer), &pass.preload].concat(),
-                &[],
-            );
+            environment.extend_list("LD_PRELOAD", ":", std::slice::from_ref(&tracer), &[]);
             environment.extend_list("HSA_TOOLS_LIB", " ", &[], &[tracer]);
         }
         let schedule = options.window.schedule();
@@ -160,8 +163,4 @@ fn check_globs(options: &Options) -> Result<()> {
 pub fn fail(error: &anyhow::Error) -> ExitCode {
     tell(&format!("{error:#}"));
     ExitCode::from(error.downcast_ref::<CannotRun>().map_or(2, |cannot| cannot.code))
-}
-
-pub fn run(options: &Options) -> Result<ExitCode> {
-    Ok(end_like(Launch::new(options)?.run(&Pass::default())?.status))
 }

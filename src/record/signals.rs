@@ -98,13 +98,17 @@ pub fn relayed() -> impl Iterator<Item = c_int> {
     (1..=libc::SIGRTMAX()).filter(|signal| ![libc::SIGTTIN, libc::SIGTTOU].contains(signal))
 }
 
+/// With an inherited, ignored SIGCHLD, the kernel would reap our children.
+pub fn allow_waiting() {
+    // SAFETY: the default disposition runs none of our code.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 /// From now on signals wait for [`take`], so that none can cut the finishing of the trace short.
 pub fn block_all() {
-    // SAFETY: the set is valid. An ignored SIGCHLD would have the kernel reap our child.
-    unsafe {
-        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(relayed()), std::ptr::null_mut());
-    }
+    allow_waiting();
+    // SAFETY: the set is valid.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(relayed()), std::ptr::null_mut()) };
 }
 
 /// The next of `signals`, with the pid of its sender; `None` after `patience`.

@@ -2,6 +2,7 @@
 
 mod code_objects;
 mod copies;
+mod counters;
 mod empty_traces;
 mod fast_path;
 mod hip_calls;

@@ -142,8 +142,6 @@ pub struct ConfigureResult {
     pub tool_data: usize,
 }
 
-pub type Configure =
-    unsafe extern "C" fn(u32, *const c_char, u32, *mut ClientId) -> *const ConfigureResult;
 pub type OnAgents = unsafe extern "C" fn(c_int, *const *const Agent, usize, *mut c_void) -> Status;
 pub type OnItems<T> = unsafe extern "C" fn(u64, *const T, usize, *mut c_void) -> Status;
 pub type OnDispatch = unsafe extern "C" fn(DispatchData, *mut u64, *mut u64, usize);

@@ -93,6 +93,14 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn is_empty(&self) -> bool {
+        self.dispatches.is_none() && self.iterations.0.is_empty() && !self.reads_names()
+    }
+
+    pub fn reads_names(&self) -> bool {
+        !self.kernels.is_empty() || self.include.is_some() || self.exclude.is_some()
+    }
+
     fn accepts_name(&self, name: &str) -> bool {
         let compact = comparable(name);
         let named = |part: &String| compact.contains(&comparable(part));

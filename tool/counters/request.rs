@@ -29,7 +29,7 @@ pub struct Request {
 
 impl Request {
     /// No filter may hold a line break.
-    pub fn to_environment(&self) -> Vec<(&'static str, OsString)> {
+    pub fn to_environment(&self) -> Vec<(String, OsString)> {
         fn lines(key: &str, values: impl IntoIterator<Item = impl ToString>) -> String {
             values.into_iter().map(|value| format!("{key}={}\n", value.to_string())).collect()
         }
@@ -44,10 +44,15 @@ impl Request {
             lines("iterations", [&self.filter.iterations]),
         ];
         vec![
-            (REQUEST, request.concat().into()),
-            (ROCM_ROOT, self.rocm_root.clone().unwrap_or_default().into()),
-            (SDK_TOOL, self.sdk_tool.clone().into()),
+            (REQUEST.into(), request.concat().into()),
+            (ROCM_ROOT.into(), self.rocm_root.clone().unwrap_or_default().into()),
+            (SDK_TOOL.into(), self.sdk_tool.clone().into()),
         ]
+    }
+
+    /// Keeps a run without counters from inheriting those of an outer run.
+    pub fn none_in_environment() -> Vec<(String, OsString)> {
+        env::var_os(REQUEST).map(|_| (REQUEST.into(), OsString::new())).into_iter().collect()
     }
 
     /// `None` if no counters were asked for.

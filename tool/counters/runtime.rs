@@ -44,6 +44,15 @@ impl Runtime {
             .any(|scope| !unsafe { libc::dlsym(scope, name.as_ptr()) }.is_null())
     }
 
+    /// Undoes `initialize`.
+    pub fn shut_down(&self) {
+        // SAFETY: the name is a C string, and this is the function's signature.
+        unsafe {
+            let function = libc::dlsym(self.library, c"hsa_shut_down".as_ptr());
+            transmute::<*mut c_void, Option<unsafe extern "C" fn() -> u32>>(function).map(|f| f());
+        }
+    }
+
     /// The error is an `hsa_status_t`.
     pub fn initialize(&self) -> Result<(), u32> {
         // SAFETY: hsa_init has no preconditions.

@@ -45,6 +45,12 @@ pub struct Packet {
 const _: () = assert!(size_of::<Packet>() == 64);
 
 impl Packet {
+    /// As much of a dispatch as [`describe`] reads.
+    pub fn kernel(kernel_object: u64, geometry: Geometry) -> Self {
+        let Geometry { grid, workgroup, lds, scratch } = geometry;
+        Self { kernel_object, grid, workgroup, lds, scratch, ..Self::default() }
+    }
+
     fn barrier(flags: u16, signal: u64) -> Self {
         Self { header: u16::from(BARRIER_AND) | flags, signal, ..Self::default() }
     }
@@ -102,7 +108,7 @@ fn rewrite(gpu: &'static Gpu, queue: &Queue, feed: &mut Feed, packets: &[Packet]
     gpu.collector.wake(gpu);
 }
 
-fn describe(
+pub fn describe(
     gpu: &Gpu,
     flight: &mut Flight,
     feed: &mut Feed,

@@ -7,6 +7,7 @@ use super::copies::{self, Copy};
 use super::rocr::{self, Queue, SUCCESS, Status, rocr};
 use super::{Gpu, collector, dispatch};
 use crate::capture::{Process, Thread, notice};
+use crate::counters;
 use crate::hooks::hsa::Tables;
 use crate::settings::{Domains, Options, Settings};
 use crate::sys::thread::as_guest;
@@ -29,7 +30,7 @@ pub fn install(tables: &Tables, home: usize, settings: &Settings) {
             tables.slot(stringify!($function)).inspect(|slot| slot.store($function as *const () as usize, Ordering::Release));
         )*};
     }
-    put!(hsa_shut_down);
+    put!(hsa_init, hsa_shut_down);
     if !settings.domains.has(Domains::GPU) {
         return;
     }
@@ -45,7 +46,7 @@ pub fn install(tables: &Tables, home: usize, settings: &Settings) {
         // SAFETY: the call has no preconditions.
         unsafe { hsa_amd_profiling_async_copy_enable(1) };
     }
-    if !settings.options.has(Options::NO_INTERCEPT) {
+    if !settings.options.has(Options::NO_INTERCEPT) && !counters::owns_queues() {
         put!(hsa_queue_create, hsa_queue_destroy, hsa_amd_profiling_set_profiler_enabled);
         put!(hsa_signal_store_relaxed, hsa_signal_store_screlease);
         put!(hsa_queue_store_write_index_relaxed, hsa_queue_store_write_index_screlease);
@@ -56,11 +57,21 @@ pub fn install(tables: &Tables, home: usize, settings: &Settings) {
     }
 }
 
+unsafe extern "C-unwind" fn hsa_init() -> Status {
+    // SAFETY: the caller's call.
+    let status = unsafe { (rocr().hsa_init)() };
+    if status == SUCCESS {
+        counters::after_hsa_init();
+    }
+    status
+}
+
 /// The last of these frees every signal and resets the table; only the runtime knows which is the last.
 unsafe extern "C-unwind" fn hsa_shut_down() -> Status {
     // SAFETY: the caller's call.
     let shut_down = || unsafe { (rocr().hsa_shut_down)() };
     let Some(gpu) = Gpu::get() else { return shut_down() };
+    as_guest(counters::before_hsa_shut_down);
     as_guest(|| collector::settle(gpu, None));
     let mut runtime_is_up = gpu.collector.keep_out();
     let status = shut_down();

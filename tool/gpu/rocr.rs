@@ -56,6 +56,7 @@ macro_rules! functions {
 }
 
 functions! {
+    hsa_init() -> Status;
     hsa_shut_down() -> Status;
     hsa_system_get_info(u32, *mut c_void) -> Status;
     hsa_system_get_major_extension_table(u16, u16, usize, *mut c_void) -> Status;

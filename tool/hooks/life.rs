@@ -47,6 +47,7 @@ extern "C" fn in_child() {
 extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
     if let Some(process) = this_process() {
         as_guest(|| {
+            crate::counters::finish();
             crate::gpu::finish();
             crate::kfd::finish();
             super::hip::report_if_unhooked();
@@ -65,6 +66,7 @@ fn this_process() -> Option<&'static Process> {
 #[cfg_attr(preload, unsafe(no_mangle))]
 pub extern "C" fn _exit(status: c_int) -> ! {
     if let Some(process) = this_process() {
+        crate::counters::settle();
         crate::gpu::flush_without_locks();
         process.store.status.exited.store(1, Relaxed);
     }

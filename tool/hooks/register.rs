@@ -33,12 +33,17 @@ pub unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
                 .then(|| one.function("rocprofiler_register_library_api_table"))?
         })
     });
+    as_guest(crate::counters::before_handshake);
     let status = real.flatten().map_or(NO_TOOLS, |real| {
         // SAFETY: this is the function's type, and the arguments are the caller's.
         unsafe {
             std::mem::transmute::<usize, Handshake>(real)(name, import, version, tables, count, id)
         }
     });
+    // SAFETY: the name is a string.
+    if !name.is_null() && unsafe { CStr::from_ptr(name) } == c"hsa" {
+        as_guest(crate::counters::after_hsa_handshake);
+    }
     if name.is_null() || tables.is_null() || !routes().has(Routes::REGISTER) {
         return status;
     }

@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod compare;
+mod counters;
 mod event;
 mod gpu_log;
 mod markers;

@@ -1,0 +1,140 @@
+//! rocprofv3's JSON and YAML forms: `jobs` is a list of runs, whose keys are long options.
+
+use std::collections::HashSet;
+
+use super::tree::{self, Node, Value};
+use super::{Fault, Job, MAX_JOBS, Setting};
+
+pub fn from_json(text: &str) -> Result<Vec<Job>, Fault> {
+    from_tree(&without_comments(text))
+}
+
+/// YAML forbids indenting with tabs, but editors do it, so the usual tab widths are tried.
+pub fn from_yaml(text: &str) -> Result<Vec<Job>, Fault> {
+    let with_width = |width: usize| {
+        let lines = text.lines().map(|line| {
+            let content = line.trim_start_matches([' ', '\t', '-']);
+            let indent = &line[..line.len() - content.len()];
+            let indent = indent.replace("-\t", &format!("{:width$}", "-"));
+            format!("{}{}\n", indent.replace('\t', &" ".repeat(width)), content.replace('\t', " "))
+        });
+        from_tree(&lines.collect::<String>())
+    };
+    with_width(2).or_else(|fault| {
+        let others = [4, 8].into_iter().filter(|_| text.contains('\t'));
+        others.map(with_width).find_map(Result::ok).ok_or(fault)
+    })
+}
+
+/// JSON without `//`, `#` and `/* */` comments or tabs. Every line keeps its number.
+fn without_comments(text: &str) -> String {
+    let mut clean = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        let (length, comment) = if first == '#' || rest.starts_with("//") {
+            (rest.find('\n').unwrap_or(rest.len()), true)
+        } else if rest.starts_with("/*") {
+            (rest.find("*/").map_or(rest.len(), |end| end + 2), true)
+        } else if matches!(first, '"' | '\'') {
+            (quoted_length(rest, first), false)
+        } else {
+            (first.len_utf8(), first == '\t')
+        };
+        let (piece, after) = rest.split_at(length);
+        if comment {
+            clean.push(' ');
+            clean.extend(piece.matches('\n'));
+        } else {
+            clean.push_str(piece);
+        }
+        rest = after;
+    }
+    clean
+}
+
+fn quoted_length(text: &str, quote: char) -> usize {
+    let mut escaped = false;
+    for (at, c) in text.char_indices().skip(1) {
+        if c == quote && !escaped {
+            return at + 1;
+        }
+        escaped = c == '\\' && !escaped;
+    }
+    text.len()
+}
+
+fn from_tree(text: &str) -> Result<Vec<Job>, Fault> {
+    let Some(root) = tree::parse(text)? else { return Ok(Vec::new()) };
+    let mut jobs = Vec::new();
+    for entry in entries(&root, "the file must be a map with the key `jobs`")? {
+        match (entry.key.as_str(), &entry.node.value) {
+            ("jobs", Value::List(list)) if list.len() > MAX_JOBS => {
+                return Err(Fault::too_many_jobs(list[MAX_JOBS].line));
+            }
+            ("jobs", Value::List(list)) => jobs = list.iter().map(job).collect::<Result<_, _>>()?,
+            ("jobs", _) => return Err(Fault::new(entry.line, "`jobs` must be a list")),
+            ("$schema", _) => {}
+            (key, _) => {
+                let cause = format!("unknown key {key:?}: settings belong in the list `jobs`");
+                return Err(Fault::new(entry.line, cause));
+            }
+        }
+    }
+    Ok(jobs)
+}
+
+fn job(node: &Node) -> Result<Job, Fault> {
+    let mut settings = Vec::new();
+    for Entry { line, key, node } in
+        entries(node, "a job must be a map, as in `- pmc: [SQ_WAVES]`")?
+    {
+        let mut values = Vec::new();
+        flatten(node, &key, &mut values)?;
+        settings.push(Setting { line, option: key, values });
+    }
+    Ok(Job { settings })
+}
+
+struct Entry<'a> {
+    line: usize,
+    /// In lower case, with dashes.
+    key: String,
+    node: &'a Node,
+}
+
+/// The entries of a map, with those that YAML's `<<` brings in.
+fn entries<'a>(map: &'a Node, otherwise: &str) -> Result<Vec<Entry<'a>>, Fault> {
+    let Value::Map(pairs) = &map.value else { return Err(Fault::new(map.line, otherwise)) };
+    let (mut own, mut inherited, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for (name, node) in pairs {
+        let Value::Text(text) = &name.value else {
+            return Err(Fault::new(name.line, "a key must be a name"));
+        };
+        let key = text.trim().to_lowercase().replace('_', "-");
+        if key == "<<" {
+            inherited.extend(entries(node, "`<<` takes one map")?);
+        } else if seen.insert(key.clone()) {
+            own.push(Entry { line: name.line, key, node });
+        } else {
+            return Err(Fault::new(name.line, format!("the key {text:?} is given twice")));
+        }
+    }
+    own.extend(inherited.into_iter().filter(|entry| seen.insert(entry.key.clone())));
+    Ok(own)
+}
+
+fn flatten(node: &Node, key: &str, values: &mut Vec<String>) -> Result<(), Fault> {
+    match &node.value {
+        Value::Null => {}
+        Value::Text(text) => values.extend((!text.is_empty()).then(|| text.clone())),
+        Value::List(items) => items.iter().try_for_each(|item| flatten(item, key, values))?,
+        Value::Map(_) => {
+            let key = key.replace('-', "_");
+            return Err(Fault::new(
+                node.line,
+                format!("{key:?} takes a value or a list, not a map"),
+            ));
+        }
+    }
+    Ok(())
+}

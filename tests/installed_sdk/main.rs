@@ -1,0 +1,107 @@
+//! Counters with the real rocprofiler-sdk under `ROCM_PATH`, on the virtual GPU, where every
+//! hardware counter is zero. No package registry has that SDK, so these run only when asked for.
+
+mod layout;
+#[path = "../e2e/support/mod.rs"]
+mod support;
+
+use std::env;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use support::{Rocprof, Trace, assert_kernels_match, assert_launched_by, program};
+
+/// The SDK reads `simd_count` from the topology, so it is the one value that is not zero.
+const COUNTERS: &str = "SQ_WAVES,TCC_HIT[31],simd_count,SQ:4";
+const VALUES: [f64; 4] = [0.0, 0.0, 416.0, 0.0];
+
+fn rocm() -> PathBuf {
+    env::var_os("ROCM_PATH").expect("set ROCM_PATH to a folder with rocprofiler-sdk").into()
+}
+
+/// Debian's runtimes need the bridge to make their handshake; AMD's, which come with the SDK, do not.
+fn with_sdk(rocprof: Rocprof) -> Rocprof {
+    if rocm().join("lib/libhsa-runtime64.so").exists() {
+        return rocprof;
+    }
+    let bridge = program("register_bridge.c");
+    rocprof.env("LD_PRELOAD", &bridge).env("HSA_TOOLS_LIB", &bridge)
+}
+
+#[test]
+fn counters_are_listed() {
+    let run = Rocprof::bare().args(["--virtual-gpu", "--list-counters", "--json"]).run();
+    let listing: Value = serde_json::from_str(&run.stdout).unwrap();
+    let counters = listing["gpus"][0]["counters"].as_array().unwrap();
+    let named = |name: &str| counters.iter().find(|counter| counter["name"] == name).unwrap();
+    assert_eq!(named("SQ_WAVES")["block"], "SQ");
+    assert_eq!(named("SQ_WAVES_sum")["expression"], "reduce(SQ_WAVES,sum)");
+}
+
+#[test]
+fn chosen_kernels_have_values_and_all_have_their_times() {
+    let run = with_sdk(Rocprof::on_virtual_gpu())
+        .args(["--virtual-gpus=2", "--pmc", COUNTERS, "--kernel=stencil", "--gpu=1"])
+        .arg(program("counted.hip"))
+        .run();
+    let trace = run.trace();
+    trace.assert_complete();
+    assert_eq!(assert_kernels_match(&trace, &run.gpu_log()), 14);
+    assert_launched_by(&trace.kernels(), &trace.calls("hipLaunchKernel"));
+    for (launch, (_, values)) in trace.counted_kernels().into_iter().enumerate() {
+        assert_eq!(values, (launch > 7).then(|| VALUES.into()), "launch {launch}");
+    }
+}
+
+#[test]
+fn gpus_are_numbered_as_the_runtime_numbers_them() {
+    let run = with_sdk(Rocprof::on_virtual_gpu())
+        .env("ROCR_VISIBLE_DEVICES", "2,0")
+        .args(["--virtual-gpus=3", "--pmc=SQ_WAVES", "--gpu=0"])
+        .arg(program("counted.hip"))
+        .run();
+    let trace = run.trace();
+    let kernels = trace.counted_kernels();
+    assert_eq!(kernels.len(), 14);
+    for (launch, (kernel, values)) in (0..).zip(kernels) {
+        assert_eq!((kernel.begin.number("agent_id"), values.is_some()), (launch / 7, launch < 7));
+    }
+}
+
+#[test]
+fn a_set_beyond_the_hardware_is_split() {
+    let counting = with_sdk(Rocprof::on_virtual_gpu()).arg("--pmc=FetchSize,WriteSize");
+    let run = counting.arg(program("counted.hip")).run();
+    for (pass, name) in [(1, "FetchSize"), (2, "WriteSize")] {
+        let trace = Trace::read(&run.path(&format!("out/pass_{pass}/CTF_trace")));
+        assert_eq!(trace.counter_names("dispatch"), [name]);
+        assert_eq!(trace.named("metrics_values").len(), 7);
+    }
+}
+
+#[test]
+fn each_gpu_is_sampled_beside_the_program() {
+    let run = with_sdk(Rocprof::on_virtual_gpu())
+        .args(["--virtual-gpus=2", "--sample-pmc", COUNTERS])
+        .arg(program("counted.hip"))
+        .arg("300")
+        .run();
+    let trace = run.trace();
+    trace.assert_complete();
+    assert_eq!(assert_kernels_match(&trace, &run.gpu_log()), 14);
+    for samples in [trace.samples(0), trace.samples(1)] {
+        assert!(samples.len() >= 2 && samples.iter().all(|sample| sample.metrics() == VALUES));
+    }
+}
+
+#[test]
+fn a_gpu_is_monitored_with_no_program() {
+    let run = with_sdk(Rocprof::bare())
+        .args(["monitor", "--virtual-gpu", "--pmc", COUNTERS, "--duration=300ms", "-d", "out"])
+        .run();
+    let trace = run.trace();
+    trace.assert_complete();
+    let samples = trace.samples(0);
+    assert!(samples.len() >= 2 && samples.iter().all(|sample| sample.metrics() == VALUES));
+    assert_eq!(run.stdout.matches(" 416 ").count(), samples.len());
+}
