@@ -1,6 +1,11 @@
 //! Programs that use HSA with no HIP.
 
-use crate::support::{Rocprof, assert_kernels_match, code_object, only, program};
+use std::collections::HashSet;
+
+use crate::support::{
+    Rocprof, assert_copies_match, assert_kernels_match, assert_launched_by, code_object, only,
+    program,
+};
 
 #[test]
 fn kernels_and_calls_of_a_plain_hsa_program_are_recorded() {
@@ -31,12 +36,36 @@ fn kernels_and_calls_of_a_plain_hsa_program_are_recorded() {
     let doorbells = trace.calls("hsa_signal_store_screlease");
     assert!(doorbells.iter().map(|call| call.begin.number("value")).eq(0..995));
 
+    assert_launched_by(&trace.kernels(), &doorbells);
+
     let iteration = only(trace.calls("hsa_iterate_agents"));
     let mut queries = trace.calls("hsa_agent_get_info");
     queries.retain(|query| iteration.encloses(query));
     assert_eq!(queries.len(), 2, "the calls of the program's callback");
     assert_eq!(queries[0].begin.text("attribute"), "HSA_AGENT_INFO_DEVICE");
     assert_eq!(trace.calls("hsa_shut_down").len(), 1);
+}
+
+#[test]
+fn reused_shared_and_short_lived_signals_all_give_the_right_times() {
+    let run =
+        Rocprof::on_virtual_gpu().args([program("hsa_signals.c"), code_object("loaded")]).run();
+    let trace = run.trace_with_kernels(4 * 200);
+    assert_eq!(trace.copies().len(), 2 * 200);
+    assert_copies_match(&trace, &run.gpu_log());
+}
+
+#[test]
+fn threads_that_write_to_one_small_queue_keep_their_own_kernels() {
+    let run =
+        Rocprof::on_virtual_gpu().args([program("hsa_threads.c"), code_object("loaded")]).run();
+    let trace = run.trace_with_kernels(4 * 2000);
+    let kernels = trace.kernels();
+    assert!(
+        kernels.iter().all(|kernel| kernel.begin.number("tid") == kernel.begin.number("grid_x"))
+    );
+    let ids: HashSet<_> = kernels.iter().map(|kernel| kernel.correlation_id()).collect();
+    assert_eq!(ids.len(), kernels.len());
 }
 
 fn fill_the_ring(size: usize, doorbells: &str) {

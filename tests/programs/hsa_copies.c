@@ -4,23 +4,6 @@
 
 enum { SIZE = 1 << 20, PITCH = 1024 };
 
-static hsa_status_t note_pool(hsa_amd_memory_pool_t pool, void *first) {
-    hsa_amd_segment_t segment;
-    CHECK(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SEGMENT, &segment));
-    if (segment != HSA_AMD_SEGMENT_GLOBAL) return HSA_STATUS_SUCCESS;
-    *(hsa_amd_memory_pool_t *)first = pool;
-    return HSA_STATUS_INFO_BREAK;
-}
-
-static char *allocate(hsa_agent_t owner) {
-    hsa_amd_memory_pool_t pool;
-    void *memory;
-    REQUIRE(hsa_amd_agent_iterate_memory_pools(owner, note_pool, &pool) == HSA_STATUS_INFO_BREAK);
-    CHECK(hsa_amd_memory_pool_allocate(pool, SIZE, 0, &memory));
-    CHECK(hsa_amd_agents_allow_access(1, &gpu, NULL, memory));
-    return memory;
-}
-
 static void finish(const char *name, size_t bytes, hsa_signal_t done) {
     hsa_amd_profiling_async_copy_time_t time;
     wait_for_zero(done);
@@ -32,7 +15,8 @@ static void finish(const char *name, size_t bytes, hsa_signal_t done) {
 int main(void) {
     start_hsa();
     CHECK(hsa_amd_profiling_async_copy_enable(true));
-    char *up = allocate(cpu), *down = allocate(cpu), *a = allocate(gpu), *b = allocate(gpu);
+    char *up = allocate(cpu, SIZE), *down = allocate(cpu, SIZE);
+    char *a = allocate(gpu, SIZE), *b = allocate(gpu, SIZE);
     for (int i = 0; i < SIZE; i++) up[i] = i % 251;
 
     // A chain, which starts only after all of it has been queued.

@@ -31,6 +31,23 @@ static inline void start_hsa(void) {
     REQUIRE(gpu.handle);
 }
 
+static inline hsa_status_t note_pool(hsa_amd_memory_pool_t pool, void *first) {
+    hsa_amd_segment_t segment;
+    CHECK(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SEGMENT, &segment));
+    if (segment != HSA_AMD_SEGMENT_GLOBAL) return HSA_STATUS_SUCCESS;
+    *(hsa_amd_memory_pool_t *)first = pool;
+    return HSA_STATUS_INFO_BREAK;
+}
+
+static inline char *allocate(hsa_agent_t owner, size_t size) {
+    hsa_amd_memory_pool_t pool;
+    void *memory;
+    REQUIRE(hsa_amd_agent_iterate_memory_pools(owner, note_pool, &pool) == HSA_STATUS_INFO_BREAK);
+    CHECK(hsa_amd_memory_pool_allocate(pool, size, 0, &memory));
+    CHECK(hsa_amd_agents_allow_access(1, &gpu, NULL, memory));
+    return memory;
+}
+
 static inline hsa_code_object_reader_t read_from_file(const char *path) {
     hsa_code_object_reader_t reader;
     CHECK(hsa_code_object_reader_create_from_file(open(path, O_RDONLY), &reader));
@@ -93,10 +110,13 @@ static inline void ring(hsa_queue_t *queue, uint64_t index) {
     hsa_signal_store_screlease(queue->doorbell_signal, index);
 }
 
+// Whether a dispatch waits for the packets before it.
+static bool in_order = true;
+
 static inline uint64_t write_dispatch(hsa_queue_t *queue, struct kernel kernel, uint32_t grid,
                                       hsa_signal_t done) {
     hsa_kernel_dispatch_packet_t packet = {
-        .header = HSA_PACKET_TYPE_KERNEL_DISPATCH | 1 << HSA_PACKET_HEADER_BARRIER,
+        .header = HSA_PACKET_TYPE_KERNEL_DISPATCH | in_order << HSA_PACKET_HEADER_BARRIER,
         .setup = 1,
         .workgroup_size_x = 1, .workgroup_size_y = 1, .workgroup_size_z = 1,
         .grid_size_x = grid, .grid_size_y = 1, .grid_size_z = 1,
