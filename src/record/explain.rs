@@ -46,10 +46,12 @@ pub fn gaps(
     if asked.has(Domains::HIP) && !hooked("hip") {
         gaps.push("no HIP calls: the HIP runtime was never loaded".into());
     }
-    let needs_hsa = asked.has(Domains::HSA.with(Domains::GPU));
+    let needs_hsa = asked.has(Domains::HSA.with(Domains::GPU))
+        || (hooked("hip") && options.domains().has(Domains::GPU));
     if needs_hsa && !hooked("hsa") {
         gaps.push(
-            "no HSA calls, kernels or copies: the HSA runtime was never loaded, or did not start"
+            "no HSA calls, kernels or copies: the HSA runtime was never loaded, did not start, or \
+             is ROCm 5.2's in a program that overwrites HSA_TOOLS_LIB"
                 .into(),
         );
     }

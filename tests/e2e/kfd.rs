@@ -22,10 +22,8 @@ fn every_request_that_the_device_received_is_recorded() {
     }
     let name =
         |logged: &str| if logged == "?" { "UNKNOWN".into() } else { logged.replace('_', "") };
-    let mut logged: HashMap<_, _> =
+    let logged: HashMap<_, _> =
         log.ioctl_counts().into_iter().map(|(n, count)| (name(n), count)).collect();
-    // The tracer's own subscription to driver events is not the program's request.
-    logged.remove("SMIEVENTS");
     assert_eq!(traced, logged);
 
     let created = trace.calls("hsaKmtIoctlCreateQueue").into_iter();

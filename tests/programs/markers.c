@@ -1,6 +1,7 @@
 // markers balanced|unbalanced|pause [LIBRARY]: calls ROCTx, in LIBRARY through dlsym if one is given.
 // Otherwise the functions are weak, so that it also builds where there is no ROCTx library, or, with
 // -DLINKED, plain references.
+// Flags: -fPIC -Wl,-z,dynamic-undefined-weak
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
@@ -19,11 +20,19 @@ IMPORT int roctxRangePop(void);
 IMPORT uint64_t roctxRangeStartA(const char *);
 IMPORT void roctxRangeStop(uint64_t);
 
-static void (*mark)(const char *) = roctxMarkA;
-static int (*push)(const char *) = roctxRangePushA;
-static int (*pop)(void) = roctxRangePop;
-static uint64_t (*start)(const char *) = roctxRangeStartA;
-static void (*stop)(uint64_t) = roctxRangeStop;
+static void (*mark)(const char *);
+static int (*push)(const char *);
+static int (*pop)(void);
+static uint64_t (*start)(const char *);
+static void (*stop)(uint64_t);
+
+static void use_symbols(void) {
+    mark = roctxMarkA;
+    push = roctxRangePushA;
+    pop = roctxRangePop;
+    start = roctxRangeStartA;
+    stop = roctxRangeStop;
+}
 
 static void use_library(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -74,7 +83,7 @@ static void marks_around_pause(void) {
 
 int main(int argc, char **argv) {
     REQUIRE(argc >= 2);
-    if (argc > 2) use_library(argv[2]);
+    argc > 2 ? use_library(argv[2]) : use_symbols();
     REQUIRE(mark && push && pop && start && stop);
     if (strcmp(argv[1], "balanced") == 0) balanced();
     if (strcmp(argv[1], "unbalanced") == 0) unbalanced();

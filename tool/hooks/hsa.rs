@@ -131,6 +131,10 @@ unsafe fn sub_table(root: &RootTable, index: usize, settings: &Settings) -> &'st
     // SAFETY: every release has these four pointers, each null or leading to a table.
     let Some(version) = (unsafe { root.tables[index].as_ref() }) else { return &[] };
     let slots = (version.size as usize).saturating_sub(size_of::<Version>()) / 8;
+    // ROCm 5 leaves the table of an extension that it has not loaded all zero.
+    if slots == 0 && matches!(table, Table::Finalizer | Table::Image) {
+        return &[];
+    }
     let serves_gpu =
         matches!(table, Table::Core | Table::Amd) && settings.domains.has(Domains::GPU);
     let wanted = serves_gpu || settings.domains.has(table.domain());

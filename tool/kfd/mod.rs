@@ -5,7 +5,6 @@ mod smi;
 
 use std::ffi::c_int;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 pub use self::smi::finish;
@@ -82,7 +81,7 @@ fn is_kfd(descriptor: c_int) -> bool {
     if KNOWN_INODE.load(Relaxed) == identity {
         return true;
     }
-    let is_real = special != 0 && fs::metadata("/dev/kfd").is_ok_and(|kfd| kfd.rdev() == special);
+    let is_real = special != 0 && crate::sys::fs::device_number(c"/dev/kfd") == Some(special);
     let link = || fs::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default();
     let found = is_real || link().as_os_str().as_encoded_bytes().starts_with(VIRTUAL_DEVICE);
     if found {

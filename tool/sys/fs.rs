@@ -132,3 +132,14 @@ pub fn identify(descriptor: i32) -> Option<(u64, u64, u64)> {
     }?;
     Some((status.st_dev, status.st_ino, status.st_rdev))
 }
+
+/// The device that a special file stands for. This asks the kernel itself, because the virtual GPU
+/// answers the C library's `stat` of `/dev/kfd` with another device.
+pub fn device_number(path: &std::ffi::CStr) -> Option<u64> {
+    let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: the path is a string, and the kernel fills `status` if it succeeds.
+    unsafe {
+        (libc::syscall(libc::SYS_stat, path.as_ptr(), status.as_mut_ptr()) == 0)
+            .then(|| status.assume_init().st_rdev)
+    }
+}
