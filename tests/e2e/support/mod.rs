@@ -1,6 +1,6 @@
 //! What the end-to-end tests share. docs/testing.md has an example.
 
-// Two test binaries include this module, and neither needs all of it.
+// Several test binaries include this module, and none needs all of it.
 #![allow(dead_code, unused_imports)]
 
 mod compare;
