@@ -17,21 +17,21 @@ const MAX_ARGUMENT: usize = 1024;
 pub struct Scoped<'a, T: Copy>(&'a Cell<T>, T);
 
 impl<'a, T: Copy> Scoped<'a, T> {
-    #[inline(always)]
+    #[inline]
     pub fn new(cell: &'a Cell<T>, value: T) -> Self {
         Self(cell, cell.replace(value))
     }
 }
 
 impl<T: Copy> Drop for Scoped<'_, T> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         self.0.set(self.1);
     }
 }
 
 /// Records both ends of a call, or neither: once it has begun, the gate no longer matters.
-#[inline(always)]
+#[inline]
 pub fn record<R, E: Payload>(
     thread: &Thread,
     (api, cid): (Api, u16),
@@ -52,7 +52,7 @@ pub fn record<R, E: Payload>(
 }
 
 /// The thread, unless HIP is calling itself.
-#[inline(always)]
+#[inline]
 fn caller(api: Api) -> Option<&'static Thread> {
     Thread::current().filter(|thread| api != Api::Hip || !thread.in_hip.get())
 }
@@ -61,12 +61,12 @@ fn caller(api: Api) -> Option<&'static Thread> {
 pub mod plain {
     use super::*;
 
-    #[inline(always)]
+    #[inline]
     pub fn is_idle() -> bool {
         !gate::is_open()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn trace<R, B: Payload, E: Payload>(
         function: (Api, u16),
         arguments: impl FnOnce() -> B,
@@ -84,12 +84,12 @@ pub mod plain {
 pub mod queuing {
     use super::*;
 
-    #[inline(always)]
+    #[inline]
     pub fn is_idle() -> bool {
         false
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn trace<R, B: Payload, E: Payload>(
         function: (Api, u16),
         (direction, bytes): (Transfer, u64),
@@ -120,7 +120,7 @@ pub mod doorbell {
     pub use super::plain::is_idle;
     use super::*;
 
-    #[inline(always)]
+    #[inline]
     pub fn trace<R, B: Payload, E: Payload>(
         function: (Api, u16),
         signal: u64,
@@ -158,7 +158,7 @@ pub unsafe fn string<'a>(address: u64) -> &'a [u8] {
 ///
 /// # Safety
 /// After a success, `address` must be null or point to a `T`.
-#[inline(always)]
+#[inline]
 pub unsafe fn result<T: Default>(status: i32, address: u64) -> T {
     if status == 0 && address != 0 {
         // SAFETY: the runtime has just written there.
@@ -183,7 +183,7 @@ pub unsafe fn volume(address: u64, offsets: &[usize]) -> u64 {
 }
 
 /// The direction that a `hipMemcpyKind` gives.
-#[inline(always)]
+#[inline]
 pub fn direction(kind: i32) -> Transfer {
     match kind {
         0 => Transfer::HostToHost,

@@ -79,6 +79,7 @@ impl Hook {
 
 /// Defines the module of one wrapper. `$enter` is the function of [`call`] that suits it, and
 /// `$begin` and `$end` make the payloads.
+#[cfg(preload)]
 macro_rules! wrapper {
     ($module:ident($($argument:ident: $type:ty),*) -> $result:ty, $enter:ident($($detail:expr),*), $begin:expr, $end:expr) => {
         mod $module {
@@ -86,7 +87,7 @@ macro_rules! wrapper {
 
             pub static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
 
-            #[inline(always)]
+            #[inline]
             unsafe fn forward($($argument: $type),*) -> $result {
                 type Original = unsafe extern "C-unwind" fn($($type),*) -> $result;
                 // SAFETY: the hook stored the runtime's function of this type before exposing the wrapper.
@@ -108,7 +109,23 @@ macro_rules! wrapper {
     };
 }
 
+/// The command and the tests install no wrapper, and 750 of them would double their build time.
+#[cfg(not(preload))]
+macro_rules! wrapper {
+    ($module:ident $($rest:tt)*) => {
+        use absent as $module;
+    };
+}
+
+#[cfg(not(preload))]
+mod absent {
+    pub static ORIGINAL: super::AtomicUsize = super::AtomicUsize::new(0);
+
+    pub fn wrapper() {}
+}
+
 #[allow(clippy::all, non_camel_case_types, non_snake_case, reason = "generated")]
+#[cfg_attr(not(preload), allow(dead_code, unused_imports, reason = "there are no wrappers"))]
 mod generated {
     use super::*;
     use crate::capture::streams::Api;
