@@ -24,8 +24,9 @@ fn kernels_and_calls_of_a_plain_hsa_program_are_recorded() {
     assert_eq!(queue.number("size"), 64);
     assert_eq!(only(trace.named("queue")).numbers(["hsa_id", "size"]), [queue.number("id"), 64]);
 
-    // One signal: those of the tracer are not the program's calls.
-    let signal = only(trace.calls("hsa_signal_create"));
+    // The runtime makes a signal of its own while it freezes; those of the tracer are not recorded.
+    let freeze = only(trace.calls("hsa_executable_freeze"));
+    let signal = only(trace.calls("hsa_signal_create").into_iter().filter(|c| !freeze.encloses(c)));
     assert_eq!(signal.begin.number("initial_value"), 100);
     assert_eq!(signal.end.number("signal"), done.number("signal"));
     let lookup = only(trace.calls("hsa_executable_get_symbol_by_name"));

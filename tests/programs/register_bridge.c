@@ -3,8 +3,11 @@
 // both LD_PRELOAD and HSA_TOOLS_LIB. With LONGER_HIP_TABLE set, HIP's table claims two more slots.
 // Flags: -shared -fPIC -lrocprofiler-register
 #include <dlfcn.h>
+#include <elf.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "register.h"
 #include "report.h"
@@ -19,10 +22,25 @@ static void offer(const char *name, uint32_t version, void *table) {
     printf("handshake name=%s status=%d\n", name, status);
 }
 
+// Reads the symbol from HIP's file, since the tracer may have redirected the loaded one.
+static const unsigned char *own_code(const Dl_info *library, const char *name) {
+    int file = open(library->dli_fname, O_RDONLY);
+    const char *image = mmap(NULL, lseek(file, 0, SEEK_END), PROT_READ, MAP_PRIVATE, file, 0);
+    REQUIRE(image != MAP_FAILED);
+    const Elf64_Shdr *sections = (const void *)(image + ((const Elf64_Ehdr *)image)->e_shoff);
+    const Elf64_Shdr *table = sections;
+    while (table->sh_type != SHT_DYNSYM) table++;
+    const char *names = image + sections[table->sh_link].sh_offset;
+    const Elf64_Sym *symbol = (const void *)(image + table->sh_offset);
+    while (strcmp(names + symbol->st_name, name) != 0) symbol++;
+    return (const unsigned char *)library->dli_fbase + symbol->st_value;
+}
+
 // An exported HIP function first calls the hidden getter of its table.
-static size_t *table_behind(const unsigned char *code) {
+static size_t *table_behind(const char *function) {
     Dl_info library, target;
-    REQUIRE(dladdr(code, &library));
+    REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "hipGetCmdName"), &library));
+    const unsigned char *code = own_code(&library, function);
     for (int i = 0; i < STUB_BYTES; i++) {
         int32_t distance;
         memcpy(&distance, code + i + 1, sizeof distance);
@@ -36,10 +54,9 @@ static size_t *table_behind(const unsigned char *code) {
 __attribute__((constructor)) static void offer_hip(void) {
     // The launcher inherits LD_PRELOAD too, and has no HIP.
     if (!dlsym(RTLD_DEFAULT, "hipGetDevice")) return;
-    size_t *runtime = table_behind(dlsym(RTLD_DEFAULT, "hipGetDevice"));
+    size_t *runtime = table_behind("hipGetDevice");
     if (getenv("LONGER_HIP_TABLE")) *runtime += 2 * sizeof(void *);
-    offer("hip_compiler", HIP_VERSION,
-          table_behind(dlsym(RTLD_DEFAULT, "__hipPushCallConfiguration")));
+    offer("hip_compiler", HIP_VERSION, table_behind("__hipPushCallConfiguration"));
     offer("hip", HIP_VERSION, runtime);
 }
 
