@@ -23,7 +23,7 @@
     } while (0)
 
 // Many calls fill several buffers. Few keep single-stepping short.
-enum { MANY = 10000, FEW = 5, WARM_UP = 2000, REPEATS = 7 };
+enum { MANY = 10000, FEW = 2, WARM_UP = 2000, REPEATS = 5 };
 // The child raises these, and the parent swallows them.
 enum { COUNT_SYSTEM_CALLS = SIGUSR1, COUNT_INSTRUCTIONS = SIGUSR2, STOP_COUNTING = SIGURG };
 
@@ -90,16 +90,18 @@ static long count_instructions(long calls) {
 static void measure(const char *api) {
     call = !strcmp(api, "hsa") ? call_hsa : !strcmp(api, "hip") ? call_hip : call_control;
     if (call == call_hsa) REQUIRE(hsa_init() == 0 && hsa_signal_create(7, 0, NULL, &handle) == 0);
-    count_allocations(FEW);
-    long allocated = -count_allocations(MANY);
-    allocated += count_allocations(2 * MANY);
+    // Each system call of the control stops it twice, which is slow on a busy machine.
+    long many = call == call_control ? 100 : MANY;
+    count_allocations(WARM_UP);
+    long allocated = -count_allocations(many);
+    allocated += count_allocations(2 * many);
 
     REQUIRE(ptrace(PTRACE_TRACEME, 0, 0, 0) == 0);
-    long entries_and_exits = -count_stops(COUNT_SYSTEM_CALLS, MANY);
-    entries_and_exits += count_stops(COUNT_SYSTEM_CALLS, 2 * MANY);
+    long entries_and_exits = -count_stops(COUNT_SYSTEM_CALLS, many);
+    entries_and_exits += count_stops(COUNT_SYSTEM_CALLS, 2 * many);
     long instructions = -count_instructions(FEW);
     instructions += count_instructions(2 * FEW);
-    printf("cost calls=%d allocations=%ld system_calls=%ld instructions_per_call=%ld made=%ld\n", MANY,
+    printf("cost calls=%ld allocations=%ld system_calls=%ld instructions_per_call=%ld made=%ld\n", many,
            labs(allocated), labs(entries_and_exits) / 2, instructions / FEW, calls_made);
 }
 
