@@ -42,6 +42,11 @@ fn identify(descriptor: c_int) -> Option<Identity> {
 }
 
 pub fn follow(process: &'static Process, kfd: c_int, gpu_id: u32) {
+    // ROCm 7.2 acquires a GPU twice, and each descriptor would get every event.
+    let sources = SOURCES.get_or_init(Mutex::default);
+    if lock(sources).iter().any(|source| lock(source).gpu_id == gpu_id) {
+        return;
+    }
     let start = || -> io::Result<()> {
         let descriptor = subscribe(kfd, gpu_id)?;
         let source = Source {
@@ -53,7 +58,7 @@ pub fn follow(process: &'static Process, kfd: c_int, gpu_id: u32) {
             streams: Vec::new(),
         };
         let source = Arc::new(Mutex::new(source));
-        lock(SOURCES.get_or_init(Mutex::default)).push(Arc::clone(&source));
+        lock(sources).push(Arc::clone(&source));
         sys::thread::spawn("rocprof-kfd", move || {
             while lock(&source).drain() {
                 wait(descriptor, 500);
