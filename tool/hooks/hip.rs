@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::{io, slice};
 
 use super::{announce, report_longer_table};
-use crate::api::Table;
+use crate::api::{Hook, Table};
 use crate::capture::notice;
 use crate::settings::{Domains, Routes, Settings, routes, settings};
 use crate::sys::elf::{self, Object};
@@ -39,6 +39,13 @@ pub fn hook_library(library: Object, settings: &Settings, fresh: bool) {
         if fresh && owner.is_none_or(|owner| owner.base == library.base) {
             hooked(table).store(0, Relaxed);
         }
+    }
+    if routes().has(Routes::SYMBOLS) && hooked(Table::Hip).load(Relaxed) == 0 {
+        redirect_symbols(
+            &library,
+            Table::Hip.hooks().filter(|hook| bypasses_table(hook)),
+            settings,
+        );
     }
     // Such a build brings us its tables when it makes them. Asking for them now would start the
     // program's own profiling tools earlier than they expect.
@@ -180,14 +187,34 @@ fn find_table(library: &Object) -> Option<usize> {
     })
 }
 
+/// The plain names, which programs built before 6.0 call, are exported but skip the table.
+fn bypasses_table(hook: &Hook) -> bool {
+    hook.slot.is_none() && matches!(hook.name, "hipGetDeviceProperties" | "hipChooseDevice")
+}
+
+fn hook_symbols(library: &Object, table: Table, settings: &Settings) {
+    hooked(table)
+        .store(library.ranges(libc::PT_LOAD, 0).next().map_or(0, |segment| segment.start), Relaxed);
+    if table == Table::Hip {
+        announce("hip", Some(*library), Routes::SYMBOLS);
+    }
+    redirect_symbols(library, table.hooks(), settings);
+}
+
 /// Redirects the library's exports, and the references that are bound already. Unlike exporting
 /// the same names ourselves, this also reaches `dlsym` on its handle, and fools no feature probe.
-fn hook_symbols(library: &Object, table: Table, settings: &Settings) {
+fn redirect_symbols(
+    library: &Object,
+    hooks: impl Iterator<Item = &'static Hook>,
+    settings: &Settings,
+) {
     let redirect = || -> io::Result<()> {
         let mut wrappers = HashMap::new();
-        for hook in table.hooks().filter(|hook| hook.is_wanted(settings)) {
+        for hook in hooks.filter(|hook| hook.is_wanted(settings)) {
+            // An export that leads out of the library is redirected already.
             if let Some((symbol, original)) =
                 hook.symbol.and_then(|symbol| Some((symbol, library.function(symbol)?)))
+                && library.contains(original, 0)
             {
                 let wrapper = hook.wrap(original);
                 library.redirect_export(symbol, wrapper)?;
@@ -202,11 +229,6 @@ fn hook_symbols(library: &Object, table: Table, settings: &Settings) {
         };
         elf::find_map(rebind).map_or(Ok(()), Err)
     };
-    hooked(table)
-        .store(library.ranges(libc::PT_LOAD, 0).next().map_or(0, |segment| segment.start), Relaxed);
-    if table == Table::Hip {
-        announce("hip", Some(*library), Routes::SYMBOLS);
-    }
     if let Err(error) = redirect() {
         notice(
             "hip",
