@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use crate::support::{
-    Rocprof, assert_copies_match, assert_kernels_match, assert_launched_by, code_object, only,
-    program,
+    Rocprof, assert_copies_match, assert_kernels_match, code_object, only, program,
 };
 
 #[test]
@@ -37,7 +36,9 @@ fn kernels_and_calls_of_a_plain_hsa_program_are_recorded() {
     let doorbells = trace.calls("hsa_signal_store_screlease");
     assert!(doorbells.iter().map(|call| call.begin.number("value")).eq(0..995));
 
-    assert_launched_by(&trace.kernels(), &doorbells);
+    // Only the ids: HSA lets a valid packet start before its doorbell has rung.
+    let rung = doorbells.iter().map(|call| call.correlation_id());
+    assert!(rung.eq(trace.kernels().iter().map(|kernel| kernel.correlation_id())));
 
     let iteration = only(trace.calls("hsa_iterate_agents"));
     let mut queries = trace.calls("hsa_agent_get_info");

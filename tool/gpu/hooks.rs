@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering;
 
 use super::copies::{self, Copy};
+use super::queue::Cooperative;
 use super::rocr::{self, Queue, SUCCESS, Status, rocr};
 use super::{Gpu, collector, dispatch};
 use crate::capture::{Process, Thread, notice};
@@ -108,21 +109,19 @@ unsafe extern "C-unwind" fn hsa_queue_create(
         return create(rocr().hsa_queue_create);
     };
     let mut cooperative = (kind == COOPERATIVE).then(|| lock(&gpu.queues.cooperative));
-    if let Some(&(_, known)) =
-        cooperative.iter().flat_map(|known| known.iter()).find(|known| known.0 == agent)
+    if let Some(known) =
+        cooperative.iter_mut().flat_map(|known| known.iter_mut()).find(|known| known.agent == agent)
     {
+        known.users += 1;
         // SAFETY: the caller gave this place for the result.
-        unsafe { *queue = known as Queue };
+        unsafe { *queue = known.handle as Queue };
         return SUCCESS;
     }
     // SAFETY: after a success, `queue` holds a new queue that only we know of.
     let adopted =
         |status| status == SUCCESS && unsafe { adopt_or_destroy(gpu, *queue, agent, agent_id) };
     // Another tool's function may make an intercept queue itself; then we join that one.
-    let is_runtimes = |function| {
-        elf::containing(function).is_some_and(|library| library.contains(rocr().home, 0))
-    };
-    if !is_runtimes(rocr().hsa_queue_create as usize) && adopted(create(rocr().hsa_queue_create)) {
+    if !runtime_creates_queues() && adopted(create(rocr().hsa_queue_create)) {
         as_guest(|| {
             notice(
                 "gpu",
@@ -144,7 +143,9 @@ unsafe extern "C-unwind" fn hsa_queue_create(
         return status;
     }
     // SAFETY: as above.
-    cooperative.iter_mut().for_each(|known| known.push((agent, unsafe { *queue } as usize)));
+    cooperative.iter_mut().for_each(|known| {
+        known.push(Cooperative { agent, handle: unsafe { *queue } as usize, users: 1 })
+    });
     SUCCESS
 }
 
@@ -173,17 +174,48 @@ pub unsafe fn adopt_or_destroy(gpu: &Gpu, handle: Queue, agent: u64, agent_id: u
 
 unsafe extern "C-unwind" fn hsa_queue_destroy(handle: Queue) -> Status {
     if let Some((gpu, queue)) = tracked(handle) {
-        if lock(&gpu.queues.cooperative).iter().any(|known| known.1 == handle as usize) {
+        let stop_tracking = || {
+            as_guest(|| {
+                collector::settle(gpu, Some(queue));
+                queue.close(gpu);
+                gpu.collector.wake(gpu);
+            })
+        };
+        let mut cooperative = lock(&gpu.queues.cooperative);
+        if let Some(place) = cooperative.iter().position(|known| known.handle == handle as usize) {
+            cooperative[place].users = cooperative[place].users.saturating_sub(1);
+            if cooperative[place].users == 0 && runtime_creates_queues() {
+                stop_tracking();
+                release_cooperative(cooperative.swap_remove(place).agent);
+            }
             return SUCCESS;
         }
-        as_guest(|| {
-            collector::settle(gpu, Some(queue));
-            queue.close(gpu);
-            gpu.collector.wake(gpu);
-        });
+        drop(cooperative);
+        stop_tracking();
     }
     // SAFETY: the caller's call.
     unsafe { (rocr().hsa_queue_destroy)(handle) }
+}
+
+/// False if another tool has put its own function in the table.
+fn runtime_creates_queues() -> bool {
+    elf::containing(rocr().hsa_queue_create as usize)
+        .is_some_and(|library| library.contains(rocr().home, 0))
+}
+
+/// Gives up our wrapper's hold on an agent's cooperative queue; ROCm 7.2 crashes in its shutdown if
+/// that queue is still there. Destroying the wrapper would free the queue behind the agent's back,
+/// so it is left, and the hold is given up through the queue's own handle.
+fn release_cooperative(agent: u64) {
+    let mut queue = std::ptr::null_mut::<()>() as Queue;
+    // SAFETY: the runtime counts the holds on this queue: the wrapper's, and the one taken here.
+    unsafe {
+        let create = rocr().hsa_queue_create;
+        if create(agent, 64, COOPERATIVE, 0, 0, 0, 0, &mut queue) == SUCCESS {
+            (rocr().hsa_queue_destroy)(queue);
+            (rocr().hsa_queue_destroy)(queue);
+        }
+    }
 }
 
 #[inline]

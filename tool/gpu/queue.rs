@@ -33,14 +33,20 @@ thread_local! {
     static RINGING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Our wrapper around the one cooperative queue of an agent, which all its users share.
+pub struct Cooperative {
+    pub agent: u64,
+    pub handle: usize,
+    pub users: usize,
+}
+
 /// The places of the queues. Every store to a signal looks here, so that takes no lock.
 pub struct Queues {
     doorbells: [AtomicU64; MAX_QUEUES],
     handles: [AtomicU64; MAX_QUEUES],
     places: [OnceLock<Box<Queue>>; MAX_QUEUES],
     used: AtomicUsize,
-    /// The one cooperative queue of each agent. Destroying our wrapper would delete it for all its users.
-    pub cooperative: Mutex<Vec<(u64, usize)>>,
+    pub cooperative: Mutex<Vec<Cooperative>>,
 }
 
 impl Default for Queues {
