@@ -143,9 +143,8 @@ unsafe extern "C-unwind" fn hsa_queue_create(
         return status;
     }
     // SAFETY: as above.
-    cooperative.iter_mut().for_each(|known| {
-        known.push(Cooperative { agent, handle: unsafe { *queue } as usize, users: 1 })
-    });
+    let handle = unsafe { *queue } as usize;
+    cooperative.iter_mut().for_each(|known| known.push(Cooperative { agent, handle, users: 1 }));
     SUCCESS
 }
 
