@@ -1,4 +1,4 @@
-//! Counters with the real rocprofiler-sdk under `ROCM_PATH`, on the virtual GPU, where every
+//! Counters with the real rocprofiler-sdk in `ROCPROF_RS_TEST_SDK`, on the virtual GPU, where every
 //! hardware counter is zero. No package registry has that SDK, so these run only when asked for.
 
 mod layout;
@@ -12,25 +12,33 @@ use serde_json::Value;
 use support::{Rocprof, Trace, assert_kernels_match, assert_launched_by, program};
 
 /// The SDK reads `simd_count` from the topology, so it is the one value that is not zero.
-const COUNTERS: &str = "SQ_WAVES,TCC_HIT[31],simd_count,SQ:4";
+const COUNTERS: &str = "SQ_WAVES,TCC_HIT[31],simd_count,GRBM:0";
 const VALUES: [f64; 4] = [0.0, 0.0, 416.0, 0.0];
 
 fn rocm() -> PathBuf {
-    env::var_os("ROCM_PATH").expect("set ROCM_PATH to a folder with rocprofiler-sdk").into()
+    env::var_os("ROCPROF_RS_TEST_SDK")
+        .expect("set ROCPROF_RS_TEST_SDK to the SDK's ROCm folder")
+        .into()
 }
 
 /// Debian's runtimes need the bridge to make their handshake; AMD's, which come with the SDK, do not.
 fn with_sdk(rocprof: Rocprof) -> Rocprof {
+    let rocprof = rocprof.env("ROCM_PATH", rocm());
     if rocm().join("lib/libhsa-runtime64.so").exists() {
         return rocprof;
     }
     let bridge = program("register_bridge.c");
+    // As on AMD's builds, the tracer gets its tables at the handshake, after the SDK.
+    let rocprof = rocprof.env("ROCPROF_RS_ROUTES", "register");
     rocprof.env("LD_PRELOAD", &bridge).env("HSA_TOOLS_LIB", &bridge)
 }
 
 #[test]
 fn counters_are_listed() {
-    let run = Rocprof::bare().args(["--virtual-gpu", "--list-counters", "--json"]).run();
+    let run = Rocprof::bare()
+        .env("ROCM_PATH", rocm())
+        .args(["--virtual-gpu", "--list-counters", "--json"])
+        .run();
     let listing: Value = serde_json::from_str(&run.stdout).unwrap();
     let counters = listing["gpus"][0]["counters"].as_array().unwrap();
     let named = |name: &str| counters.iter().find(|counter| counter["name"] == name).unwrap();
@@ -77,6 +85,13 @@ fn a_set_beyond_the_hardware_is_split() {
         assert_eq!(trace.counter_names("dispatch"), [name]);
         assert_eq!(trace.named("metrics_values").len(), 7);
     }
+}
+
+#[test]
+fn an_event_by_number_survives_its_named_twin() {
+    let counting = with_sdk(Rocprof::on_virtual_gpu()).arg("--pmc=SQ_WAVES,SQ:4");
+    let run = counting.arg(program("counted.hip")).run();
+    assert_eq!(Trace::read(&run.path("out/pass_2/CTF_trace")).named("metrics_values").len(), 7);
 }
 
 #[test]

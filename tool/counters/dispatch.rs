@@ -219,7 +219,11 @@ fn with_counting<T>(work: impl FnOnce(&Counting) -> T) -> Option<T> {
 }
 
 unsafe extern "C" fn on_symbol(record: abi::TracingRecord, _: *mut u64, _: usize) {
-    // SAFETY: this is the payload of the one operation that the callback is registered for.
+    // SDK 1.0 also sends the symbols of host functions here, unasked, with another payload.
+    if record.operation != abi::KERNEL_SYMBOL_REGISTER {
+        return;
+    }
+    // SAFETY: this is the payload of that operation.
     let Some(payload) = (unsafe { record.payload.cast::<abi::KernelSymbol>().as_ref() }) else {
         return;
     };
@@ -250,7 +254,10 @@ unsafe extern "C" fn on_dispatch(data: abi::DispatchData, config: *mut u64, _: *
 }
 
 unsafe extern "C" fn on_complete(record: abi::TracingRecord, _: *mut u64, _: usize) {
-    // SAFETY: this is the payload of the one operation that the callback is registered for.
+    if record.operation != abi::DISPATCH_COMPLETE {
+        return;
+    }
+    // SAFETY: this is the payload of that operation.
     let Some(ended) = (unsafe { record.payload.cast::<abi::DispatchTimes>().as_ref() }) else {
         return;
     };

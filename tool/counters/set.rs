@@ -104,6 +104,18 @@ fn route(sdk: &Sdk, columns: &[Column], record: &Record) -> Result<Vec<usize>> {
     Ok(route)
 }
 
+/// Whether an event that is given by number may be one that the counter `other` uses too. The SDK
+/// aborts the program over that, and does not tell which events its counters are.
+fn may_repeat(event: &CounterName, other: &CounterName, counter: &Counter) -> bool {
+    match (event, other) {
+        (_, CounterName::Event(..)) => false,
+        (CounterName::Event(block, _), _) => {
+            counter.block == *block || !counter.expression.is_empty()
+        }
+        _ => false,
+    }
+}
+
 /// Divides `names` into groups that every one of the GPUs can collect at once. Each name joins the
 /// first group with room for it.
 pub fn split(sdk: &Sdk, gpus: &[Gpu], names: &[CounterName]) -> Result<Vec<Vec<CounterName>>> {
@@ -111,6 +123,12 @@ pub fn split(sdk: &Sdk, gpus: &[Gpu], names: &[CounterName]) -> Result<Vec<Vec<C
         gpus.iter().map(|gpu| columns(sdk, gpu, names)).collect::<Result<_>>()?;
     let fits = |group: &[usize]| -> Result<bool> {
         for (gpu, columns) in gpus.iter().zip(&resolved) {
+            let clash = |&a: &usize| {
+                group.iter().any(|&b| may_repeat(&names[a], &names[b], &columns[b].counter))
+            };
+            if group.iter().any(clash) {
+                return Ok(false);
+            }
             match create_config(sdk, gpu, group.iter().map(|&position| &columns[position])) {
                 Ok(config) => sdk.destroy_config(config)?,
                 Err(error) if error.status == Some(abi::EXCEEDS_HW_LIMIT) => return Ok(false),

@@ -13,7 +13,7 @@ fn counted(trace: &Trace) -> Vec<usize> {
 
 #[test]
 fn each_kernel_has_its_exact_values_beside_the_calls() {
-    let names = ["SQ_WAVES", "TCC_HIT[0]", "TCC_HIT[601]", "FETCH_SIZE", "SQ:4", "SQ_WAVES[3]"];
+    let names = ["SQ_WAVES", "TCC_HIT[0]", "TCC_HIT[601]", "FETCH_SIZE", "SQ_WAVES[3]"];
     let run = recording().args(["--pmc", &names.join(",")]).arg(program("counted.hip")).run();
     let trace = run.trace();
     trace.assert_complete();
@@ -23,8 +23,7 @@ fn each_kernel_has_its_exact_values_beside_the_calls() {
     for (kernel, values) in trace.counted_kernels() {
         let waves = sq_waves(kernel.begin.number("grid_x"));
         let grid = kernel.begin.number("grid_x") as f64;
-        let expected =
-            [waves, 100.0 * grid, 100.0 * grid + 601.0, grid / 4.0, 4.0 * grid, 10.0 * grid + 3.0];
+        let expected = [waves, 100.0 * grid, 100.0 * grid + 601.0, grid / 4.0, 10.0 * grid + 3.0];
         assert_eq!(values.unwrap(), expected);
     }
     assert_eq!(trace.copies().iter().filter(|fill| fill.name() == "FillBuffer").count(), 1);
@@ -80,6 +79,15 @@ fn each_pass_has_a_folder_and_a_set_too_large_is_split() {
         assert_eq!(trace.counted_kernels()[0].1.as_deref(), Some(first_values));
     }
     assert!(!run.path("out/CTF_trace").exists());
+}
+
+#[test]
+fn an_event_by_number_is_kept_from_counters_that_may_be_the_same_event() {
+    let counting = recording().arg("--pmc=SQ_WAVES,FETCH_SIZE,SQ:4,SQ:5,GRBM:2");
+    let run = counting.arg(program("counted.hip")).run();
+    let second = Trace::read(&run.path("out/pass_2/CTF_trace"));
+    assert_eq!(second.counter_names("dispatch"), ["SQ:4", "SQ:5", "GRBM:2"]);
+    assert_eq!(second.counted_kernels()[0].1, Some(vec![256.0, 320.0, 128.0]));
 }
 
 #[test]

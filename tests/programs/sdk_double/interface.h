@@ -15,6 +15,8 @@ enum Status {
 };
 enum { CPU = 1, GPU = 2 };
 enum { CODE_OBJECT = 10, KERNEL_DISPATCH = 12 };
+enum { DEVICE_SYMBOL = 2, HOST_SYMBOL = 3, COMPLETE = 2 };
+enum { LOAD = 1 };
 enum { XCC = 1, INSTANCE = 7 };
 
 struct Agent {

@@ -30,12 +30,11 @@ struct Dispatch {
 // Unlike the kernel object, so that a tool cannot confuse the two.
 inline uint64_t kernel_id(uint64_t kernel_object) { return kernel_object / 64 + 1; }
 
-inline void trace(int kind, int phase, void *payload) {
-  const int SYMBOL_OR_COMPLETION = 2;
+inline void trace(int kind, int operation, int phase, void *payload) {
   for (Context &context : state().contexts) {
     uint64_t user = 0;
     if (context.started && context.tracers.count(kind))
-      context.tracers[kind]({0, 0, {}, kind, SYMBOL_OR_COMPLETION, phase, payload}, &user, nullptr);
+      context.tracers[kind]({0, 0, {}, kind, operation, phase, payload}, &user, nullptr);
   }
 }
 
@@ -50,7 +49,7 @@ inline bool completed(hsa_signal_value_t, void *argument) {
   data.end = time.end * (1000000000 / frequency);
 
   DispatchTimes times{sizeof times, data.start, data.end, data.info};
-  trace(KERNEL_DISPATCH, 0, &times);
+  trace(KERNEL_DISPATCH, COMPLETE, 0, &times);
   if (dispatch->config && !fails("deliver_records")) {
     auto records = records_of(state().configs.at(dispatch->config - 1), data.info.grid_size[0]);
     records.resize(records.size() - setting("SDK_DOUBLE_OMIT_RECORDS", 0));
@@ -134,8 +133,10 @@ inline hsa_status_t announce(hsa_executable_t, hsa_executable_symbol_t symbol, v
   get(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data());
   get(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &object);
   KernelSymbol payload{sizeof payload, kernel_id(object), 1, name.c_str(), object};
-  const int LOAD = 1;
-  trace(CODE_OBJECT, LOAD, &payload);
+  trace(CODE_OBJECT, DEVICE_SYMBOL, LOAD, &payload);
+  // The SDK sends this too, even to a tool that has not asked for it.
+  uint64_t host_symbol[] = {sizeof host_symbol, 1, payload.kernel_id, 1, 0, 0};
+  trace(CODE_OBJECT, HOST_SYMBOL, LOAD, host_symbol);
   return HSA_STATUS_SUCCESS;
 }
 
