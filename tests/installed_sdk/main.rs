@@ -9,7 +9,7 @@ use std::env;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use support::{Rocprof, Trace, assert_kernels_match, assert_launched_by, program};
+use support::{Rocprof, Trace, assert_kernels_match, assert_launched_by, code_object, program};
 
 /// The SDK reads `simd_count` from the topology, so it is the one value that is not zero.
 const COUNTERS: &str = "SQ_WAVES,TCC_HIT[31],simd_count,GRBM:0";
@@ -95,6 +95,20 @@ fn an_event_by_number_survives_its_named_twin() {
 }
 
 #[test]
+fn a_plain_hsa_program_with_a_small_ring_is_counted_and_sampled() {
+    let plain = [program("hsa_kernels.c"), code_object("loaded"), "300".into()];
+    for (mode, event, least) in
+        [("--pmc", "metrics_values", 300), ("--sample-pmc", "metrics_sample", 2)]
+    {
+        let run = with_sdk(Rocprof::on_virtual_gpu()).args([mode, "SQ_WAVES"]).args(&plain).run();
+        let trace = run.trace();
+        trace.assert_complete();
+        assert_eq!(assert_kernels_match(&trace, &run.gpu_log()), 300);
+        assert!(trace.named(event).len() >= least, "{mode}");
+    }
+}
+
+#[test]
 fn each_gpu_is_sampled_beside_the_program() {
     let run = with_sdk(Rocprof::on_virtual_gpu())
         .args(["--virtual-gpus=2", "--sample-pmc", COUNTERS])
@@ -104,6 +118,7 @@ fn each_gpu_is_sampled_beside_the_program() {
     let trace = run.trace();
     trace.assert_complete();
     assert_eq!(assert_kernels_match(&trace, &run.gpu_log()), 14);
+    assert!(!run.stderr.contains("another tool"));
     for samples in [trace.samples(0), trace.samples(1)] {
         assert!(samples.len() >= 2 && samples.iter().all(|sample| sample.metrics() == VALUES));
     }

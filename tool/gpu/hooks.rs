@@ -122,13 +122,11 @@ unsafe extern "C-unwind" fn hsa_queue_create(
         |status| status == SUCCESS && unsafe { adopt_or_destroy(gpu, *queue, agent, agent_id) };
     // Another tool's function may make an intercept queue itself; then we join that one.
     if !runtime_creates_queues() && adopted(create(rocr().hsa_queue_create)) {
-        as_guest(|| {
-            notice(
-                "gpu",
-                false,
-                "another tool intercepts the queues too, so kernel times may be those of its barriers",
-            )
-        });
+        // The SDK intercepts the queues when it samples for us too, but then passes packets on as they are.
+        if !counters::is_sampling() {
+            let text = "another tool intercepts the queues too, so kernel times may be those of its barriers";
+            as_guest(|| notice("gpu", false, text));
+        }
     } else if !adopted(create(rocr().hsa_amd_queue_intercept_create)) {
         let status = create(rocr().hsa_queue_create);
         if status == SUCCESS {

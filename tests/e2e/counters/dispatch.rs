@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{recording, sq_waves};
-use crate::support::{Trace, assert_kernels_match, assert_launched_by, program};
+use crate::support::{Trace, assert_kernels_match, assert_launched_by, code_object, program};
 
 /// The launch numbers, from 0, of the kernels that have values.
 fn counted(trace: &Trace) -> Vec<usize> {
@@ -97,6 +97,31 @@ fn a_failed_pass_is_the_last_and_gives_its_status() {
     assert_eq!(run.status.code(), Some(5));
     assert_eq!(run.printed("program").len(), 1);
     assert!(run.stderr.contains("pass 1 of 2 failed"));
+}
+
+#[test]
+fn a_host_far_ahead_of_the_gpu_neither_overflows_the_queue_nor_hangs_behind_its_own_wait() {
+    for (name, launches, kernels) in
+        [("launches.hip", 20_000, 20_000), ("behind_wait.hip", 200, 201)]
+    {
+        let counting = recording().args(["--pmc=GRBM_COUNT", "--kernel-trace"]);
+        let trace = counting.arg(program(name)).arg(launches.to_string()).run().trace();
+        trace.assert_complete();
+        assert!(trace.kernels().len() >= kernels, "{name}");
+        assert_eq!(trace.named("metrics_values").len(), trace.kernels().len(), "{name}");
+    }
+}
+
+#[test]
+fn a_plain_hsa_program_has_its_values_before_it_shuts_the_runtime_down() {
+    let plain = [program("hsa_kernels.c"), code_object("loaded"), "20".into()];
+    let trace = recording().arg("--pmc=GRBM_COUNT").args(plain).run().trace();
+    trace.assert_complete();
+    let kernels = trace.counted_kernels();
+    assert_eq!(kernels.len(), 20);
+    for (kernel, values) in kernels {
+        assert_eq!(values, Some(vec![7.0 * kernel.begin.number("grid_x") as f64]));
+    }
 }
 
 #[test]
