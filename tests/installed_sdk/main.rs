@@ -78,11 +78,11 @@ fn gpus_are_numbered_as_the_runtime_numbers_them() {
 
 #[test]
 fn a_set_beyond_the_hardware_is_split() {
-    let counting = with_sdk(Rocprof::on_virtual_gpu()).arg("--pmc=FetchSize,WriteSize");
+    let counting = with_sdk(Rocprof::on_virtual_gpu()).arg("--pmc=TCC_HIT,FetchSize,WriteSize");
     let run = counting.arg(program("counted.hip")).run();
-    for (pass, name) in [(1, "FetchSize"), (2, "WriteSize")] {
+    for (pass, names) in [(1, "TCC_HIT,FetchSize"), (2, "WriteSize")] {
         let trace = Trace::read(&run.path(&format!("out/pass_{pass}/CTF_trace")));
-        assert_eq!(trace.counter_names("dispatch"), [name]);
+        assert_eq!(trace.counter_names("dispatch").join(","), names);
         assert_eq!(trace.named("metrics_values").len(), 7);
     }
 }

@@ -135,7 +135,7 @@ inline hsa_status_t announce(hsa_executable_t, hsa_executable_symbol_t symbol, v
   KernelSymbol payload{sizeof payload, kernel_id(object), 1, name.c_str(), object};
   trace(CODE_OBJECT, DEVICE_SYMBOL, LOAD, &payload);
   // The SDK sends this too, even to a tool that has not asked for it.
-  uint64_t host_symbol[] = {sizeof host_symbol, 1, payload.kernel_id, 1, 0, 0};
+  uint64_t host_symbol[6] = {sizeof host_symbol, 1, payload.kernel_id, 1, 0, 0};
   trace(CODE_OBJECT, HOST_SYMBOL, LOAD, host_symbol);
   return HSA_STATUS_SUCCESS;
 }
