@@ -16,7 +16,6 @@ mod record;
 mod recover;
 mod report;
 mod stats;
-#[allow(dead_code, unused_imports)]
 mod trace;
 mod units;
 

@@ -96,7 +96,9 @@ impl Capture {
 
 fn open_recovered(folder: &Path) -> Result<Trace, Damage> {
     let mut trace = Trace::open(folder)?;
-    if trace.processes().iter().any(|process| process.ending == Ending::Open) {
+    let processes = trace.processes();
+    // A process that was killed early may have nothing but staged packets.
+    if processes.is_empty() || processes.iter().any(|process| process.ending == Ending::Open) {
         // If this fails, as on a read-only copy, the process is reported as not ended.
         let _ = crate::recover::recover(folder);
         trace = Trace::open(folder)?;

@@ -77,7 +77,10 @@ pub fn bytes(bytes: f64) -> String {
 }
 
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
-    let power = (1..units.len()).take_while(|&power| value >= step.powi(power as i32)).count();
+    // The margin turns what would round to 1000.00 ms into 1.00 s.
+    let power = (1..units.len())
+        .take_while(|&power| value * (1.0 + 5e-6) >= step.powi(power as i32))
+        .count();
     let decimals = if power == 0 { 0 } else { 2 };
     format!("{:.decimals$} {}", value / step.powi(power as i32), units[power])
 }

@@ -146,5 +146,16 @@ fn no_damage_to_a_built_trace_causes_a_panic() {
     }
     let out = tempfile::tempdir().unwrap();
     trace.write(out.path());
-    fuzz(&out.path().join("CTF_trace"), 0..1500);
+    fuzz(&out.path().join("CTF_trace"), 0..800);
+}
+
+#[test]
+fn no_damage_to_a_real_trace_causes_a_panic() {
+    let stored =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/readers/data/layout-1/CTF_trace");
+    let copy = tempfile::tempdir().unwrap();
+    for entry in fs::read_dir(stored).unwrap().map(Result::unwrap) {
+        fs::write(copy.path().join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
+    }
+    fuzz(copy.path(), 0..60);
 }

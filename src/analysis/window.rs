@@ -35,20 +35,5 @@ impl Window {
 }
 
 fn nanoseconds(text: &str) -> Result<u64, String> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0);
-    let scale = match unit {
-        "ns" => Some(1.0),
-        "us" | "µs" | "μs" => Some(1e3),
-        "ms" => Some(1e6),
-        "s" => Some(1e9),
-        "m" | "min" => Some(60e9),
-        "h" => Some(3600e9),
-        "" if number == Some(0.0) => Some(1.0),
-        _ => None,
-    };
-    let time = number.zip(scale).map(|(number, scale)| (number * scale).round() as u64);
-    time.ok_or_else(|| {
-        "expected a number with one of the units ns, us, ms, s, min and h, such as 1.5s".to_owned()
-    })
+    Ok(crate::units::duration(text)?.as_nanos().try_into().unwrap_or(u64::MAX))
 }

@@ -29,7 +29,11 @@ impl Change {
         };
         let value = |value: Option<f64>| value.map_or("-".to_owned(), show);
         let change = match self.change_percent {
-            Some(percent) if percent != 0.0 && percent.abs() < 0.05 => format!("{percent:+.0e}%"),
+            Some(percent) if percent.abs() < 0.05 && self.status == Status::Same => {
+                "0.0%".to_owned()
+            }
+            // One more byte in a gigabyte fails a threshold of 0, and must not look like no change.
+            Some(percent) if percent.abs() < 0.05 => format!("{percent:+.0e}%"),
             Some(percent) => format!("{percent:+.1}%"),
             None => "-".to_owned(),
         };

@@ -11,7 +11,7 @@ use crate::analysis::order::by_start;
 use crate::trace::{Item, Operation, Trace, Walk, Work, pass_of};
 
 const COLUMNS: &str = "Kernel_Name Start_Timestamp End_Timestamp Duration_Ns Launch_Timestamp Host Pass Process_Id \
-    Thread_Id GPU Queue_Id Correlation_Id Grid_Size_X Grid_Size_Y Grid_Size_Z Workgroup_Size_X Workgroup_Size_Y \
+    Thread_Id GPU Agent_Id Queue_Id Correlation_Id Grid_Size_X Grid_Size_Y Grid_Size_Z Workgroup_Size_X Workgroup_Size_Y \
     Workgroup_Size_Z LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count Range Simulated";
 
 /// Visits the kernels in the order of their starts, each with its name in the chosen style and
@@ -54,7 +54,7 @@ pub fn write_csv(capture: &Capture, options: Options, out: &mut impl Write) -> i
         let origin =
             format!("{},{}", csv(&text(trace.hostname())), optional(pass_of(trace.folder())));
         for_each_kernel(trace, options, |kernel, name, symbol| {
-            let Operation { start, end, pid, tid, gpu, queue, correlation_id, .. } = kernel;
+            let Operation { start, end, pid, tid, gpu, agent, queue, correlation_id, .. } = kernel;
             let Work::Kernel { grid: [x, y, z], workgroup: [width, height, depth], lds, scratch } =
                 kernel.work
             else {
@@ -69,7 +69,7 @@ pub fn write_csv(capture: &Capture, options: Options, out: &mut impl Write) -> i
             )?;
             write!(
                 out,
-                "{pid},{tid},{gpu},{queue},{correlation_id},{x},{y},{z},{width},{height},{depth},{lds},{scratch},"
+                "{pid},{tid},{gpu},{agent},{queue},{correlation_id},{x},{y},{z},{width},{height},{depth},{lds},{scratch},"
             )?;
             match symbol {
                 Some(Symbol { vgpr, agpr, sgpr, .. }) => write!(out, "{vgpr},{agpr},{sgpr},")?,

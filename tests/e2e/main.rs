@@ -1,5 +1,6 @@
 //! Runs the real binary on real ROCm runtimes and the virtual GPU. See docs/testing.md.
 
+mod analysis;
 mod code_objects;
 mod copies;
 mod counters;

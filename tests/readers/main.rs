@@ -9,5 +9,6 @@ mod export;
 mod print;
 mod report;
 mod stats;
+mod stored;
 mod support;
 mod trials;

@@ -61,7 +61,7 @@ fn a_window_cuts_rows_and_busy_time() {
         folder.run("stats out --domain kernel --from 150ns --to 0.4us --format json").json();
     assert_eq!(columns(&summary["rows"], &["calls", "total_ns"]), json!([[1, 300]]));
     assert_eq!(summary["gpus"][0]["busy_ns"], 250);
-    folder.run("stats out --from 5").exits(2).says("units");
+    folder.run("stats out --from 5").exits(2).says("is not a time");
     folder.run("stats out --from 2s --to 1s").exits(2).says("later than");
 }
 
