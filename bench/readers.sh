@@ -1,0 +1,99 @@
+#!/bin/bash
+# bench/readers.sh [MILLIONS...]: records traces of that many million events (20 and 200 by default)
+# and measures the reading subcommands on them. Exits 1 if a target is missed.
+# A trace takes about 25 MB of $TMPDIR for each million events.
+set -euo pipefail
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../scripts/lib/common.sh"
+cd "$PROJECT"
+
+SPEED_TARGET=15
+MEMORY_TARGET_MIB=128
+REPORT_TARGET_BYTES=5000000
+ROUNDS=3
+ROCPROF=$(target_folder)/release/rocprof-rs
+missed=0
+
+# record STEPS
+record() {
+    rm -rf "$work/out"
+    "$ROCPROF" --virtual-gpu --virtual-kernel-time 1us -d "$work/out" "$work/readers" "$1" 2>"$work/log" ||
+        die "recording failed: $(<"$work/log")"
+}
+
+count_events() {
+    babeltrace2 "$work/out/CTF_trace" -c sink.utils.counter -p step=+0 | awk '/Event message/ { print $1 }'
+}
+
+# measure COMMAND...: prints its wall seconds, CPU seconds and peak MiB.
+measure() {
+    local TIMEFORMAT='%R %U %S' times
+    times=$({ time /usr/bin/time -o "$work/peak" -f %M "$@" >/dev/null 2>"$work/log"; } 2>&1) ||
+        die "$* failed: $(<"$work/log")"
+    awk '{ print $1, $2 + $3, $4 / 1024 }' <<<"$times $(<"$work/peak")"
+}
+
+# judge LABEL VALUE COMPARISON TARGET [NOTE]
+judge() {
+    local verdict=met
+    awk "BEGIN { exit !($2 $3 $4) }" || verdict=MISSED missed=1
+    printf '  %-38s %10.1f  target %-2s %-8s %-6s %s\n' "$1" "$2" "$3" "$4" "$verdict" "${5-}"
+}
+
+# The best of alternating rounds, with the trace in the page cache.
+speed() {
+    local round theirs ours column kind=([1]=wall [2]=CPU)
+    : >"$work/theirs"
+    : >"$work/ours"
+    for ((round = 0; round < ROUNDS; round++)); do
+        measure babeltrace2 -o dummy "$work/out/CTF_trace" >>"$work/theirs"
+        measure "$ROCPROF" stats "$work/out" >>"$work/ours"
+    done
+    for column in 1 2; do
+        theirs=$(cut -d ' ' -f $column "$work/theirs" | sort -g | sed -n 1p)
+        ours=$(cut -d ' ' -f $column "$work/ours" | sort -g | sed -n 1p)
+        judge "babeltrace2 / stats, ${kind[column]} time" "$(awk "BEGIN { print $theirs / $ours }")" \
+            '>=' $SPEED_TARGET "$theirs s / $ours s"
+    done
+}
+
+# memory LABEL ARGUMENT...
+memory() {
+    local figures cpu peak
+    figures=$(measure "$ROCPROF" "${@:2}")
+    read -r _ cpu peak <<<"$figures"
+    judge "$1, peak MiB" "$peak" '<' $MEMORY_TARGET_MIB "$cpu s of CPU"
+}
+
+(($#)) || set -- 20 200
+for millions in "$@"; do [[ $millions =~ ^[1-9][0-9]*$ ]] || die "usage: bench/readers.sh [MILLIONS...]"; done
+provide "$NEED_HIPCC" babeltrace2:babeltrace2 /usr/bin/time:time
+cargo build --release --quiet
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+hipcc --offload-arch=gfx90a -std=c++17 -O1 bench/readers.hip -o "$work/readers"
+
+# The runtime decides how many events a step makes.
+record 100
+events=$(count_events)
+record 600
+per_step=$((($(count_events) - events) / 500))
+
+for millions in "$@"; do
+    record $((millions * 1000000 / per_step))
+    "$ROCPROF" check "$work/out" >"$work/log" || die "the trace is not whole: $(<"$work/log")"
+    echo "About $millions million events, $(du -sm "$work/out" | cut -f 1) MiB"
+    if [[ $millions == "$1" ]]; then
+        echo "  babeltrace2 counts $(count_events) events"
+        speed
+    fi
+    memory stats stats "$work/out"
+    memory "stats --by range" stats "$work/out" --by range
+    memory diff diff "$work/out" "$work/out"
+    for format in perfetto json csv; do
+        memory "export --format $format" export "$work/out" --format $format -o /dev/null
+    done
+    memory report report "$work/out" -o "$work/report.html"
+    judge "report, bytes" "$(wc -c <"$work/report.html")" '<' $REPORT_TARGET_BYTES
+done
+exit $missed
