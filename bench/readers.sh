@@ -1,7 +1,7 @@
 #!/bin/bash
 # bench/readers.sh [MILLIONS...]: records traces of that many million events (20 and 200 by default)
 # and measures the reading subcommands on them. Exits 1 if a target is missed.
-# A trace takes about 25 MB of $TMPDIR for each million events.
+# A trace takes about 16 MB of $TMPDIR for each million events.
 set -euo pipefail
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"
