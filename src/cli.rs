@@ -15,6 +15,7 @@ const EXAMPLES: &str = "Examples:
     override_usage = "rocprof-rs [OPTIONS] [--] PROGRAM [ARGS]...\n       rocprof-rs COMMAND ...",
     after_help = EXAMPLES,
     args_conflicts_with_subcommands = true,
+    args_override_self = true,
     arg_required_else_help = true,
     disable_help_subcommand = true
 )]

@@ -10,6 +10,7 @@ mod counters;
 mod diff;
 mod export;
 mod input;
+mod legacy;
 mod manual;
 mod print;
 mod record;
@@ -21,7 +22,7 @@ mod units;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::cli::{Cli, Command};
 
@@ -29,7 +30,10 @@ fn main() -> ExitCode {
     if record::witness::serve_if_asked() {
         return ExitCode::SUCCESS;
     }
-    let arguments: Vec<_> = std::env::args_os().collect();
+    let arguments = match legacy::normalize(&Cli::command(), &Vec::from_iter(std::env::args_os())) {
+        Ok(arguments) => arguments,
+        Err(error) => return record::fail(&error),
+    };
     let cli = Cli::parse_from(&arguments);
     let result = match cli.command {
         None => counters::run(&cli, &arguments),

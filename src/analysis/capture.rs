@@ -48,6 +48,10 @@ impl Capture {
         Ok(capture)
     }
 
+    pub fn of(traces: Vec<Trace>) -> Self {
+        Self { traces, unreadable: Vec::new() }
+    }
+
     pub fn with_progress(mut self) -> Self {
         self.traces.iter_mut().for_each(Trace::show_progress);
         self

@@ -24,11 +24,14 @@ pub enum KernelNames {
 }
 
 /// One `kernel_symbol` event.
+#[derive(Default)]
 pub struct Symbol {
     pub mangled: Vec<u8>,
     pub vgpr: u64,
     pub agpr: u64,
     pub sgpr: u64,
+    pub wave_size: u64,
+    pub address: u64,
 }
 
 /// Names the operations of one trace.
@@ -79,13 +82,16 @@ fn read_symbols(trace: &Trace) -> FxHashMap<Vec<u8>, Symbol> {
             && let readable = demangle(mangled)
             && ran.contains(&FxBuildHasher.hash_one(readable.as_slice()))
         {
-            let [vgpr, agpr, sgpr] =
-                ["vgpr", "agpr", "sgpr"].map(|field| event.fields.unsigned(field));
+            let [vgpr, agpr, sgpr, wave_size, address] =
+                ["vgpr", "agpr", "sgpr", "wave_size", "address"]
+                    .map(|field| event.fields.unsigned(field));
             symbols.entry(readable).or_insert(Symbol {
                 mangled: mangled.to_vec(),
                 vgpr,
                 agpr,
                 sgpr,
+                wave_size,
+                address,
             });
         }
     });

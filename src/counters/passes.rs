@@ -1,7 +1,7 @@
 //! Checks the planned runs with the SDK, splits those that ask too much, and runs them.
 
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Result, anyhow, bail};
 use rocprof_rs::counters::request::Request;
@@ -12,7 +12,7 @@ use super::probe::{self, Answer, Question};
 use crate::analysis::output::tell;
 use crate::record::libraries::SDK_TOOL;
 use crate::record::tables::Counters;
-use crate::record::{Launch, Pass, end_like};
+use crate::record::{Launch, Pass, Recorded, conclude};
 
 pub const SIMULATED: &str = "the virtual GPU has no counters: these values are not measurements";
 
@@ -23,7 +23,9 @@ pub fn run(planned: Vec<Run>) -> Result<ExitCode> {
     let launches =
         runs.iter().map(|run| first.beside(&run.options).map_err(|error| run.blame(error)));
     let launches = launches.collect::<Result<Vec<_>>>()?;
+    crate::legacy::announce(runs.iter().map(|run| &run.options));
     warn(&runs);
+    let mut finished = Vec::new();
     for (index, (run, launch)) in runs.iter().zip(launches).enumerate() {
         let (number, count) = (index + 1, runs.len());
         if count > 1 && !run.options.quiet {
@@ -34,15 +36,16 @@ pub fn run(planned: Vec<Run>) -> Result<ExitCode> {
             };
             tell(&format!("pass {number} of {count}: {counters}"));
         }
-        let status = launch.run(&pass(run, plan::folder(index, &runs))?)?.status;
+        let Recorded { status, files } = launch.run(&pass(run, plan::folder(index, &runs))?)?;
+        finished.extend(files);
         if !status.success() {
             if number < count {
                 tell(&format!("pass {number} of {count} failed, so the rest are not run"));
             }
-            return Ok(end_like(status));
+            return Ok(conclude(status, &finished));
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(conclude(ExitStatus::default(), &finished))
 }
 
 fn fit_to_hardware(planned: Vec<Run>, program: &Path) -> Result<Vec<Run>> {

@@ -124,6 +124,8 @@ fn expand(Cli { record: options, counters: args, .. }: &Cli) -> Result<Vec<Run>>
     let rocm_root = args.rocm_root.as_ref().map(std::path::absolute).transpose()?;
     let request =
         Request { interval, gpus: args.gpu.clone(), filter, rocm_root, ..Request::default() };
+    let mut options = options.clone();
+    options.legacy.input_file.clone_from(&args.input);
     let run = |counters| Run::new(options.clone(), Request { counters, ..request.clone() });
     Ok(if lists.is_empty() {
         vec![run(Vec::new())]

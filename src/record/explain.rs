@@ -40,8 +40,11 @@ pub fn gaps(
             .any(|runtime| runtime.name == name.as_bytes())
     };
     // What only the default asks for is worth a remark only if nothing else came of the run.
-    let asked =
-        options.sources.asked().unwrap_or(if is_empty { Domains::DEFAULT } else { Domains::NONE });
+    let asked = options.sources.flags.asked().unwrap_or(if is_empty {
+        Domains::DEFAULT
+    } else {
+        Domains::NONE
+    });
     let mut gaps = Vec::new();
     if asked.has(Domains::HIP) && !hooked("hip") {
         gaps.push("no HIP calls: the HIP runtime was never loaded".into());
@@ -58,7 +61,7 @@ pub fn gaps(
     if !hooked("hsa") && !options.virtual_gpu.enabled && (needs_hsa || is_empty || hooked("hip")) {
         gaps.extend(device_problem());
     }
-    if options.sources.roctx_trace
+    if options.sources.flags.names_roctx()
         && processes.iter().all(|process| process.count("roctx_events") == 0)
     {
         gaps.push("no ROCTx events: the program made no ROCTx call while recording, or has ROCTx linked into itself".into());

@@ -1,11 +1,12 @@
 //! The output folder: whose trace is in it, and starting, joining, replacing or extending that trace.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use nix::sys::statfs::{self, statfs};
 use rocprof_rs::format::{METADATA, TRACE_FOLDER, tsdl};
 use rocprof_rs::job::Job;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::removal;
 use super::tables::{self, Counters};
+use crate::legacy::placeholders::Expanded;
 use crate::trace::shown;
 
 pub const RUN_FILE: &str = ".run";
@@ -28,9 +30,18 @@ pub enum Existing {
     Refuse,
     Overwrite,
     Append,
+    /// Record into the first free `run_N` inside the folder: old scripts run many times in one place.
+    StepAside,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0} holds the trace of another run; use --overwrite to replace it, --append to add to it, or another -d"
+)]
+struct Taken(String);
+
 /// One use of an output folder. All its launchers and passes have the same id.
+#[derive(Clone)]
 pub struct Claim {
     pub directory: PathBuf,
     pub id: String,
@@ -39,6 +50,8 @@ pub struct Claim {
     pub simulated: bool,
     pub paused: bool,
     pub max_size: Option<u64>,
+    /// Names the files that are derived from the trace, if there are any.
+    pub output: Option<String>,
 }
 
 /// The latest run that recorded into a trace.
@@ -53,6 +66,15 @@ struct Run {
     /// Those whose launchers have started.
     ranks: Vec<u32>,
     counters: Vec<Counters>,
+    /// In a job, the ranks behind each name of derived files.
+    #[serde(default)]
+    outputs: BTreeMap<String, Writers>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Writers {
+    ranks: Vec<u32>,
+    running: u32,
 }
 
 impl Run {
@@ -77,22 +99,59 @@ pub struct Session {
     /// Whether it made the trace.
     created: bool,
     local_size: usize,
+    /// Its entry in [`Run::outputs`].
+    output: Option<String>,
+}
+
+pub struct Ended {
+    pub outcome: Outcome,
+    /// This launcher is the last of its host.
+    pub is_last: bool,
+    /// No rank that shares this launcher's derived files still runs.
+    pub writes_files: bool,
 }
 
 impl Claim {
-    pub fn new(directory: PathBuf, existing: Existing, simulated: bool) -> Self {
-        let job = Job::of_this_process();
+    pub fn new(directory: Expanded, existing: Existing, simulated: bool) -> Self {
+        let job = Job::of_this_process().map(|job| Job {
+            local_size: if directory.per_process { Some(1) } else { job.local_size },
+            several_hosts: job.several_hosts && !directory.per_host,
+            ..job
+        });
         let id = match &job {
             Some(job) if !job.id.is_empty() => job.id.clone(),
             // The ranks of one host have one parent.
             Some(_) => format!("children of {}", std::os::unix::process::parent_id()),
             None => format!("{:016x}", random()),
         };
-        Self { directory, id, job, existing, simulated, paused: false, max_size: None }
+        let directory = directory.text.into();
+        Self {
+            directory,
+            id,
+            job,
+            existing,
+            simulated,
+            paused: false,
+            max_size: None,
+            output: None,
+        }
     }
 
     /// Opens the trace of this host, in the sub-folder `pass` if there is one.
     pub fn open(&self, pass: Option<&str>, counters: &[Counters]) -> Result<Session> {
+        let (mut claim, mut number) = (self.clone(), 1);
+        loop {
+            match claim.open_here(pass, counters) {
+                Err(error) if self.existing == Existing::StepAside && error.is::<Taken>() => {
+                    number += 1
+                }
+                result => return result,
+            }
+            claim.directory = self.directory.join(format!("run_{number}"));
+        }
+    }
+
+    fn open_here(&self, pass: Option<&str>, counters: &[Counters]) -> Result<Session> {
         let host = String::from_utf8_lossy(&sys::host_name()).replace('/', "_");
         let host = self.job.as_ref().filter(|job| job.several_hosts).map(|_| host.as_str());
         let parts: Vec<_> = host.into_iter().chain(pass).collect();
@@ -105,8 +164,9 @@ impl Claim {
         let ledger =
             attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(cannot_write)?;
         let local_size = self.job.as_ref().and_then(|job| job.local_size).unwrap_or(1) as usize;
+        let output = self.output.clone().filter(|_| self.job.is_some());
         let mut session =
-            Session { trace, shown: path, ledger, leads: true, created: false, local_size };
+            Session { trace, shown: path, ledger, leads: true, created: false, local_size, output };
         let entered = self.enter(&mut session, parts.len(), counters);
         if entered.is_err() {
             session.abandon();
@@ -130,6 +190,7 @@ impl Claim {
             depth,
             ranks: Vec::new(),
             counters: counters.to_vec(),
+            outputs: BTreeMap::new(),
         };
         match earlier {
             Some(same) if same.id == self.id && !same.ranks.contains(&rank) => {
@@ -150,6 +211,11 @@ impl Claim {
             self.configure(trace, ledger)?;
         }
         run.ranks.push(rank);
+        if let Some(output) = &session.output {
+            let writers = run.outputs.entry(output.clone()).or_default();
+            writers.ranks.push(rank);
+            writers.running += 1;
+        }
         run.write(trace)?;
         ledger.try_lock(Lock::Launchers, LockMode::Shared);
         Ok(())
@@ -210,11 +276,7 @@ impl Claim {
     /// Removes another run's trace if that is allowed. The caller holds [`Lock::Upkeep`].
     fn remove(&self, trace: &Path, ledger: &Ledger) -> Result<()> {
         let name = shown(trace);
-        if self.existing != Existing::Overwrite {
-            bail!(
-                "{name} holds the trace of another run; use --overwrite to replace it, --append to add to it, or another -d"
-            );
-        }
+        ensure!(self.existing == Existing::Overwrite, Taken(name));
         ensure!(
             removal::is_ours(trace),
             "{name} holds a trace that rocprof-rs did not write, which --overwrite does not remove"
@@ -259,8 +321,8 @@ impl Claim {
 }
 
 impl Session {
-    /// Completes what can be completed. The flag says whether this launcher is the last of its host.
-    pub fn finish(&self) -> Result<(Outcome, bool)> {
+    /// Completes what can be completed.
+    pub fn finish(&self) -> Result<Ended> {
         ensure!(
             !self.ledger.is_removed() && Ledger::path(&self.trace).exists(),
             "{} was removed or moved during the run, so the trace is lost",
@@ -271,7 +333,18 @@ impl Session {
         self.ledger.try_lock(Lock::Launchers, LockMode::Released);
         let all_came = Run::read(&self.trace).is_none_or(|run| run.ranks.len() >= self.local_size);
         let is_last = all_came && !self.ledger.has_launcher();
-        Ok((salvage::finish_locked(&self.trace, &self.ledger, None)?, is_last))
+        let outcome = salvage::finish_locked(&self.trace, &self.ledger, None)?;
+        let writes_files = self.leave_writers().unwrap_or(true) || is_last;
+        Ok(Ended { outcome, is_last, writes_files })
+    }
+
+    /// Whether this launcher was the last of its writers. The caller holds [`Lock::Upkeep`].
+    fn leave_writers(&self) -> Option<bool> {
+        let (output, mut run) = (self.output.as_ref()?, Run::read(&self.trace)?);
+        let writers = run.outputs.get_mut(output)?;
+        writers.running = writers.running.saturating_sub(1);
+        let was_last = writers.running == 0;
+        run.write(&self.trace).ok().map(|()| was_last)
     }
 
     /// Takes back a trace that nothing has recorded into, so that the next attempt is not refused.
@@ -329,6 +402,11 @@ fn suits_staging(trace: &Path) -> bool {
 pub fn size_of_trace(trace: &Path) -> u64 {
     let entries = fs::read_dir(trace).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum()
+}
+
+/// The ranks whose launchers named these derived files; `None` outside a job.
+pub fn ranks_writing(trace: &Path, output: &str) -> Option<Vec<u32>> {
+    Some(Run::read(trace)?.outputs.remove(output)?.ranks)
 }
 
 /// False for the trace of another host, whose processes we cannot reach.

@@ -5,10 +5,11 @@ pub mod explain;
 pub mod folder;
 pub mod libraries;
 pub mod options;
-mod program;
+pub mod program;
 mod removal;
 mod schedule;
 pub mod signals;
+mod sources;
 pub mod summary;
 pub mod tables;
 pub mod witness;
@@ -23,12 +24,13 @@ use rocprof_rs::settings::{Domains, glob_matches};
 
 use self::child::Environment;
 pub use self::child::end_like;
-use self::folder::{Claim, Existing, Session};
+use self::folder::{Claim, Ended, Existing, Session};
 pub use self::options::Options;
 use self::program::CannotRun;
 use self::tables::Counters;
 use crate::analysis::output::tell;
 use crate::control;
+use crate::legacy::{self, Finished, Plan, Style};
 
 /// What one run of the program has beyond the options.
 #[derive(Default)]
@@ -45,13 +47,13 @@ pub struct Launch {
     options: Options,
     program: PathBuf,
     claim: Claim,
+    plan: Option<Plan>,
 }
 
 pub struct Recorded {
     pub status: ExitStatus,
-    /// The finished `CTF_trace`, for the one launcher of each host that ends last.
-    #[expect(dead_code, reason = "nothing is derived from a finished trace yet")]
-    pub trace: Option<PathBuf>,
+    /// For [`conclude`], if this launcher has files to write.
+    pub files: Option<Finished>,
 }
 
 impl Launch {
@@ -65,12 +67,20 @@ impl Launch {
         let existing = match (options.overwrite, options.append) {
             (true, _) => Existing::Overwrite,
             (_, true) => Existing::Append,
+            _ if Style::of(options).is_old => Existing::StepAside,
             _ => Existing::Refuse,
         };
-        let claim = Claim::new(options.directory(), existing, options.virtual_gpu.enabled);
         let claim =
-            Claim { paused: options.window.starts_paused(), max_size: options.max_size, ..claim };
-        Ok(Self { options: options.clone(), program, claim })
+            Claim::new(options.expanded_directory()?, existing, options.virtual_gpu.enabled);
+        let plan = Plan::of(options)?;
+        plan.as_ref().map(Plan::check_place).transpose()?;
+        let claim = Claim {
+            paused: options.window.starts_paused(),
+            max_size: options.max_size,
+            output: plan.as_ref().map(Plan::key),
+            ..claim
+        };
+        Ok(Self { options: options.clone(), program, claim, plan })
     }
 
     /// A further pass of the same run, with options of its own.
@@ -91,9 +101,10 @@ impl Launch {
             environment.extend_list("LD_PRELOAD", ":", &[], &[libraries::VIRTUAL_GPU.install()?]);
             environment.set(options.virtual_gpu.environment()?);
         }
+        environment.extend_list("LD_PRELOAD", ":", &options.legacy.preload, &[]);
         if options.no_trace {
             let status = child::run(&self.program, &options.command, &environment, |_| None)?;
-            return Ok(Recorded { status, trace: None });
+            return Ok(Recorded { status, files: None });
         }
         let tracer = libraries::TRACER.install()?;
         // A write past `ulimit -f` must be an error to report, and an interruption must not leave half a trace.
@@ -120,7 +131,7 @@ impl Launch {
         };
         let status = child::run(&self.program, &options.command, &environment, keep_schedule)
             .inspect_err(|_| session.abandon())?;
-        Ok(Recorded { status, trace: self.finish(&session, status) })
+        Ok(Recorded { status, files: self.finish(&session, status) })
     }
 
     fn traces_this_rank(&self) -> bool {
@@ -129,14 +140,15 @@ impl Launch {
     }
 
     /// Whatever goes wrong now, the launcher still ends as the program did.
-    fn finish(&self, session: &Session, status: ExitStatus) -> Option<PathBuf> {
+    fn finish(&self, session: &Session, status: ExitStatus) -> Option<Finished> {
         match session.finish() {
-            Ok((outcome, is_last)) => {
+            Ok(Ended { outcome, is_last, writes_files }) => {
                 crate::recover::report(&session.shown, &outcome, is_last && !self.options.quiet);
-                is_last.then(|| {
-                    summary::print(&session.shown, &self.options, &self.program, status)
-                })?;
-                Some(session.shown.clone())
+                if is_last {
+                    summary::print(&session.shown, &self.options, &self.program, status);
+                }
+                let plan = self.plan.clone().filter(|_| writes_files)?;
+                Some(Finished { plan, trace: session.shown.clone() })
             }
             Err(error) => {
                 tell(&format!("{error:#}"));
@@ -157,6 +169,12 @@ fn check_globs(options: &Options) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Writes the old tools' files, and ends as the program did unless they are missing.
+pub fn conclude(status: ExitStatus, passes: &[Finished]) -> ExitCode {
+    let complete = legacy::write_files(passes);
+    if complete || !status.success() { end_like(status) } else { ExitCode::from(2) }
 }
 
 /// Reports an error of ours, and gives the exit code for it.

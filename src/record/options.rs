@@ -10,12 +10,14 @@ use rocprof_rs::job::RankSet;
 use rocprof_rs::settings::{self, Domains, Settings};
 
 use super::schedule::{Period, Schedule, TimeUnit};
+use super::sources::SourceFlags;
+use crate::legacy::{self, Style, placeholders};
 use crate::units;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Options {
-    /// Write CTF, which is the default
-    #[arg(long, alias = "ctf-format", hide_short_help = true)]
+    /// Write only the trace, without the CSV files that rocprof implied
+    #[arg(long, alias = "ctf-format")]
     pub ctf: bool,
     /// The output folder [default: rocprof-out]
     #[arg(short = 'd', long = "output-directory", value_name = "DIR")]
@@ -44,6 +46,8 @@ pub struct Options {
     #[command(flatten)]
     pub window: Window,
     #[command(flatten)]
+    pub legacy: legacy::Flags,
+    #[command(flatten)]
     pub virtual_gpu: VirtualGpu,
 
     /// Run the program without the tracer, as for the virtual GPU alone
@@ -56,27 +60,8 @@ pub struct Options {
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Sources {
-    /// Record HIP calls, kernels and copies
-    #[arg(long)]
-    pub hip_trace: bool,
-    /// Record HSA calls, kernels and copies
-    #[arg(long)]
-    pub hsa_trace: bool,
-    /// Record HIP and HSA calls, kernels, copies and ROCTx
-    #[arg(long)]
-    pub sys_trace: bool,
-    /// Record kernels
-    #[arg(long)]
-    pub kernel_trace: bool,
-    /// Record copies and fills
-    #[arg(long, hide_short_help = true)]
-    pub memory_copy_trace: bool,
-    /// Record ROCTx ranges and marks
-    #[arg(long, hide_short_help = true)]
-    pub roctx_trace: bool,
-    /// Record the driver's requests and its own events, such as page faults
-    #[arg(long, hide_short_help = true)]
-    pub kfd_trace: bool,
+    #[command(flatten)]
+    pub flags: SourceFlags,
     /// Which code objects to copy to DIR/code_objects
     #[arg(long, value_name = "MODE", default_value = "symbols", hide_short_help = true)]
     pub code_objects: CodeObjects,
@@ -179,26 +164,6 @@ impl VirtualGpu {
     }
 }
 
-impl Sources {
-    /// What the flags name; `None` if there is no such flag.
-    pub fn asked(&self) -> Option<Domains> {
-        let flags = [
-            (self.hip_trace, Domains::HIP.with(Domains::GPU)),
-            (self.hsa_trace, Domains::HSA.with(Domains::GPU)),
-            (self.sys_trace, Domains::ALL.without(Domains::KFD)),
-            (self.kernel_trace, Domains::KERNELS),
-            (self.memory_copy_trace, Domains::COPIES),
-            (self.roctx_trace, Domains::ROCTX),
-            (self.kfd_trace, Domains::KFD),
-        ];
-        flags
-            .into_iter()
-            .filter(|(given, _)| *given)
-            .map(|(_, domains)| domains)
-            .reduce(Domains::with)
-    }
-}
-
 impl Window {
     pub fn schedule(&self) -> Schedule {
         let counted =
@@ -212,12 +177,19 @@ impl Window {
 }
 
 impl Options {
+    pub fn expanded_directory(&self) -> anyhow::Result<placeholders::Expanded> {
+        let pattern = self.directory.as_deref().unwrap_or("rocprof-out".as_ref());
+        placeholders::expand(pattern.as_os_str(), &self.command)
+    }
+
+    /// As it was typed, if its placeholders cannot be filled in.
     pub fn directory(&self) -> PathBuf {
-        self.directory.clone().unwrap_or_else(|| "rocprof-out".into())
+        let as_typed = |_| self.directory.clone().unwrap_or_default();
+        self.expanded_directory().map_or_else(as_typed, |expanded| expanded.text.into())
     }
 
     pub fn domains(&self) -> Domains {
-        self.sources.asked().unwrap_or(Domains::DEFAULT)
+        self.sources.flags.domains().with(Style::of(self).needed_domains(self))
     }
 
     /// What the library is to do, for the `CTF_trace` folder `trace`.
@@ -229,6 +201,7 @@ impl Options {
             (sources.code_objects != CodeObjects::Symbols, settings::Options::COPY_MEMORY_OBJECTS),
             (sources.code_objects == CodeObjects::All, settings::Options::COPY_FILE_OBJECTS),
         ];
+        let flush_rate = self.flush_rate.map(|period| period.as_millis().max(1) as u64);
         Settings {
             trace,
             domains: self.domains(),
@@ -240,7 +213,7 @@ impl Options {
             exclude: sources.exclude.clone(),
             range: self.window.range.clone().map(OsString::into_vec),
             ranks: sources.profile_mpi_ranks.clone(),
-            flush_ms: self.flush_rate.map_or(0, |period| period.as_millis().max(1) as u64),
+            flush_ms: flush_rate.or(self.legacy.flush_interval.map(|ms| ms as u64)).unwrap_or(0),
         }
     }
 }

@@ -97,6 +97,14 @@ impl Trace {
         Ok(trace)
     }
 
+    /// Leaves out the processes of other ranks.
+    pub fn keep_ranks(&mut self, ranks: &[u32]) {
+        let is_other = |process: &&Process| process.rank.is_some_and(|rank| !ranks.contains(&rank));
+        let others = BTreeSet::from_iter(self.processes().iter().filter(is_other).map(|it| it.pid));
+        self.files.retain(|file| !others.contains(&file.pid));
+        (self.processes, self.gpus) = Default::default();
+    }
+
     /// Makes long walks show a progress bar, if standard error is a terminal.
     pub fn show_progress(&mut self) {
         self.progress.enabled = io::IsTerminal::is_terminal(&io::stderr());

@@ -22,7 +22,7 @@ pub struct Range {
     pub start: u64,
     /// `None` if it was never closed.
     pub end: Option<u64>,
-    id: u64,
+    pub id: u64,
 }
 
 /// The open ranges of one process.

@@ -1,0 +1,201 @@
+//! Rewrites the old tools' spellings into those that the parser reads, up to the program's name.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Result, bail};
+use clap::{Arg, Command};
+
+use super::flags::FORMAT_NAMES;
+use super::refusals;
+use crate::record::program;
+
+/// Only rocprofv2 has these, so they also say whose files are expected.
+const V2_SPELLINGS: [(&str, &str); 8] = [
+    ("-fi", "--flush-interval"),
+    ("--flush-interval", "--flush-interval"),
+    ("-tp", "--trace-period"),
+    ("--hip-api", "--hip-api"),
+    ("--hsa-api", "--hsa-api"),
+    ("--hip-activity", "--hip-trace"),
+    ("--hsa-activity", "--hsa-trace"),
+    ("--output-file-name", "--output-file"),
+];
+/// In rocprof these turn timestamps on, whatever an earlier `--timestamp` said.
+const TIMED: [&str; 4] = ["stats", "hip-trace", "hsa-trace", "sys-trace"];
+const LATE_OFF: &str = "--timestamp=off";
+
+/// `arguments` start with our own name. Those of a subcommand come back unchanged.
+pub fn normalize(command: &Command, arguments: &[OsString]) -> Result<Vec<OsString>> {
+    let (name, rest) = arguments.split_at(arguments.len().min(1));
+    let mut line = Line { command, rest, done: name.to_vec() };
+    while let Some(word) =
+        line.take_if(|word| word.starts_with('-') && !["-", "--"].contains(&word))
+    {
+        line.option(word)?;
+    }
+    if line.rest.first().is_some_and(|word| word == "--") {
+        line.done.push("--separated".into());
+    }
+    Ok([&line.done, line.rest].concat())
+}
+
+struct Line<'a> {
+    command: &'a Command,
+    rest: &'a [OsString],
+    done: Vec<OsString>,
+}
+
+impl<'a> Line<'a> {
+    fn take_if(&mut self, fits: impl FnOnce(&str) -> bool) -> Option<&'a OsString> {
+        let (word, rest) = self.rest.split_first()?;
+        fits(&word.to_string_lossy()).then(|| {
+            self.rest = rest;
+            word
+        })
+    }
+
+    fn option(&mut self, word: &OsString) -> Result<()> {
+        let text = word.to_string_lossy();
+        let (mut name, value) = match text.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (&*text, None),
+        };
+        let attached = value.map(|_| word.as_bytes().splitn(2, |&byte| byte == b'=').last());
+        let attached = attached.flatten().map(|bytes| std::ffi::OsStr::from_bytes(bytes).into());
+        if let Some((_, ours)) = V2_SPELLINGS.iter().find(|(old, _)| *old == name) {
+            self.done.push("--v2-spelling".into());
+            name = ours;
+        }
+        if name == "-v" {
+            self.done.push("--version".into());
+            return Ok(());
+        }
+        let Some(option) = find(self.command, name) else { return self.unknown(word, name, value) };
+        let long = option.get_long().unwrap_or_default();
+        if is_switch(option) {
+            return self.switch(option, value);
+        }
+        let first = match attached {
+            Some(value) => Some(value),
+            None if long == "basenames" => {
+                let value = self.take_if(|word| ["on", "off"].contains(&word));
+                Some(value.cloned().unwrap_or_else(|| "on".into()))
+            }
+            None => self.take_if(|word| !word.starts_with('-') || word == "-").cloned(),
+        };
+        match first {
+            Some(first) => self.values(option, first),
+            // The parser says that the value is missing.
+            None => self.done.push(name.into()),
+        }
+        Ok(())
+    }
+
+    fn unknown(&mut self, word: &OsString, name: &str, value: Option<&str>) -> Result<()> {
+        let Some(alternative) = refusals::alternative(name) else {
+            self.done.push(word.clone());
+            // In a cluster such as `-qd`, the last letter may take the next word.
+            let mut letters = name.chars().skip(1).map(|c| find(self.command, &format!("-{c}")));
+            let valued = letters.position(|option| option.is_some_and(|it| !is_switch(it)));
+            if !name.starts_with("--") && value.is_none() && valued == name.len().checked_sub(2) {
+                let value = self.take_if(|word| !word.starts_with('-'));
+                self.done.extend(value.cloned());
+            }
+            return Ok(());
+        };
+        // Turning off a source that we lack asks for nothing.
+        let is_source = name.ends_with("-trace") || name == "--att";
+        if is_source && self.truth(value) == Some(false) {
+            return Ok(());
+        }
+        bail!("{name} is not supported: {alternative}")
+    }
+
+    fn switch(&mut self, option: &Arg, value: Option<&str>) -> Result<()> {
+        let long = option.get_long().unwrap_or_default();
+        let Some(on) = self.truth(value) else {
+            bail!("--{long} is yes or no, not {:?}", value.unwrap_or_default());
+        };
+        if on && TIMED.contains(&long) {
+            self.done.retain(|earlier| earlier != LATE_OFF);
+        }
+        match (on, option.get_action().takes_values()) {
+            (true, _) => self.done.push(format!("--{long}").into()),
+            (false, true) => self.done.push(format!("--{long}=no").into()),
+            (false, false) => self.done.retain(|earlier| *earlier != *format!("--{long}")),
+        }
+        Ok(())
+    }
+
+    /// rocprofv3 also takes the next word, but without its `--` that may be the program `true`.
+    fn truth(&mut self, attached: Option<&str>) -> Option<bool> {
+        if let Some(word) = attached {
+            return boolean(word);
+        }
+        let more_options = self.rest.get(1).is_some_and(|next| next.as_bytes().starts_with(b"-"));
+        let separated = more_options && self.rest.iter().any(|word| word == "--");
+        let next = self.take_if(|word| separated && boolean(word).is_some());
+        next.map_or(Some(true), |word| boolean(&word.to_string_lossy()))
+    }
+
+    /// Takes the further words of a list that rocprofv3 separates by blanks. The last is the program.
+    fn values(&mut self, option: &Arg, first: OsString) {
+        let long = option.get_long().unwrap_or_default();
+        let mut values = vec![first];
+        while self.rest.len() > 1
+            && let Some(more) = self.take_if(|word| continues_list(long, word))
+        {
+            values.push(more.clone());
+        }
+        if !["collection-period", "preload"].contains(&long) {
+            values = vec![values.join(",".as_ref())];
+        }
+        let name = option.get_long().map_or_else(
+            || format!("-{}=", option.get_short().unwrap_or_default()),
+            |long| format!("--{long}="),
+        );
+        self.done.extend(
+            values.into_iter().map(|value| [name.clone().into(), value].into_iter().collect()),
+        );
+    }
+}
+
+fn continues_list(long: &str, word: &str) -> bool {
+    let only = |others: &str| word.chars().all(|c| c.is_ascii_digit() || others.contains(c));
+    let fits = match long {
+        "output-format" => FORMAT_NAMES.contains(&word),
+        "pmc" | "sample-pmc" => {
+            word.starts_with(|c: char| c.is_ascii_uppercase()) && !word.contains(['/', '.'])
+        }
+        "collection-period" => word.contains(':') && only(":."),
+        "kernel-iteration-range" => !word.starts_with('-') && only("-,[] "),
+        "preload" => {
+            return !word.starts_with('-') && (word.ends_with(".so") || word.contains(".so."));
+        }
+        _ => false,
+    };
+    fits && program::find(word.as_ref()).is_err()
+}
+
+fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
+    command.get_arguments().find(|option| match name.strip_prefix("--") {
+        Some(long) => {
+            option.get_long() == Some(long)
+                || option.get_all_aliases().is_some_and(|aliases| aliases.contains(&long))
+        }
+        None => option.get_short().is_some_and(|short| name == format!("-{short}")),
+    })
+}
+
+fn is_switch(option: &Arg) -> bool {
+    !option.get_action().takes_values() || option.is_require_equals_set()
+}
+
+fn boolean(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "y" | "yes" | "t" | "true" | "on" | "1" => Some(true),
+        "n" | "no" | "f" | "false" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,173 @@
+//! The options that exist for the old tools' sake.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::analysis::kernel_names::KernelNames;
+use crate::record::options::Switch;
+
+/// Those that rocprofv3 knows, and ours.
+pub const FORMAT_NAMES: [&str; 6] = ["csv", "json", "pftrace", "otf2", "rocpd", "ctf"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Ctf,
+    Csv,
+    Json,
+    Perfetto,
+    /// Tables on standard output.
+    Text,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct Flags {
+    /// Also write rocprof's CSV files of kernel times and statistics
+    #[arg(long)]
+    pub stats: bool,
+    /// The name of those files [default: results]
+    #[arg(short = 'o', long, value_name = "NAME")]
+    pub output_file: Option<OsString>,
+    /// Also write rocprofv3's files: csv, pftrace, or json for Chrome's trace viewer
+    #[arg(
+        short = 'f', long, value_name = "FORMAT", value_delimiter = ',', value_parser = format,
+        hide_short_help = true
+    )]
+    pub output_format: Vec<Format>,
+    /// Shorten the kernel names in those files to the function's name
+    #[arg(long, value_name = "on|off", hide_possible_values = true, hide_short_help = true)]
+    pub basenames: Option<Switch>,
+    /// Name each kernel in those files after the ROCTx range that launched it
+    #[arg(long, alias = "kernel-rename", hide_short_help = true)]
+    pub roctx_rename: bool,
+
+    #[arg(long, hide = true, value_parser = plugin, conflicts_with = "output_format")]
+    pub plugin: Option<Format>,
+    #[arg(short = 'T', long, hide = true)]
+    pub truncate_kernels: bool,
+    #[arg(short = 'M', long, hide = true)]
+    pub mangled_kernels: bool,
+    #[arg(long, hide = true, value_name = "on|off")]
+    pub timestamp: Option<Switch>,
+    #[arg(short = 'S', long, hide = true)]
+    pub summary: bool,
+    #[arg(short = 'D', long, hide = true)]
+    pub summary_per_domain: bool,
+    #[arg(long, hide = true, value_name = "NAME")]
+    pub summary_output_file: Option<OsString>,
+    #[arg(long, hide = true, value_name = "MS", value_parser = 1..)]
+    pub flush_interval: Option<i64>,
+    #[arg(long, hide = true, value_name = "LIBRARY", value_delimiter = ':')]
+    pub preload: Vec<PathBuf>,
+    #[command(flatten)]
+    pub idle: Idle,
+
+    /// Added by `normalize`: the line has an option that only rocprofv2 has.
+    #[arg(long, hide = true)]
+    pub v2_spelling: bool,
+    /// Added by `normalize`: `--` ends the options, which rocprofv2 does not allow.
+    #[arg(long, hide = true)]
+    pub separated: bool,
+    /// The file given to `-i`.
+    #[arg(skip)]
+    pub input_file: Option<PathBuf>,
+}
+
+/// Accepted, with a notice that they change nothing.
+#[derive(Args, Clone, Debug, Default)]
+pub struct Idle {
+    #[arg(long, hide = true, value_name = "on|off")]
+    obj_tracking: Option<Switch>,
+    #[arg(long, hide = true, value_name = "on|off")]
+    ctx_wait: Option<Switch>,
+    #[arg(long, hide = true, value_name = "N")]
+    ctx_limit: Option<u64>,
+    #[arg(long, hide = true, value_name = "SECONDS")]
+    heartbeat: Option<u64>,
+    #[arg(short = 't', hide = true, value_name = "DIR")]
+    temporary_directory: Option<OsString>,
+    #[arg(long, hide = true)]
+    verbose: bool,
+    #[arg(long, hide = true, value_name = "1|2", value_parser = 1..=2)]
+    pub tool_version: Option<i64>,
+    #[arg(long, hide = true, value_name = "on", value_parser = quoting)]
+    cmd_qts: Option<Switch>,
+    #[arg(short = 'u', long, hide = true, value_parser = ["sec", "msec", "usec", "nsec"])]
+    summary_units: Option<String>,
+    #[arg(long, hide = true, value_name = "LEVEL")]
+    log_level: Option<String>,
+    #[arg(long, hide = true)]
+    disable_signal_handlers: bool,
+    #[arg(long, hide = true, value_name = "KB")]
+    minimum_output_data: Option<u64>,
+}
+
+impl Idle {
+    /// `--cmd-qts on` is not among them: it asks for what we always do.
+    pub fn given(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let options = [
+            (self.obj_tracking.is_some(), "--obj-tracking"),
+            (self.ctx_wait.is_some(), "--ctx-wait"),
+            (self.ctx_limit.is_some(), "--ctx-limit"),
+            (self.heartbeat.is_some(), "--heartbeat"),
+            (self.temporary_directory.is_some(), "-t"),
+            (self.verbose, "--verbose"),
+            (self.tool_version.is_some(), "--tool-version"),
+            (self.summary_units.is_some(), "--summary-units"),
+            (self.log_level.is_some(), "--log-level"),
+            (self.disable_signal_handlers, "--disable-signal-handlers"),
+            (self.minimum_output_data.is_some(), "--minimum-output-data"),
+        ];
+        options.into_iter().filter_map(|(given, name)| given.then_some(name))
+    }
+}
+
+impl Flags {
+    pub fn kernel_names(&self) -> KernelNames {
+        if self.roctx_rename {
+            KernelNames::Range
+        } else if self.truncate_kernels || self.basenames == Some(Switch::On) {
+            KernelNames::Short
+        } else if self.mangled_kernels {
+            KernelNames::Mangled
+        } else {
+            KernelNames::Full
+        }
+    }
+
+    pub fn wants_summary(&self) -> bool {
+        self.summary || self.summary_per_domain || self.summary_output_file.is_some()
+    }
+}
+
+fn format(name: &str) -> Result<Format, String> {
+    match name.to_lowercase().as_str() {
+        "ctf" => Ok(Format::Ctf),
+        "csv" => Ok(Format::Csv),
+        "json" => Ok(Format::Json),
+        "pftrace" | "perfetto" => Ok(Format::Perfetto),
+        _ => Err(format!("the format {name:?} is not supported: use ctf, csv, json or pftrace")),
+    }
+}
+
+fn plugin(name: &str) -> Result<Format, String> {
+    match name {
+        "file" => Ok(Format::Csv),
+        "cli" => Ok(Format::Text),
+        "ctf" | "json" | "perfetto" => format(name),
+        _ => Err(format!(
+            "the plugin {name:?} is not supported: use ctf, file, cli, json or perfetto"
+        )),
+    }
+}
+
+fn quoting(word: &str) -> Result<Switch, String> {
+    match Switch::from_str(word, false) {
+        Ok(Switch::On) => Ok(Switch::On),
+        _ => {
+            Err("this is not supported: no shell reads the command again; use sh -c 'COMMAND'"
+                .into())
+        }
+    }
+}

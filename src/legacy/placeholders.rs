@@ -1,0 +1,163 @@
+//! `%pid%`, `%rank%`, `%env{X}%` and their kin, in the values of `-d` and `-o`.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use nix::unistd::{getpgrp, getppid, getsid};
+use rocprof_rs::job::Job;
+
+/// These count only if no letter or digit follows. `%rank` comes before `%r`.
+const SHORT: [(&str, &str); 6] = [
+    ("%rank", "rank"),
+    ("%p", "pid"),
+    ("%r", "rank"),
+    ("%s", "size"),
+    ("%j", "job"),
+    ("%h", "hostname"),
+];
+const VARIABLE: [(&str, &str); 5] =
+    [("%env{", "}%"), ("%ENV{", "}%"), ("%q{", "}"), ("$ENV{", "}"), ("$env{", "}")];
+
+/// The same for all passes.
+static LAUNCH_TIME: LazyLock<String> = LazyLock::new(local_time);
+
+#[derive(Default)]
+pub struct Expanded {
+    pub text: OsString,
+    /// No other launcher of the job gets this text.
+    pub per_process: bool,
+    /// No launcher on another host does.
+    pub per_host: bool,
+}
+
+/// `command` is the program with its arguments. What is no placeholder stays as it is.
+pub fn expand(pattern: &OsStr, command: &[OsString]) -> Result<Expanded> {
+    let (mut expanded, mut rest) = (Expanded::default(), pattern.as_bytes());
+    while !rest.is_empty() {
+        if let Some((name, after)) = variable(rest) {
+            let value = std::env::var_os(name).with_context(|| {
+                format!("{pattern:?} names the variable {}, which is not set", name.display())
+            })?;
+            expanded.text.push(value);
+            rest = after;
+        } else if let Some((key, value, after)) = placeholder(rest, command) {
+            expanded.text.push(value);
+            expanded.per_process |= ["pid", "rank", "nid"].contains(&key.as_str());
+            expanded.per_host |= expanded.per_process || key == "hostname";
+            rest = after;
+        } else {
+            expanded.text.push(OsStr::from_bytes(&rest[..1]));
+            rest = rest.strip_prefix(b"%%").unwrap_or(&rest[1..]);
+        }
+    }
+    Ok(expanded)
+}
+
+fn between<'a>(text: &'a [u8], (open, close): (&str, &str)) -> Option<(&'a [u8], &'a [u8])> {
+    let inside = text.strip_prefix(open.as_bytes())?;
+    let end = inside.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')?;
+    Some((&inside[..end], inside[end..].strip_prefix(close.as_bytes())?)).filter(|_| end > 0)
+}
+
+fn variable(text: &[u8]) -> Option<(&OsStr, &[u8])> {
+    let (name, after) = VARIABLE.into_iter().find_map(|marks| between(text, marks))?;
+    Some((OsStr::from_bytes(name), after))
+}
+
+fn placeholder<'a>(text: &'a [u8], command: &[OsString]) -> Option<(String, OsString, &'a [u8])> {
+    let long = [("%", "%"), ("{", "}")].into_iter().filter_map(|marks| between(text, marks));
+    let short = SHORT.into_iter().filter_map(|(form, key)| {
+        let after = text.strip_prefix(form.as_bytes())?;
+        (!after.first().is_some_and(u8::is_ascii_alphanumeric)).then_some((key.as_bytes(), after))
+    });
+    long.chain(short).find_map(|(key, after)| {
+        let key = String::from_utf8_lossy(key).to_lowercase();
+        value(&key, command).map(|value| (key, value, after))
+    })
+}
+
+fn value(key: &str, command: &[OsString]) -> Option<OsString> {
+    let job = Job::of_this_process();
+    let rank = job.as_ref().map(|job| job.rank);
+    let tag = || command.first().and_then(|program| Path::new(program).file_name());
+    let arguments = || condensed(command.get(1..).unwrap_or_default());
+    let number = match key {
+        "pid" => std::process::id(),
+        "ppid" => getppid().as_raw() as u32,
+        "pgid" => getpgrp().as_raw() as u32,
+        "psid" => getsid(None).map_or(0, |session| session.as_raw() as u32),
+        "psize" => siblings(),
+        "rank" => rank.unwrap_or(0),
+        "size" => job.and_then(|job| job.size).unwrap_or(1),
+        "nid" => rank.unwrap_or_else(std::process::id),
+        "hostname" => return Some(OsString::from_vec(rocprof_rs::sys::host_name())),
+        "job" => return Some(std::env::var_os("SLURM_JOB_ID").unwrap_or_else(|| "0".into())),
+        "cwd" => return std::env::current_dir().ok().map(Into::into),
+        "launch_time" => return Some(LAUNCH_TIME.as_str().into()),
+        "launch_date" => return LAUNCH_TIME.split('_').next().map(Into::into),
+        "tag" => return Some(tag().unwrap_or_default().into()),
+        "argv" => return Some(condensed(command)),
+        "args" => return Some(arguments()),
+        "argt" => return Some([tag().unwrap_or_default(), &arguments()].into_iter().collect()),
+        _ => {
+            let index: usize = key.strip_prefix("arg")?.parse().ok()?;
+            return command.get(index..=index).map(condensed);
+        }
+    };
+    Some(number.to_string().into())
+}
+
+/// Words as one file name.
+fn condensed(words: &[OsString]) -> OsString {
+    let tidy = |word: &OsString| {
+        let bytes = word.as_bytes().trim_ascii().iter().skip_while(|byte| b"./_".contains(byte));
+        bytes.map(|&byte| if byte == b'/' { b'_' } else { byte }).collect::<Vec<_>>()
+    };
+    OsString::from_vec(words.iter().map(tidy).collect::<Vec<_>>().join(&b'_'))
+}
+
+/// How many children our parent has.
+fn siblings() -> u32 {
+    let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", getppid()));
+    children.map_or(1, |list| list.split_whitespace().count().max(1) as u32)
+}
+
+/// Such as `2026-03-14_15.09`.
+#[allow(unsafe_code)]
+fn local_time() -> String {
+    // SAFETY: zeros are a valid `tm`, and `localtime_r` writes only to it.
+    let now = unsafe {
+        let mut now: libc::tm = std::mem::zeroed();
+        libc::localtime_r(&libc::time(std::ptr::null_mut()), &mut now);
+        now
+    };
+    let (year, month) = (now.tm_year + 1900, now.tm_mon + 1);
+    format!("{year}-{month:02}-{:02}_{:02}.{:02}", now.tm_mday, now.tm_hour, now.tm_min)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expanded(pattern: &str) -> String {
+        let command = ["./bin/app", "-n", "../a/b"].map(OsString::from);
+        expand(pattern.as_ref(), &command).unwrap().text.into_string().unwrap()
+    }
+
+    #[test]
+    fn other_text_stays() {
+        for text in ["100%sure", "%", "a%b%c", "{x}", "%env{", "%pid", "$HOME", "%arg9%", "é%"] {
+            assert_eq!(expanded(text), text);
+        }
+        assert_eq!(expanded("%%p"), "%p");
+    }
+
+    #[test]
+    fn placeholders_can_touch() {
+        assert_eq!(expanded("%tag%%pid%%p"), format!("app{0}{0}", std::process::id()));
+        assert_eq!(expanded("%argv% %argt% %args% %arg2%"), "bin_app_-n_a_b app-n_a_b -n_a_b a_b");
+    }
+}
