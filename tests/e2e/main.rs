@@ -2,6 +2,7 @@
 
 mod analysis;
 mod code_objects;
+mod control;
 mod copies;
 mod counters;
 mod empty_traces;
@@ -12,6 +13,7 @@ mod kernels;
 mod kfd;
 mod late_loading;
 mod launcher;
+mod legacy;
 mod manual;
 mod roctx;
 mod selection;

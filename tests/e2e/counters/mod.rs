@@ -27,7 +27,7 @@ fn with_handshake(rocprof: Rocprof) -> Rocprof {
 }
 
 /// The double is installed, and `ROCM_PATH` leads to it.
-fn with_double(rocprof: Rocprof) -> Rocprof {
+pub fn with_double(rocprof: Rocprof) -> Rocprof {
     let root = rocprof.path("rocm");
     with_handshake(install_double(rocprof)).env("ROCM_PATH", root)
 }
@@ -37,6 +37,6 @@ fn recording() -> Rocprof {
 }
 
 /// The double's `SQ_WAVES`, whose four instances are worth 10 x scale + 0, 1, 2 and 3.
-fn sq_waves(scale: u64) -> f64 {
+pub fn sq_waves(scale: u64) -> f64 {
     (40 * scale + 6) as f64
 }

@@ -1,0 +1,266 @@
+//! Every option of the three tools: kept, mapped with at most one notice, or refused.
+
+use std::fs;
+
+use serde_json::Value;
+
+use super::{host, results};
+use crate::support::{Rocprof, Run};
+
+const HIP: &str = "hip hip-compiler";
+const HSA: &str = "hsa-core hsa-amd hsa-image hsa-finalizer";
+const DEFAULT: &str = "hip roctx kernels copies";
+
+/// The program is no GPU program: it prints what the launcher asks of the tracer.
+fn launch(line: &str) -> (Run, i32) {
+    let show = ["sh", "-c", "env | grep -e ^ROCPROF_RS_ -e ^LD_PRELOAD"];
+    let running = Rocprof::bare().arg("-q").args(line.split_whitespace()).args(show).spawn();
+    let pid = running.pid();
+    (running.finish(), pid)
+}
+
+fn setting(run: &Run, name: &str) -> String {
+    let prefix = format!("ROCPROF_RS_{name}=");
+    run.stdout.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap().replace(',', " ")
+}
+
+#[test]
+fn each_flag_records_its_sources() {
+    let rows = [
+        ("--ctf-format -d out", DEFAULT),
+        ("--hip-trace", "HIP kernels copies"),
+        ("--hsa-trace", "HSA kernels copies"),
+        ("--sys-trace", "HIP HSA roctx kernels copies"),
+        ("--roctx-trace", "roctx kernels"),
+        ("--hsa-trace --roctx-rename", "hip HSA roctx kernels copies"),
+        ("--kfd-trace", "kfd"),
+        ("--kfd-trace --stats", "kfd kernels"),
+        ("--hip-api", "HIP"),
+        ("--hsa-api", "HSA"),
+        ("--hip-activity", "HIP kernels copies"),
+        ("--hsa-activity", "HSA kernels copies"),
+        ("--kernel-trace", "kernels"),
+        ("--memory-copy-trace --", "copies"),
+        ("--marker-trace --", "roctx"),
+        ("--hip-runtime-trace --hsa-core-trace --hsa-image-trace --", "hip hsa-core hsa-image"),
+        (
+            "--hip-compiler-trace --hsa-amd-trace --hsa-finalizer-trace --",
+            "hip-compiler hsa-amd hsa-finalizer",
+        ),
+        ("-s --", "HIP HSA roctx kernels copies"),
+        ("-r --", DEFAULT),
+        ("--runtime-trace --kernel-trace=off --", "hip roctx copies"),
+        ("--hsa-trace=no -s --", "HIP roctx kernels copies"),
+        ("--sys-trace --hsa-trace False --marker-trace 0 --", "HIP kernels copies"),
+        ("--kernel-trace yes --stats=no --rccl-trace=no --", "kernels"),
+        ("--hip-trace=no --", "roctx kernels copies"),
+        ("--kernel-trace --kernel-trace", "kernels"),
+    ];
+    for (line, sources) in rows {
+        let (run, _) = launch(line);
+        assert_eq!((run.status.code(), &*run.stderr), (Some(0), ""), "{line}");
+        assert_eq!(
+            setting(&run, "DOMAINS"),
+            sources.replace("HIP", HIP).replace("HSA", HSA),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn each_line_writes_its_files() {
+    let v1 =
+        "results.copy_stats.csv results.csv results.hsa_stats.csv results.json results.stats.csv";
+    let rows = [
+        ("-d out", ""),
+        ("--ctf -d out --hip-trace", ""),
+        ("--ctf-format -d out --sys-trace", ""),
+        (
+            "--hip-trace",
+            "results.copy_stats.csv results.hip_stats.csv results.json results.stats.csv",
+        ),
+        ("--hip-trace -d out", "results.copy_stats.csv results.hip_stats.csv results.stats.csv"),
+        ("--hsa-trace", v1),
+        ("--roctx-trace", "results.csv results.json results.stats.csv"),
+        ("--stats", "results.csv results.stats.csv"),
+        ("--ctf --stats -d out", "results.csv results.stats.csv"),
+        ("--timestamp off --stats -o a.csv -d out", "a.csv a.stats.csv"),
+        ("--stats -o new/a.b", "new/a.b.csv new/a.b.stats.csv"),
+        ("--timestamp on", "results.csv"),
+        ("--kernel-trace -d out", "out/results_PID.csv"),
+        ("--kernel-trace -o a", "results_a.csv"),
+        ("--kernel-trace -d out --", ""),
+        ("--hip-api --output-directory out --output-file-name a", "out/hip_api_trace_a.csv"),
+        (
+            "--plugin file --hsa-trace -o a",
+            "async_copy_trace_a.csv hsa_api_trace_a.csv results_a.csv",
+        ),
+        ("--plugin ctf --sys-trace -d out", ""),
+        ("--plugin cli --hip-trace", ""),
+        ("--plugin json -d out", "out/PID_output.json"),
+        ("--plugin perfetto -d out -o a", "out/aPID_output.pftrace"),
+        ("--kernel-trace --output-format csv --", "HOST/PID_kernel_trace.csv"),
+        (
+            "--kernel-trace -f csv pftrace -d out -o a --",
+            "out/a_kernel_trace.csv out/a_results.pftrace",
+        ),
+        (
+            "--marker-trace --stats -f csv --output-file a --",
+            "a_marker_api_stats.csv a_marker_api_trace.csv",
+        ),
+        ("-r -S --summary-output-file sum -d out -f ctf -o a --", "out/a_sum.txt"),
+    ];
+    for (line, files) in rows {
+        let (run, pid) = launch(line);
+        assert_eq!((run.status.code(), &*run.stderr), (Some(0), ""), "{line}");
+        let files = files.replace("PID", &pid.to_string()).replace("HOST", &host());
+        assert_eq!(results(&run).join(" "), files, "{line}");
+    }
+}
+
+#[test]
+fn settings_reach_the_tracer() {
+    let rows = [
+        ("--flush-rate 2s", "FLUSH_MS", "2000"),
+        ("--flush-rate 10us", "FLUSH_MS", "1"),
+        ("-fi 30", "FLUSH_MS", "30"),
+        ("--flush-interval 40", "FLUSH_MS", "40"),
+        ("--profile-mpi-ranks 0-3,8 --", "RANKS", "0-3 8-8"),
+        ("--cmd-qts on --trace-start on --basenames off", "FLUSH_MS", "0"),
+        ("-qd out --range hot", "RANGE", "hot"),
+    ];
+    for (line, name, value) in rows {
+        let (run, _) = launch(line);
+        assert_eq!((&*setting(&run, name), &*run.stderr), (value, ""), "{line}");
+    }
+    let (run, _) = launch("--preload libm.so.6 libdl.so.2 --");
+    assert!(run.stdout.contains(".so:libm.so.6:libdl.so.2\n"));
+}
+
+#[test]
+fn what_changes_nothing_gets_one_notice() {
+    let idle = "--timestamp off|--obj-tracking on|--ctx-wait on|--ctx-limit 8|--heartbeat 5|-t /tmp|\
+        --verbose|--tool-version 1|--summary-units usec|--log-level info|--disable-signal-handlers|\
+        --minimum-output-data 4";
+    let all = idle.replace('|', " ");
+    let idle = idle.split('|').map(|line| (line, line.split(' ').next().unwrap()));
+    let others = [
+        (&*all, "no effect here: --ctx-limit, --ctx-wait, "),
+        ("-u sec --", "--summary-units"),
+        ("--plugin ctf -o a", "-o"),
+        ("--basenames", "--kernel-names"),
+        ("--basenames on", "--kernel-names"),
+        ("-T --", "--kernel-names"),
+        ("-f json --", "Chrome"),
+    ];
+    for (line, words) in idle.chain(others) {
+        let (run, _) = launch(line);
+        assert!(run.status.success() && run.stdout.contains("ROCPROF_RS_TRACE"), "{line}");
+        assert!(run.stderr.lines().count() == 1 && run.stderr.contains(words), "{line}");
+    }
+    let rocprof = Rocprof::bare();
+    fs::write(rocprof.path("rpl_rc.xml"), "<defaults basenames=on></defaults>").unwrap();
+    assert!(rocprof.args(["--stats", "true"]).run().stderr.contains("rpl_rc.xml is not read"));
+}
+
+#[test]
+fn refusals_come_before_the_program_and_name_the_alternative() {
+    let rows = [
+        ("--cmd-qts off", "sh -c"),
+        ("-m metrics.xml|-E more.yaml --|--extra-counters=more.yaml --", "--pmc"),
+        ("--parallel-kernels|-ns|--no-serialization|--spm-beta-enabled --", "--sample-pmc"),
+        ("--merge-traces", "--append"),
+        ("--output-plugin dir|--plugin-version 2", "--ctf"),
+        ("--plugin att", "perfetto"),
+        ("--disable-json-data-flows|--perfetto-backend system --|-A absolute --", "leave it out"),
+        ("--roc-sys name|-p 1|--attach 1|--pid=1", "ctl"),
+        ("-mt", "--virtual-gpu"),
+        ("-f rocpd --|--output-format csv otf2 --", "pftrace"),
+        ("--att --|--att-target-cu 1 --|--pc-sampling-unit time --", "rocprofv3"),
+        ("--rccl-trace --|--scratch-memory-trace=yes --|--kokkos-trace --", "--hip-trace"),
+        ("--summary-groups HIP --", "--domain"),
+        ("--stats --timestamp off|--hip-trace --timestamp off", "leave out --timestamp off"),
+        ("--hsa-trace=maybe --", "yes or no"),
+        ("--trace-period 1s:2s:1s", "longer than the period"),
+        ("--flush-rate 0ms", "zero"),
+        ("--no-trace --stats", "--no-trace"),
+        ("-d %env{ROCPROF_RS_UNSET}%/out", "ROCPROF_RS_UNSET"),
+        ("--stats -o /dev/null/a.csv", "/dev/null"),
+    ];
+    for (lines, alternative) in rows {
+        for line in lines.split('|') {
+            let (run, _) = launch(line);
+            assert_eq!((run.status.code(), &*run.stdout), (Some(2), ""), "{line}");
+            assert!(run.stderr.contains(alternative), "{line}");
+            assert!(!run.path("rocprof-out").exists() && results(&run).is_empty(), "{line}");
+        }
+    }
+}
+
+#[test]
+fn lists_end_where_the_program_begins() {
+    let line = "--dry-run --pmc SQ_WAVES TCC_HIT[0] --pmc GRBM_COUNT --kernel-iteration-range 1 [3-4] \
+        --kernel-include-regex a.* --kernel-exclude-regex b -f csv json echo SQ_X -- -m";
+    let run = Rocprof::bare().args(line.split(' ')).run();
+    let runs = &serde_json::from_str::<Value>(&run.stdout).unwrap()["runs"];
+    assert_eq!(runs[0]["counters"], serde_json::json!(["SQ_WAVES", "TCC_HIT[0]"]));
+    assert_eq!(runs[1]["counters"], serde_json::json!(["GRBM_COUNT"]));
+    assert_eq!(runs[1]["filters"]["kernel_iterations"], serde_json::json!([[1, 1], [3, 4]]));
+    let echo = Rocprof::bare().args("--basenames --stats echo on -m -fi --att".split(' ')).run();
+    assert_eq!(echo.stdout, "on -m -fi --att\n");
+}
+
+#[test]
+fn placeholders_are_filled_in() {
+    let (me, host) = (std::process::id().to_string(), host());
+    let rows = [
+        ("%pid% %p {PID} %pgid%", "PID"),
+        ("%ppid% {PPID}", &me),
+        ("%hostname%", &host),
+        ("%rank% %r %rank %nid%", "3"),
+        ("%size% %s", "4"),
+        ("%job% %j", "77"),
+        ("%tag%", "echo"),
+        ("%env{WHO}% %q{WHO} $ENV{WHO}", "me"),
+        ("%argv%", "bin_echo_a_b"),
+        ("%argt%", "echoa_b"),
+        ("%args%", "a_b"),
+        ("%psid% %psize% %launch_time%", ""),
+    ];
+    for (placeholders, value) in rows {
+        for placeholder in placeholders.split(' ') {
+            let job = [
+                ("SLURM_PROCID", "3"),
+                ("SLURM_NTASKS", "4"),
+                ("SLURM_JOB_ID", "77"),
+                ("WHO", "me"),
+            ];
+            let rocprof = job.iter().fold(Rocprof::bare(), |it, (name, value)| it.env(name, value));
+            let (folder, name) = (format!("d-{placeholder}"), format!("o-{placeholder}.csv"));
+            let running = rocprof.args(["-d", &folder, "-o", &name, "/bin/echo", "a", "b"]).spawn();
+            let expected = value.replace("PID", &running.pid().to_string());
+            let run = running.finish();
+            let file = crate::support::only(results(&run));
+            let found = file.strip_prefix("o-").unwrap().strip_suffix(".csv").unwrap();
+            if value.is_empty() {
+                assert!(found.starts_with(|c: char| c.is_ascii_digit()), "{placeholder}: {found}");
+            } else {
+                assert_eq!(found, expected, "{placeholder}");
+                assert!(run.path(&format!("d-{found}/CTF_trace")).is_dir(), "{placeholder}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_short_help_fits_a_screen_and_has_no_old_spellings() {
+    let help = Rocprof::bare().arg("-h").env("COLUMNS", "100").run().stdout;
+    assert!(help.lines().count() <= 40 && help.contains("Examples:"), "{help}");
+    let long = Rocprof::bare().arg("--help").run().stdout;
+    for old in ["--ctf-format", "--plugin", "--hip-api", "--marker-trace", "--ctx-wait", "--att"] {
+        assert!(!help.contains(old) && !long.contains(old), "{old}");
+    }
+    for flag in ["--version", "-v"] {
+        assert!(Rocprof::bare().arg(flag).run().stdout.starts_with("rocprof-rs "));
+    }
+}
