@@ -16,7 +16,7 @@ pub const DEFAULT_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Args, Clone, Debug)]
 pub struct CounterArgs {
-    /// Counters of each kernel, such as SQ_WAVES,TCC_HIT[0]; each use is one run of the program
+    /// Counters of each kernel, such as SQ_WAVES,TCC_HIT[0]; a run per use
     #[arg(long, value_name = "COUNTERS", value_parser = counter_list)]
     pub pmc: Vec<CounterList>,
 

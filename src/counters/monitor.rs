@@ -89,6 +89,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     command.extend(duration.map(|duration| format!("--duration={}ns", duration.as_nanos()).into()));
     let mut options = Options { directory, overwrite, virtual_gpu, command, ..Options::default() };
     // The least that can be traced: with no domain at all, the defaults would apply.
+    options.ctf = true;
     options.sources.flags.kernel_trace = Some(true);
     let interval = Some(interval.unwrap_or(DEFAULT_INTERVAL));
     let mut run = Run::new(

@@ -27,7 +27,7 @@ pub struct Flags {
     #[arg(long)]
     pub stats: bool,
     /// The name of those files [default: results]
-    #[arg(short = 'o', long, value_name = "NAME")]
+    #[arg(short = 'o', long, value_name = "NAME", hide_short_help = true)]
     pub output_file: Option<OsString>,
     /// Also write rocprofv3's files: csv, pftrace, or json for Chrome's trace viewer
     #[arg(

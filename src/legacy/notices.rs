@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rocprof_rs::settings::Domains;
+
 use super::flags::Format;
 use super::plan::{Dialect, Style};
 use crate::analysis::kernel_names::KernelNames;
@@ -31,6 +33,9 @@ pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
                 "the trace keeps full kernel names; choose others with --kernel-names of `stats` and `export`".to_owned(),
             );
         }
+        notices.extend(unrecorded_globs(options).map(|glob| {
+            format!("--include {glob} matches no function of the recorded sources; add --hip-trace, --hsa-trace or --kfd-trace")
+        }));
         if flags.output_format.contains(&Format::Json) {
             notices
                 .insert("json is written in Chrome's trace format, not in rocprofv3's".to_owned());
@@ -43,6 +48,15 @@ pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
         tell(&format!("no effect here: {}", Vec::from_iter(idle).join(", ")));
     }
     notices.iter().for_each(|notice| tell(notice));
+}
+
+/// `--include` narrows the sources and adds none.
+fn unrecorded_globs(options: &Options) -> impl Iterator<Item = &String> {
+    let sources = [("hip", Domains::HIP), ("hsa_", Domains::HSA), ("hsaKmt", Domains::KFD)];
+    let recorded = options.domains();
+    options.sources.include.iter().filter(move |glob| {
+        sources.iter().any(|(prefix, source)| glob.starts_with(prefix) && !recorded.has(*source))
+    })
 }
 
 /// The user's own defaults for rocprof.

@@ -40,7 +40,9 @@ impl Style {
         let named = name.is_some() || options.directory.is_some();
         let v1_only = flags.stats || name.is_some_and(|name| name.as_bytes().ends_with(b".csv"));
         let v2_only = flags.v2_spelling || flags.idle.tool_version == Some(2);
-        let maybe_v2 = sources.kernel_trace == Some(true) && named && !flags.separated && !v1_only;
+        let v3_only =
+            flags.separated || flags.input_file.is_some() && classic_input(options).is_none();
+        let maybe_v2 = sources.kernel_trace == Some(true) && named && !v3_only && !v1_only;
         let implies = !options.ctf && !options.no_trace;
         let statistics = flags.stats || implies && sources.implies_statistics();
         let by_input = implies && classic_input(options).is_some();

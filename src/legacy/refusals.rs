@@ -19,7 +19,7 @@ const REFUSED: [(&str, &str); 16] = [
     ("--disable-json-data-flows", "leave it out; the viewer can hide the arrows"),
     ("--roc-sys", "use --trace-start off, then `rocprof-rs ctl DIR start`"),
     ("-mt --mem-test --test", "it tests rocprofv2 itself; try a program with --virtual-gpu"),
-    ("--att* --advanced-thread-trace --pc-sampling-*", USE_V3),
+    ("--att --att-* --advanced-thread-trace --pc-sampling-*", USE_V3),
     ("--spm*", "--sample-pmc samples counters over time"),
     (
         "-p --pid --attach*",

@@ -54,7 +54,7 @@ pub struct Options {
     #[arg(long, hide_short_help = true)]
     pub no_trace: bool,
     /// The program and its arguments
-    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true, hide_short_help = true)]
     pub command: Vec<OsString>,
 }
 
@@ -131,7 +131,7 @@ pub struct Window {
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct VirtualGpu {
-    /// Run on a simulated GPU: the runtimes are real, but kernels do not execute
+    /// Run on a simulated GPU: real runtimes, but kernels do not execute
     #[arg(long = "virtual-gpu", id = "virtual_gpu")]
     pub enabled: bool,
     /// How many GPUs to simulate [default: 1]

@@ -152,6 +152,7 @@ fn what_changes_nothing_gets_one_notice() {
         ("--basenames on", "--kernel-names"),
         ("-T --", "--kernel-names"),
         ("-f json --", "Chrome"),
+        ("--include hsa_init", "add --hip-trace, --hsa-trace"),
     ];
     for (line, words) in idle.chain(others) {
         let (run, _) = launch(line);
