@@ -15,6 +15,7 @@ mod late_loading;
 mod launcher;
 mod legacy;
 mod manual;
+mod newer_runtime;
 mod roctx;
 mod selection;
 mod summary;

@@ -35,6 +35,16 @@ impl Copy {
         Self { agent, direction, bytes }
     }
 
+    /// Two transfers that complete as one.
+    pub fn with(self, other: Self) -> Self {
+        let alike = self.direction == other.direction;
+        Self {
+            agent: self.agent,
+            direction: if alike { self.direction } else { Transfer::Undirected },
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
+    }
+
     /// `direction` is an `hsa_amd_copy_direction_t`, which counts as `hipMemcpyKind` does.
     pub fn on(gpu: &Gpu, agent: u64, direction: u32, bytes: u64) -> Self {
         Self {
@@ -54,32 +64,57 @@ pub unsafe fn trace(
     describe: impl FnOnce(&Gpu) -> Copy,
     start: impl FnOnce(u64) -> Status,
 ) -> Status {
-    let watched = as_guest(|| {
-        let (gpu, thread) = (Gpu::get()?, Thread::current()?);
-        // The runtime answers a bad handle with an error, so we must not fault on it.
-        // SAFETY: by the caller's promise, and the probe.
-        let signal = unsafe { Signal::new(signal) }
-            .filter(|_| crate::sys::memory::is_readable(signal as usize))?;
-        let copy = describe(gpu);
-        let bytes = copy.bytes;
-        Some((gpu, thread, bytes, watch(gpu, thread, signal, copy)?))
-    });
-    let Some((gpu, thread, bytes, (index, substitute))) = watched.flatten() else {
-        return start(signal);
-    };
-    let status = start(substitute.handle());
-    as_guest(|| {
-        lock(&gpu.flight).confirm(index, status == SUCCESS);
-        gpu.collector.wake(gpu);
-    });
-    if status == SUCCESS
-        && let Some(mut origin) = thread.origin.get()
-    {
-        // If HIP does the rest of its call with a kernel, that one moves only what is left.
-        origin.bytes = origin.bytes.saturating_sub(bytes);
-        thread.origin.set(Some(origin));
-    }
+    // SAFETY: by the caller's promise.
+    let Some(watched) = (unsafe { Watched::new(signal, describe) }) else { return start(signal) };
+    let status = start(watched.signal.handle());
+    watched.confirm(status);
     status
+}
+
+/// A copy that is awaited, and that the runtime has yet to accept.
+pub struct Watched {
+    gpu: &'static Gpu,
+    index: u64,
+    bytes: u64,
+    /// The completion signal to give to the runtime.
+    pub signal: Signal,
+}
+
+impl Watched {
+    /// `None` if the copy is not to be recorded.
+    ///
+    /// # Safety
+    /// `signal` must be 0 or the program's completion signal for it.
+    pub unsafe fn new(signal: u64, describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
+        let watched = as_guest(|| {
+            let (gpu, thread) = (Gpu::get()?, Thread::current()?);
+            // The runtime answers a bad handle with an error, so we must not fault on it.
+            // SAFETY: by the caller's promise, and the probe.
+            let signal = unsafe { Signal::new(signal) }
+                .filter(|_| crate::sys::memory::is_readable(signal as usize))?;
+            let copy = describe(gpu);
+            let bytes = copy.bytes;
+            let (index, signal) = watch(gpu, thread, signal, copy)?;
+            Some(Self { gpu, index, bytes, signal })
+        });
+        watched.flatten()
+    }
+
+    /// Takes the runtime's answer.
+    pub fn confirm(self, status: Status) {
+        as_guest(|| {
+            lock(&self.gpu.flight).confirm(self.index, status == SUCCESS);
+            self.gpu.collector.wake(self.gpu);
+        });
+        if status == SUCCESS
+            && let Some(thread) = Thread::known()
+            && let Some(mut origin) = thread.origin.get()
+        {
+            // If HIP does the rest of its call with a kernel, that one moves only what is left.
+            origin.bytes = origin.bytes.saturating_sub(self.bytes);
+            thread.origin.set(Some(origin));
+        }
+    }
 }
 
 /// Returns the copy's place in its track and the signal to use, if it is to be recorded.

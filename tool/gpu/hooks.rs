@@ -47,7 +47,9 @@ pub fn install(tables: &Tables, home: usize, settings: &Settings) {
         // SAFETY: the call has no preconditions.
         unsafe { hsa_amd_profiling_async_copy_enable(1) };
     }
+    super::newer::hook_copies(tables);
     if !settings.options.has(Options::NO_INTERCEPT) && !counters::owns_queues() {
+        super::newer::hook_queues(tables);
         put!(hsa_queue_create, hsa_queue_destroy, hsa_amd_profiling_set_profiler_enabled);
         put!(hsa_signal_store_relaxed, hsa_signal_store_screlease);
         put!(hsa_queue_store_write_index_relaxed, hsa_queue_store_write_index_screlease);
@@ -89,7 +91,7 @@ unsafe extern "C-unwind" fn hsa_shut_down() -> Status {
     status
 }
 
-unsafe extern "C-unwind" fn hsa_queue_create(
+pub unsafe extern "C-unwind" fn hsa_queue_create(
     agent: u64,
     size: u32,
     kind: u32,
@@ -169,7 +171,7 @@ pub unsafe fn adopt_or_destroy(gpu: &Gpu, handle: Queue, agent: u64, agent_id: u
     }
 }
 
-unsafe extern "C-unwind" fn hsa_queue_destroy(handle: Queue) -> Status {
+pub unsafe extern "C-unwind" fn hsa_queue_destroy(handle: Queue) -> Status {
     if let Some((gpu, queue)) = tracked(handle) {
         let stop_tracking = || {
             as_guest(|| {

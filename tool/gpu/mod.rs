@@ -16,6 +16,7 @@ mod executable;
 mod flight;
 mod hooks;
 mod journal;
+mod newer;
 mod operation;
 mod order;
 mod output;

@@ -88,6 +88,8 @@ functions! {
     hsa_amd_signal_async_handler(u64, u32, i64, SignalHandler, *mut c_void) -> Status;
     hsa_amd_queue_intercept_create(u64, u32, u32, usize, usize, u32, u32, *mut Queue) -> Status;
     hsa_amd_queue_intercept_register(Queue, Interceptor, *mut c_void) -> Status;
+    hsa_amd_queue_set_priority(Queue, u32) -> Status;
+    hsa_amd_queue_cu_set_mask(Queue, u32, *const u32) -> Status;
     hsa_amd_profiling_set_profiler_enabled(Queue, i32) -> Status;
     hsa_amd_profiling_async_copy_enable(u8) -> Status;
     hsa_amd_profiling_get_async_copy_time(u64, *mut [u64; 2]) -> Status;

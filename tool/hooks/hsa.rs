@@ -40,8 +40,12 @@ const TABLES: [(Table, &str); 4] = [
     (Table::Image, "image"),
 ];
 
-/// The runtime's four tables, each empty if we do not know its layout.
-pub struct Tables([&'static [AtomicUsize]; 4]);
+pub struct Tables {
+    /// The runtime's four tables, each empty if we do not know its layout.
+    slots: [&'static [AtomicUsize]; 4],
+    /// Rises whenever functions are appended to the AMD table.
+    pub amd_step: u32,
+}
 
 impl Tables {
     /// The slot of a function, if the runtime has that function.
@@ -53,7 +57,7 @@ impl Tables {
 
     /// `newest` is the function's index in the newest layout.
     pub fn at(&self, table: Table, newest: usize) -> Option<&'static AtomicUsize> {
-        let slots = self.0[TABLES.iter().position(|(known, _)| *known == table)?];
+        let slots = self.slots[TABLES.iter().position(|(known, _)| *known == table)?];
         let index = if table == Table::Amd { amd_index(newest, slots.len())? } else { newest };
         slots.get(index).filter(|slot| slot.load(Ordering::Acquire) != 0)
     }
@@ -107,7 +111,12 @@ pub unsafe fn hook(root: *const RootTable, settings: &'static Settings, route: R
     OWNER.store(root as usize, Ordering::Relaxed);
     announce("hsa", elf::containing(root as usize), route);
     // SAFETY: by the caller's promise.
-    let tables = Tables(std::array::from_fn(|index| unsafe { sub_table(&*root, index, settings) }));
+    let tables = unsafe {
+        Tables {
+            slots: std::array::from_fn(|index| sub_table(&*root, index, settings)),
+            amd_step: (*root).tables[1].as_ref().map_or(0, |version| version.step),
+        }
+    };
     // First, so that the wrappers record what the program called, not what we made of it.
     crate::gpu::install(&tables, root as usize, settings);
     for (table, _) in TABLES {

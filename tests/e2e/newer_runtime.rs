@@ -1,0 +1,95 @@
+//! The entries that ROCr gained after 7.2. No such runtime can be installed, so `newer_runtime.c`
+//! adds them to the real one.
+
+use crate::support::{
+    Rocprof, Run, Trace, assert_copies_match, assert_kernels_match, code_object, only, program,
+};
+
+fn run_at_step(step: u32, case: &str) -> Run {
+    let script = r#"HSA_TOOLS_LIB="$1 $HSA_TOOLS_LIB" exec "$0" "$@""#;
+    Rocprof::on_virtual_gpu()
+        .env("TABLE_STEP", step.to_string())
+        .args(["sh", "-c", script])
+        .args([program("newer_calls.c"), program("newer_runtime.c"), code_object("loaded")])
+        .arg(case)
+        .run()
+}
+
+/// Apart from the longer table, the trace and the summary report exactly one gap for each of `words`.
+#[track_caller]
+fn assert_gaps(run: &Run, trace: &Trace, words: &[&str]) {
+    let missing = trace.missing();
+    for word in words.iter().chain(&["longer than we know"]) {
+        assert!(run.stderr.contains(*only(missing.iter().filter(|text| text.contains(word)))));
+    }
+    assert_eq!(missing.len(), words.len() + 1, "{missing:#?}");
+    assert!(trace.named("unfinished_operation").is_empty());
+}
+
+fn copies(trace: &Trace) -> Vec<(String, u64)> {
+    let copies = trace.copies().into_iter();
+    let mut copies: Vec<_> =
+        copies.map(|copy| (copy.name().to_owned(), copy.begin.number("bytes"))).collect();
+    copies.sort();
+    copies
+}
+
+#[test]
+fn queues_from_descriptors_are_traced_and_keep_their_size_priority_and_mask() {
+    let run = run_at_step(0x10, "queues");
+    let trace = run.trace();
+    assert_eq!(assert_kernels_match(&trace, &run.gpu_log()), 2);
+    assert_gaps(&run, &trace, &[]);
+    assert!(run.stderr.contains("device memory"));
+
+    let queues = run.printed("queue");
+    assert!(queues.iter().map(|queue| queue.number("size")).eq([128, 256]));
+    for (setting, value) in [("priority", 2), ("mask", 0xff0)] {
+        let last = run.printed(setting).pop().unwrap();
+        assert_eq!(last.number("queue"), queues[1].number("address"));
+        assert_eq!(last.number("value"), value);
+    }
+}
+
+#[test]
+fn queues_that_are_not_understood_work_untraced_and_are_reported() {
+    let run = run_at_step(0x10, "strange_queues");
+    let trace = run.trace();
+    assert_eq!((trace.kernels().len(), run.gpu_log().kernels().len()), (1, 7));
+    assert_gaps(&run, &trace, &["options", "copy engine", "version", "counted queue"]);
+}
+
+#[test]
+fn each_descriptor_of_a_batch_is_one_copy() {
+    let run = run_at_step(0x0a, "copies");
+    let trace = run.trace();
+    let expected = [
+        ("Copy", 2 * 256),
+        ("CopyDeviceToDevice", 2 * 512),
+        ("CopyDeviceToHost", 65536),
+        ("CopyHostToDevice", 1024),
+        ("CopyHostToDevice", 65536 - 1024),
+    ];
+    assert_eq!(copies(&trace), expected.map(|(name, bytes)| (name.to_owned(), bytes)));
+    assert!(trace.named("timestamp_anomaly").is_empty());
+    assert_gaps(&run, &trace, &[]);
+}
+
+#[test]
+fn copies_that_are_not_understood_are_made_and_reported() {
+    let run = run_at_step(0x10, "strange_copies");
+    let trace = run.trace();
+    assert_eq!(copies(&trace), [("CopyHostToDevice".to_owned(), 1024)]);
+    assert_copies_match(&trace, &run.gpu_log());
+    assert_gaps(&run, &trace, &["kind", "version"]);
+}
+
+#[test]
+fn slots_are_left_alone_in_a_table_of_an_earlier_step() {
+    for (step, case) in [(0x0f, "queues"), (0x09, "copies")] {
+        let run = run_at_step(step, case);
+        let trace = run.trace();
+        assert!(trace.operations().is_empty());
+        assert_gaps(&run, &trace, &[]);
+    }
+}
