@@ -34,6 +34,10 @@ pub enum Command {
     Analysis(crate::analysis::Command),
     /// Start or stop a running capture, or ask about it
     Ctl(crate::control::Arguments),
+    /// Check that programs can be traced on this machine, and say what to fix
+    Doctor(crate::doctor::Arguments),
+    #[command(hide = true)]
+    DoctorProbe(crate::doctor::probe::Arguments),
     /// Complete a trace whose launcher was killed
     Recover(crate::recover::Arguments),
     #[command(flatten)]

@@ -8,6 +8,7 @@ mod cli;
 mod control;
 mod counters;
 mod diff;
+mod doctor;
 mod export;
 mod input;
 mod legacy;
@@ -42,6 +43,8 @@ fn main() -> ExitCode {
         Some(Command::CountersProbe) => counters::probe::serve(),
         Some(Command::Analysis(command)) => Ok(command.run()),
         Some(Command::Recover(arguments)) => recover::run(&arguments),
+        Some(Command::Doctor(arguments)) => doctor::run(&arguments),
+        Some(Command::DoctorProbe(arguments)) => doctor::probe::run(&arguments),
         Some(Command::Ctl(arguments)) => control::run(&arguments),
         Some(Command::Document(document)) => Ok(document.run()),
     };

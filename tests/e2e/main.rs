@@ -5,6 +5,7 @@ mod code_objects;
 mod control;
 mod copies;
 mod counters;
+mod doctor;
 mod empty_traces;
 mod fast_path;
 mod hip_calls;

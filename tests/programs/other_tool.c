@@ -1,5 +1,5 @@
 // Another HSA tool. With TABLE_CHANGE=longer or =major it makes the real tables look like those of a
-// future runtime to the tools that load after it.
+// future runtime to the tools that load after it. With =exit it ends the program.
 // Flags: -shared -fPIC
 #include <stdbool.h>
 #include <string.h>
@@ -18,6 +18,7 @@ bool OnLoad(struct root_table *root, uint64_t version, uint64_t failures, const 
     const char *change = getenv("TABLE_CHANGE") ?: "none";
     if (strcmp(change, "longer") == 0) root->core->bytes += 2 * sizeof(void *);
     if (strcmp(change, "major") == 0) root->amd->major = 99;
+    if (strcmp(change, "exit") == 0) _exit(7);
     printf("other_tool change=%s\n", change);
     return true;
 }

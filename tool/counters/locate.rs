@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// Version 0 is looked for too, so that it can be refused by name.
 const FILES: [&str; 3] =
     ["librocprofiler-sdk.so.1", "librocprofiler-sdk.so", "librocprofiler-sdk.so.0"];
-const SUBFOLDERS: [&str; 4] = ["lib", "lib64", "lib/x86_64-linux-gnu", ""];
+pub const SUBFOLDERS: [&str; 4] = ["lib", "lib64", "lib/x86_64-linux-gnu", ""];
 
 /// The SDK's library, or a message that says where it was sought. A folder given with
 /// `--rocm-root` is the only one tried. `runtime` is the file of the HSA or HIP runtime.
@@ -23,7 +23,8 @@ pub fn find(rocm_root: Option<&Path>, runtime: Option<&Path>) -> Result<PathBuf,
         }
     };
     roots.iter().find_map(|root| find_under(root)).ok_or_else(|| {
-        let tried: Vec<_> = roots.iter().map(|root| root.display().to_string()).collect();
+        let mut tried: Vec<_> = roots.iter().map(|root| root.display().to_string()).collect();
+        tried.dedup();
         format!(
             "counters need rocprofiler-sdk, which is not in {}: install it (it is part of AMD's \
              ROCm 7.0 and later), or name its folder with --rocm-root",
