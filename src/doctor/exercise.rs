@@ -1,4 +1,6 @@
 //! The HSA calls of the self-test: it starts the runtime and sends one packet through each GPU.
+//!
+//! Nothing is torn down: on a busy machine, ROCm 5.2 can hang while it destroys a queue.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
@@ -69,7 +71,6 @@ pub fn run(rocm_root: Option<&Path>) -> Outcome<Done> {
                 gpus += 1;
             }
         }
-        call!(hsa.hsa_shut_down());
     }
     Ok(Done { agents: agents.len(), gpus })
 }
@@ -99,8 +100,6 @@ unsafe fn pass_a_barrier(hsa: &Library, agent: u64) -> Outcome<()> {
         ) -> i64)
             > 0
         {}
-        call!(hsa.hsa_queue_destroy(queue => *mut Queue));
-        call!(hsa.hsa_signal_destroy(signal => u64));
     }
     Ok(())
 }

@@ -67,8 +67,8 @@ fn a_working_machine_is_described_and_passes() {
     assert_eq!(report["clock_source"], fs::read_to_string(clock).unwrap().trim());
     assert_eq!(report["library_cache"], json!(run.path("cache/rocprof-rs-libraries")));
 
-    // Seven calls for each GPU, a query for each of three agents, the iteration and the shutdown.
-    assert_eq!(report["self_test"], json!({"passed": true, "hsa_calls": 19, "queues": 2}));
+    // Five calls for each GPU, a query for each of three agents, and the iteration.
+    assert_eq!(report["self_test"], json!({"passed": true, "hsa_calls": 14, "queues": 2}));
     let log = run.gpu_log();
     assert!([0, 1].iter().all(|&gpu| log.of("aql").any(|packet| packet.number("gpu") == gpu)));
     let left = fs::read_dir(run.path("tmp")).unwrap().map(|entry| entry.unwrap().file_name());

@@ -7,7 +7,11 @@ use crate::support::{
 
 fn run_at_step(step: u32, case: &str) -> Run {
     let script = r#"HSA_TOOLS_LIB="$1 $HSA_TOOLS_LIB" exec "$0" "$@""#;
+    // An old runtime that destroys a queue sleeps on an event that all queues share, and on a busy
+    // machine its own thread can take the wake-up. Without interrupts it polls.
+    let interrupts = if case.ends_with("queues") { "0" } else { "1" };
     Rocprof::on_virtual_gpu()
+        .env("HSA_ENABLE_INTERRUPT", interrupts)
         .env("TABLE_STEP", step.to_string())
         .args(["sh", "-c", script])
         .args([program("newer_calls.c"), program("newer_runtime.c"), code_object("loaded")])
