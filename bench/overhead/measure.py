@@ -20,7 +20,7 @@ def tracer_command(job: Job, binary: Path) -> list[str | Path]:
         case Tracer.UNTRACED:
             return untraced
         case Tracer.OURS:
-            return [*on_gpu, "-d", "trace", *job.flags, "--"]
+            return [*on_gpu, "--ctf", "-d", "trace", *job.flags, "--"]
         case Tracer.LTTNG:
             return [BENCH / "peers/lttng-session.sh"]
         case Tracer.ROCPROFV3:
