@@ -96,6 +96,7 @@ fn each_line_writes_its_files() {
             "async_copy_trace_a.csv hsa_api_trace_a.csv results_a.csv",
         ),
         ("--plugin ctf --sys-trace -d out", ""),
+        ("--summary-per-domain --summary-output-file stdout -D --summary --", ""),
         ("--plugin cli --hip-trace", ""),
         ("--plugin json -d out", "out/PID_output.json"),
         ("--plugin perfetto -d out -o a", "out/aPID_output.pftrace"),
@@ -147,6 +148,7 @@ fn what_changes_nothing_gets_one_notice() {
     let others = [
         (&*all, "no effect here: --ctx-limit, --ctx-wait, "),
         ("-u sec --", "--summary-units"),
+        ("--tool-version 2 -d out", "--tool-version"),
         ("--plugin ctf -o a", "-o"),
         ("--basenames", "--kernel-names"),
         ("--basenames on", "--kernel-names"),
