@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use rocprof_rs::store::ledger::Ledger;
+use rocprof_rs::store::ledger::{Ledger, Word};
+use rocprof_rs::store::names;
 use rocprof_rs::store::salvage::{self, Outcome};
+use rocprof_rs::text::printable;
 
 use crate::analysis::output::tell;
 use crate::record::summary::quoted;
-use crate::trace::{self, shown};
+use crate::trace::{self, Ending, Trace, shown};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,9 +31,49 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             }
         }
         report(&trace, &outcome, true);
-        whole &= outcome.failures.is_empty();
+        whole &= outcome.failures.is_empty() && !report_stranded(&trace, &outcome);
     }
     Ok(ExitCode::from(if whole { 0 } else { 2 }))
+}
+
+/// Tells of processes that have no end in the trace and no staging files here; true if there are any.
+fn report_stranded(folder: &Path, outcome: &Outcome) -> bool {
+    let Ok(trace) = Trace::open(folder) else { return false };
+    let stranded = not_ended(&trace).count();
+    let is_stranded = stranded > 0 && outcome.running.is_empty() && !is_staged(folder);
+    if is_stranded {
+        tell(&format!(
+            "{}: the staging files of {} are not here. They were removed, or are in /dev/shm of \
+             the host {}: run `recover` there, as the user who recorded",
+            shown(folder),
+            processes(stranded),
+            printable(trace.hostname())
+        ));
+    }
+    is_stranded
+}
+
+pub fn not_ended(trace: &Trace) -> impl Iterator<Item = u32> {
+    let open = trace.processes().iter().filter(|process| process.ending == Ending::Open);
+    open.map(|process| process.pid)
+}
+
+/// A sentence about the processes that could not join the trace, if there were any.
+pub fn unrecorded(trace: &Trace) -> Option<String> {
+    let count = Ledger::open(trace.folder()).and_then(|ledger| ledger.get(Word::Unrecorded));
+    let count = count.ok().filter(|&count| count > 0)?;
+    Some(format!("{} could make no staging file, and lost all events", processes(count as usize)))
+}
+
+fn is_staged(folder: &Path) -> bool {
+    let staged = || salvage::staged_processes(&folder.canonicalize()?, &Ledger::open(folder)?);
+    staged().is_ok_and(|processes| !processes.is_empty())
+}
+
+/// Whether [`recover`] could add anything.
+pub fn is_needed(trace: &Trace) -> bool {
+    let has_names = || names::are_published(&Ledger::open(trace.folder())?);
+    is_staged(trace.folder()) || has_names().is_ok_and(|published| !published)
 }
 
 /// Appends what ended processes left staged, and the kernel names. It can be repeated and killed,

@@ -79,6 +79,7 @@ impl Capture {
         let mut problems: Vec<_> = self.unreadable.iter().map(Damage::to_string).collect();
         for trace in &self.traces {
             problems.extend(trace.damage().iter().map(Damage::to_string));
+            problems.extend(crate::recover::unrecorded(trace));
             let host = self.host_prefix(trace);
             for process in trace.processes() {
                 let found = problems_of(process, trace.folder());
@@ -100,9 +101,7 @@ impl Capture {
 
 fn open_recovered(folder: &Path) -> Result<Trace, Damage> {
     let mut trace = Trace::open(folder)?;
-    let processes = trace.processes();
-    // A process that was killed early may have nothing but staged packets.
-    if processes.is_empty() || processes.iter().any(|process| process.ending == Ending::Open) {
+    if crate::recover::is_needed(&trace) {
         // If this fails, as on a read-only copy, the process is reported as not ended.
         let _ = crate::recover::recover(folder);
         trace = Trace::open(folder)?;

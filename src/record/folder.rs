@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statfs::{self, statfs};
 use rocprof_rs::format::{METADATA, TRACE_FOLDER, tsdl};
 use rocprof_rs::job::Job;
 use rocprof_rs::store::ledger::{Ledger, Lock, Word};
 use rocprof_rs::store::salvage::{self, BALLAST, Outcome};
+use rocprof_rs::store::staging::{self, Area};
 use rocprof_rs::sys::{self, fs::LockMode};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,8 @@ use crate::trace::shown;
 pub const RUN_FILE: &str = ".run";
 /// A launcher waits this long for another that is starting or finishing the same trace.
 const PATIENCE_MS: u64 = 120_000;
+/// The launchers of one host's ranks start within this time of each other.
+const LATEST_RANK: Duration = Duration::from_secs(5);
 
 /// What is to be done about another run's trace.
 #[derive(Clone, Copy, PartialEq)]
@@ -99,6 +103,7 @@ pub struct Session {
     /// Whether it made the trace.
     created: bool,
     local_size: usize,
+    opened: Instant,
     /// Its entry in [`Run::outputs`].
     output: Option<String>,
 }
@@ -165,8 +170,16 @@ impl Claim {
             attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(cannot_write)?;
         let local_size = self.job.as_ref().and_then(|job| job.local_size).unwrap_or(1) as usize;
         let output = self.output.clone().filter(|_| self.job.is_some());
-        let mut session =
-            Session { trace, shown: path, ledger, leads: true, created: false, local_size, output };
+        let mut session = Session {
+            trace,
+            shown: path,
+            ledger,
+            leads: true,
+            created: false,
+            local_size,
+            opened: Instant::now(),
+            output,
+        };
         let entered = self.enter(&mut session, parts.len(), counters);
         if entered.is_err() {
             session.abandon();
@@ -222,6 +235,8 @@ impl Claim {
     }
 
     fn create(&self, trace: &Path, ledger: &Ledger, counters: &[Counters]) -> io::Result<()> {
+        // `rm -r out/*` leaves these behind.
+        Area::beside(trace).clear();
         ledger.reset()?;
         ledger.set(Word::Nonce, random())?;
         ledger.set(Word::PreferMemory, (!suits_staging(trace)).into())?;
@@ -323,16 +338,22 @@ impl Claim {
 impl Session {
     /// Completes what can be completed.
     pub fn finish(&self) -> Result<Ended> {
+        let name = shown(&self.shown);
+        if self.ledger.is_removed() {
+            staging::remove_orphaned(&self.trace, &Area::all(&self.trace, &self.ledger)?);
+            bail!("{name} was removed during the run, so the trace is lost");
+        }
         ensure!(
-            !self.ledger.is_removed() && Ledger::path(&self.trace).exists(),
-            "{} was removed or moved during the run, so the trace is lost",
-            shown(&self.shown)
+            self.ledger.is_at(&self.trace),
+            "{name} was moved during the run, and recording stopped; run `rocprof-rs recover` on its new place"
         );
         let _upkeep = self.ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
         // First, so that a process which ends from now on knows that it is on its own.
         self.ledger.try_lock(Lock::Launchers, LockMode::Released);
         let all_came = Run::read(&self.trace).is_none_or(|run| run.ranks.len() >= self.local_size);
-        let is_last = all_came && !self.ledger.has_launcher();
+        // Ranks that are started without rocprof-rs never come.
+        let is_last =
+            (all_came || self.opened.elapsed() > LATEST_RANK) && !self.ledger.has_launcher();
         let outcome = salvage::finish_locked(&self.trace, &self.ledger, None)?;
         let writes_files = self.leave_writers().unwrap_or(true) || is_last;
         Ok(Ended { outcome, is_last, writes_files })

@@ -7,6 +7,7 @@ use rocprof_rs::format::{METADATA, METRICS_STREAM, STRINGS_STREAM};
 use rocprof_rs::gpu::CODE_OBJECTS_FOLDER;
 use rocprof_rs::store::ledger::Ledger;
 use rocprof_rs::store::{salvage, staging};
+use rocprof_rs::sys;
 
 use super::folder::RUN_FILE;
 
@@ -61,11 +62,10 @@ pub fn remove_ours(trace: &Path) -> io::Result<()> {
     let _ = fs::remove_dir(copies);
     let _ = fs::remove_dir(trace.with_file_name(staging::FOLDER));
 
-    let is_draft = |name: &str| name.starts_with('.') && name.ends_with(".draft");
+    sys::fs::remove_drafts(trace);
     let is_ours = |name: &String| {
         [METRICS_STREAM, STRINGS_STREAM, salvage::BALLAST].contains(&name.as_str())
             || is_stream(name)
-            || is_draft(name)
     };
     // Those that say whose trace this is go last, so that an interrupted removal can be repeated.
     for name in names(trace)

@@ -11,6 +11,7 @@ use rocprof_rs::text::printable;
 use super::{Options, explain, folder};
 use crate::analysis::format::{bytes, clipped, counted, duration};
 use crate::analysis::output::tell;
+use crate::recover;
 use crate::trace::{Class, Ending, Process, Trace, Work, shown};
 
 const NAME_WIDTH: usize = 100;
@@ -213,6 +214,15 @@ fn remarks(trace: &Trace) -> Vec<String> {
             .filter(|(count, ..)| *count > 0)
             .map(|(count, noun, fate)| format!("{}, {fate}", counted(count, noun))),
     );
+    remarks.extend(recover::unrecorded(trace));
+    let open = recover::not_ended(trace).count();
+    if open > 0 {
+        remarks.push(format!(
+            "the trace lacks the end of {}, whose calls are not counted above: still running, or \
+             the staging files were removed",
+            recover::processes(open)
+        ));
+    }
     if trace.files().len() > MANY_FILES {
         remarks.push(format!(
             "the trace has {} files; raise `ulimit -n` before babeltrace2 or Trace Compass",

@@ -63,6 +63,9 @@ pub struct Trace {
     folder: PathBuf,
     schema: Schema,
     files: Vec<StreamFile>,
+    /// The pids in the names of empty files, which are all that shows of a process until its first
+    /// buffer is written.
+    unwritten: Vec<u32>,
     damage: RefCell<BTreeSet<Damage>>,
     progress: Progress,
     processes: OnceCell<Vec<Process>>,
@@ -82,6 +85,7 @@ impl Trace {
             folder: folder.to_owned(),
             schema,
             files: Vec::new(),
+            unwritten: Vec::new(),
             damage: RefCell::default(),
             progress: Progress::default(),
             processes: OnceCell::new(),
@@ -89,6 +93,11 @@ impl Trace {
             gpus: OnceCell::new(),
         };
         for (path, size) in listed {
+            if size == 0 {
+                let pid = || path.file_name()?.to_str()?.split_once('_')?.0.parse::<u32>().ok();
+                trace.unwritten.extend(pid());
+                continue;
+            }
             match StreamFile::open(&trace.schema, path, size) {
                 Ok(file) => trace.files.push(file),
                 Err(damage) => trace.report(damage),
@@ -235,9 +244,9 @@ fn list_streams(folder: &Path) -> io::Result<Vec<(PathBuf, u64)>> {
             continue;
         }
         match fs::metadata(entry.path()) {
-            Ok(status) if !status.is_file() || status.len() == 0 => {}
+            Ok(status) if !status.is_file() => {}
             // Opening the file will say what is wrong with it.
-            status => streams.push((entry.path(), status.map_or(0, |status| status.len()))),
+            status => streams.push((entry.path(), status.map_or(1, |status| status.len()))),
         }
     }
     streams.sort();

@@ -72,7 +72,8 @@ pub struct Unfinished {
 }
 
 pub fn read_processes(trace: &Trace) -> Vec<Process> {
-    let mut processes = BTreeMap::<u32, Process>::new();
+    let mut processes: BTreeMap<_, _> =
+        trace.unwritten.iter().map(|&pid| (pid, Process::default())).collect();
     for file in trace.files().iter().filter(|file| file.pid != 0) {
         let process = processes.entry(file.pid).or_default();
         process.lost = process.lost.saturating_add(file.discarded);

@@ -3,8 +3,7 @@
 //! Each thread scales the TSC from an anchor, a pair of readings of both clocks. An anchor lasts a
 //! millisecond at most, so that even NTP's fastest slew (500 ppm) stays under a microsecond.
 
-use std::sync::OnceLock;
-
+use crate::sys::fork_local::ForkLocal;
 use crate::sys::{boot_time, tsc};
 
 const SHIFT: u32 = 32;
@@ -95,7 +94,8 @@ impl Clock {
 
 /// The kernel chooses the TSC only if it is steady and equal on all processors.
 pub fn tsc_is_reliable() -> bool {
-    static RELIABLE: OnceLock<bool> = OnceLock::new();
+    // A child that is forked while another thread fills a `OnceLock` would wait for it for ever.
+    static RELIABLE: ForkLocal<bool> = ForkLocal::new();
     *RELIABLE.get_or_init(|| clock_source() == "tsc")
 }
 

@@ -13,7 +13,7 @@ use crate::format::schema::{Class, Event};
 use crate::job::Job;
 use crate::settings::{Settings, settings};
 use crate::store::Store;
-use crate::store::ledger::{Ledger, Word};
+use crate::store::ledger::Word;
 use crate::store::names::Names;
 use crate::store::salvage;
 use crate::store::staging::Count;
@@ -82,7 +82,7 @@ impl Process {
         let word = &self.store.status.gate;
         gate::set(word, gate::OUTSIDE_RANGE, self.settings.range.is_some());
         // Under the lock that `ctl` holds, so that a switch cannot fall between the read and the store.
-        let _ = Ledger::open(&self.store.trace).and_then(|ledger| {
+        let _ = self.store.ledger().and_then(|ledger| {
             let _locked = ledger.lock()?;
             ledger.get(Word::Paused).map(|paused| gate::set(word, gate::PAUSED, paused != 0))
         });
@@ -118,8 +118,7 @@ impl Process {
 
     /// An id for a queue, or for a lane of copies. Trace Compass needs them unique across processes.
     pub fn new_queue_id(&self) -> u32 {
-        let shared =
-            Ledger::open(&self.store.trace).and_then(|ledger| ledger.lock()?.add(Word::Queues, 1));
+        let shared = self.store.ledger().and_then(|ledger| ledger.lock()?.add(Word::Queues, 1));
         shared.map_or_else(
             |_| (1 << 30) | (self.pid << 8) | (self.take_ids(1) as u32 & 0xff),
             |id| id as u32,
@@ -128,7 +127,7 @@ impl Process {
 
     /// The label that stands for a kernel's mangled name.
     pub fn kernel_label(&self, symbol: &[u8]) -> u32 {
-        lock(&self.names).label(&self.store.trace, symbol)
+        lock(&self.names).label(&self.store, symbol)
     }
 
     pub fn count(&self, count: Count, amount: i64) {
@@ -161,9 +160,12 @@ impl Process {
                 shown(self.settings)
             ));
         }
-        let Some(ledger) =
-            Ledger::open(&self.store.trace).ok().filter(|ledger| !ledger.has_launcher())
-        else {
+        if !self.store.is_staged() {
+            // Nobody can read the buffers once we are gone.
+            self.store.lanes().iter().for_each(|lane| drop(lane.publish()));
+            return;
+        }
+        let Some(ledger) = self.store.ledger().ok().filter(|ledger| !ledger.has_launcher()) else {
             return;
         };
         self.store.lanes().iter().for_each(|lane| lane.close());

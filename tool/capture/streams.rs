@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::Process;
 use crate::format::packet::Owner;
 use crate::format::schema::Class;
-use crate::store::ledger::{Ledger, Word};
+use crate::store::ledger::Word;
 use crate::store::writer::Writer;
 use crate::sys::boot_time;
 
@@ -98,7 +98,7 @@ impl CallStream {
             return;
         }
         let number = process.calls.users[api as usize].fetch_add(1, Relaxed);
-        let taken = || Ledger::open(&process.store.trace)?.lock()?.add(Word::PrivateLanes, 1);
+        let taken = || process.store.ledger()?.lock()?.add(Word::PrivateLanes, 1);
         if number < PRIVATE_PER_PROCESS || taken().is_ok_and(|taken| taken < PRIVATE_PER_TRACE) {
             self.own = api.new_stream(tid);
         } else {

@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{Ordering, compiler_fence};
-use std::sync::{Mutex, OnceLock};
 
 use super::clock::Clock;
 use super::streams::{APIS, Api, CallStream, LazyWriter};
@@ -92,7 +92,7 @@ impl Thread {
     #[cold]
     #[inline(never)]
     fn adopt() -> Option<&'static Self> {
-        static EXIT: OnceLock<Option<ExitHook>> = OnceLock::new();
+        static EXIT: ForkLocal<Option<ExitHook>> = ForkLocal::new();
         let adopt = || {
             let process = Process::get()?;
             let spare = lock(SPARE.get_or_init(Mutex::default)).pop();

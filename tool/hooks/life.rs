@@ -28,13 +28,22 @@ pub extern "C" fn start() {
             return;
         }
         std::panic::set_hook(Box::new(report_panic));
-        // SAFETY: both handlers stay loaded. One that `on_exit` gets before `main` runs after all
+        sys::stderr::remember();
+        watch_forks();
+        // SAFETY: the handler stays loaded. One that `on_exit` gets before `main` runs after all
         // destructors, which may still call the runtimes; `atexit` would tie it to our own.
-        unsafe {
-            libc::pthread_atfork(None, None, Some(in_child));
-            on_exit(at_exit, std::ptr::null_mut());
-        }
+        unsafe { on_exit(at_exit, std::ptr::null_mut()) };
     });
+}
+
+/// A child runs its fork handlers in the order of their registration. Ours must come before any
+/// that makes a traced call, so this is called before the first library's constructor.
+pub fn watch_forks() {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    if !WATCHING.swap(true, Relaxed) {
+        // SAFETY: the handler stays loaded.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
 }
 
 /// The child inherits no staging file and no thread of ours. If it records, it starts its own trace.
@@ -74,6 +83,12 @@ pub extern "C" fn _exit(status: c_int) -> ! {
         // SAFETY: this is all that the C library's function does.
         unsafe { libc::syscall(libc::SYS_exit_group, status) };
     }
+}
+
+#[cfg_attr(preload, unsafe(no_mangle))]
+#[allow(non_snake_case, reason = "the C library's name")]
+pub extern "C" fn _Exit(status: c_int) -> ! {
+    _exit(status)
 }
 
 fn report_panic(panic: &std::panic::PanicHookInfo) {

@@ -17,6 +17,7 @@ pub extern "C" fn __gmon_start__() {
 
 extern "C" fn initialising(caller: usize) {
     as_guest(|| {
+        super::life::watch_forks();
         let library = elf::containing(caller).filter(is_foreign)?;
         if crate::roctx::is_provider(&library) {
             crate::roctx::hook_library(library);

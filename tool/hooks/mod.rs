@@ -11,7 +11,7 @@ mod register;
 pub use self::hip::is_loaded as hip_is_loaded;
 #[cfg(not(preload))]
 pub use self::{
-    life::{_exit, start},
+    life::{_Exit, _exit, start},
     loader::__gmon_start__,
     register::rocprofiler_register_library_api_table,
 };

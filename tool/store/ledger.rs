@@ -37,6 +37,8 @@ pub enum Word {
     /// The bytes of symbols in this file, and how many of those the metadata has (plus one).
     NameBytes,
     PublishedBytes,
+    /// Processes that could make no staging file, and so are not in the trace at all.
+    Unrecorded,
 }
 
 /// What the lock on each byte of the file stands for.
@@ -82,6 +84,12 @@ impl Ledger {
 
     pub fn is_removed(&self) -> bool {
         self.0.metadata().is_ok_and(|found| found.nlink() == 0)
+    }
+
+    /// Whether this is still the ledger of the folder `trace`.
+    pub fn is_at(&self, trace: &Path) -> bool {
+        let identity = |found: std::fs::Metadata| (found.dev(), found.ino());
+        self.0.metadata().map(identity).ok() == Self::path(trace).metadata().map(identity).ok()
     }
 
     pub fn reset(&self) -> io::Result<()> {

@@ -37,6 +37,8 @@ pub struct Store {
     pub index: u32,
     pub status: Mapping<Status>,
     pid: u32,
+    /// Tells the trace from a later one at the same path; `None` if the process has not joined one.
+    nonce: Option<u64>,
     /// Where staging files may go, best first.
     areas: Vec<Area>,
     limited: bool,
@@ -50,12 +52,16 @@ impl Store {
     /// Joins the trace that a launcher has started in the folder `trace`.
     pub fn join(trace: &Path, pid: u32) -> io::Result<Self> {
         let ledger = Ledger::open(trace)?;
-        let index = ledger.lock()?.add(Word::Processes, 1)? as u32;
+        // Held until the status is complete, or `salvage` could take it for a dead process's.
+        let locked = ledger.lock()?;
+        let index = locked.add(Word::Processes, 1)? as u32;
         let areas = Area::all(trace, &ledger)?;
-        let (status, _) = stage::<Status>(&areas, &format!("{index}.status"), 0)?;
+        let (status, _) = stage::<Status>(&areas, &format!("{index}.status"), 0)
+            .inspect_err(|_| drop(locked.add(Word::Unrecorded, 1)))?;
         status.start(pid);
         let limited = ledger.get(Word::MaxBytes)? != 0;
-        Ok(Self { areas, limited, ..Self::new(trace, pid, index, status) })
+        let nonce = Some(ledger.get(Word::Nonce)?);
+        Ok(Self { nonce, areas, limited, ..Self::new(trace, pid, index, status) })
     }
 
     /// A store that can only count what it loses.
@@ -69,6 +75,7 @@ impl Store {
             index,
             status,
             pid,
+            nonce: None,
             areas: Vec::new(),
             limited: false,
             files_staged: AtomicU32::new(0),
@@ -77,9 +84,26 @@ impl Store {
         }
     }
 
-    /// Whether a launcher or `recover` can still find this process's staging files.
+    /// Not found if the trace has been removed, even if another run has since taken its place.
+    pub fn ledger(&self) -> io::Result<Ledger> {
+        let nonce = self.nonce.ok_or(io::ErrorKind::NotFound)?;
+        let ledger = Ledger::open(&self.trace)?;
+        if ledger.get(Word::Nonce)? == nonce {
+            Ok(ledger)
+        } else {
+            Err(io::ErrorKind::NotFound.into())
+        }
+    }
+
+    /// Whether the process has joined a trace that is still there.
     pub fn is_attached(&self) -> bool {
-        !self.areas.is_empty() && Ledger::path(&self.trace).exists()
+        !self.ledger().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+    }
+
+    /// Whether a launcher or `recover` can still find this process's staging files.
+    pub fn is_staged(&self) -> bool {
+        let status = format!("{}.status", self.index);
+        self.areas.iter().any(|area| area.path().join(&status).exists())
     }
 
     /// Starts the stream `<pid>_<name>_<n>`.
@@ -101,6 +125,9 @@ impl Store {
 
     /// Makes a further staging file of this process.
     pub fn stage<T: Shared>(&self, kind: &str, tail: usize) -> io::Result<(Mapping<T>, PathBuf)> {
+        if self.nonce.is_some() {
+            self.ledger()?;
+        }
         let name =
             format!("{}.{kind}.{}", self.index, self.files_staged.fetch_add(1, Ordering::Relaxed));
         stage(&self.areas, &name, tail)
@@ -108,12 +135,7 @@ impl Store {
 
     /// For a process whose trace is gone: nobody else will find these files.
     pub fn remove_staging(&self) {
-        for area in &self.areas {
-            let own =
-                area.files().unwrap_or_default().into_iter().filter(|file| file.0 == self.index);
-            own.for_each(|(_, _, path)| drop(std::fs::remove_file(path)));
-            let _ = std::fs::remove_dir(area.path());
-        }
+        staging::remove_orphaned(&self.trace, &self.areas);
     }
 
     pub fn lanes(&self) -> Vec<Arc<Lane>> {

@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Store;
 use super::ledger::{Ledger, Word};
 use crate::format::events::OperationName;
 use crate::format::labels::{self, FIXED};
@@ -30,8 +31,8 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn label(&mut self, trace: &Path, symbol: &[u8]) -> u32 {
-        if !self.labels.contains_key(symbol) && self.share(trace, symbol).is_err() {
+    pub fn label(&mut self, store: &Store, symbol: &[u8]) -> u32 {
+        if !self.labels.contains_key(symbol) && self.share(store, symbol).is_err() {
             self.labels.insert(symbol.into(), FIRST_PRIVATE + self.private.len() as u32);
             self.private.push(symbol.into());
         }
@@ -46,8 +47,8 @@ impl Names {
         .cloned()
     }
 
-    fn share(&mut self, trace: &Path, symbol: &[u8]) -> io::Result<()> {
-        let ledger = Ledger::open(trace)?;
+    fn share(&mut self, store: &Store, symbol: &[u8]) -> io::Result<()> {
+        let ledger = store.ledger()?;
         let locked = ledger.lock()?;
         let (others, end) = ledger.names_after(self.bytes_read)?;
         self.bytes_read = end;
@@ -73,9 +74,13 @@ pub fn readable(ledger: &Ledger) -> io::Result<(Vec<Vec<u8>>, u64)> {
     Ok((FIXED.into_iter().map(Vec::from).chain(kernels).collect(), bytes))
 }
 
+pub fn are_published(ledger: &Ledger) -> io::Result<bool> {
+    Ok(ledger.get(Word::PublishedBytes)? == ledger.get(Word::NameBytes)? + 1)
+}
+
 /// Brings the metadata and the `operation_name` events up to date with the ledger.
 pub fn publish(trace: &Path, ledger: &Ledger) -> io::Result<()> {
-    if ledger.get(Word::PublishedBytes)? == ledger.get(Word::NameBytes)? + 1 {
+    if are_published(ledger)? {
         return Ok(());
     }
     let (names, bytes) = readable(ledger)?;

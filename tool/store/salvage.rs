@@ -54,8 +54,12 @@ pub fn finish_locked(trace: &Path, ledger: &Ledger, own: Option<u32>) -> io::Res
     if !ledger.has_launcher() {
         let _ = fs::remove_file(trace.join(BALLAST));
     }
+    sys::fs::remove_drafts(trace);
     let mut ended = Vec::new();
-    for process in staged_processes(trace, ledger)? {
+    let listed = staged_processes(trace, ledger)?;
+    // Waits for a process that is making its status file.
+    drop(ledger.lock());
+    for process in listed {
         match (own != Some(process.index)).then(|| process.running(true)).flatten() {
             Some(status) => outcome.running.push(status.pid.load(Relaxed)),
             None => ended.push((process.index, process.status.is_some())),
@@ -97,14 +101,16 @@ pub fn staged_processes(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Staged>
 
 impl Staged {
     /// The status of the process, if it still runs the program that staged these files. With
-    /// `await_exit`, one that is past its exit handlers gets a moment to go.
+    /// `await_exit`, one that is exiting or has been killed gets a moment to go.
     pub fn running(&self, await_exit: bool) -> Option<Mapping<Status>> {
         let path = self.status.as_ref()?;
         let file = sys::fs::options().open(path).ok()?;
         // A process that is just starting may not have sized its file yet.
         let status = sys::retry(100, || Mapping::<Status>::open(&file).ok())?;
-        let lives = || sys::fs::is_locked(&file, 0) || maps_file(status.pid.load(Relaxed), path);
-        let patience = if await_exit && status.exited.load(Relaxed) != 0 { 2000 } else { 0 };
+        let pid = status.pid.load(Relaxed);
+        let lives = || sys::fs::is_locked(&file, 0) || maps_file(pid, path);
+        let is_going = || status.exited.load(Relaxed) != 0 || is_dying(pid);
+        let patience = if await_exit && is_going() { 2000 } else { 0 };
         sys::retry(patience, || (!lives()).then_some(())).is_none().then_some(status)
     }
 
@@ -270,6 +276,21 @@ fn map<T: Shared>(path: &Path) -> io::Result<Option<Mapping<T>>> {
         }
         mapping => mapping.map(Some),
     }
+}
+
+/// Whether the kernel is taking the process down, which can last a while if it holds much memory.
+fn is_dying(pid: u32) -> bool {
+    const EXITING_OR_SIGNALLED: u64 = 0x4 | 0x400;
+    // A fatal signal of any kind shows as a pending SIGKILL.
+    const KILL_PENDING: u64 = 1 << (libc::SIGKILL - 1);
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let stat = String::from_utf8_lossy(&stat);
+    // As proc(5) numbers them. The second is the command, which can hold anything.
+    let field = |number: usize| {
+        let text = stat.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(number - 3));
+        text.and_then(|text| text.parse::<u64>().ok()).unwrap_or(0)
+    };
+    field(9) & EXITING_OR_SIGNALLED != 0 || field(31) & KILL_PENDING != 0
 }
 
 /// On overlayfs a mapping does not keep its file's lock, so the process's mappings are asked too.

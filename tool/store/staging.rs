@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -26,9 +27,14 @@ impl Area {
     pub fn all(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Self>> {
         let memory =
             format!("/dev/shm/rocprof-rs-{}-{:016x}", sys::user_id(), ledger.get(Word::Nonce)?);
-        let mut areas = vec![Self(trace.with_file_name(FOLDER)), Self(memory.into())];
+        let mut areas = vec![Self::beside(trace), Self(memory.into())];
         areas.rotate_left(ledger.get(Word::PreferMemory)?.min(1) as usize);
         Ok(areas)
+    }
+
+    /// Unlike the folder in shared memory, this one has the same name for every trace at its place.
+    pub fn beside(trace: &Path) -> Self {
+        Self(trace.with_file_name(FOLDER))
     }
 
     pub fn path(&self) -> &Path {
@@ -45,8 +51,10 @@ impl Area {
 
     /// Every staging file, as its process, kind and path.
     pub fn files(&self) -> io::Result<Vec<(u32, String, PathBuf)>> {
+        // Anyone can make a folder of our name in shared memory.
+        let is_ours = |owner| owner == sys::user_id() || self.0.ends_with(FOLDER);
         let entries = match fs::symlink_metadata(&self.0) {
-            Ok(found) if found.is_dir() => fs::read_dir(&self.0),
+            Ok(found) if found.is_dir() && is_ours(found.uid()) => fs::read_dir(&self.0),
             _ => return Ok(Vec::new()),
         };
         let entries = match entries {
@@ -60,6 +68,20 @@ impl Area {
         };
         Ok(entries.flatten().filter_map(describe).collect())
     }
+
+    /// Removes the staging files and their folder.
+    pub fn clear(&self) {
+        for (_, _, path) in self.files().unwrap_or_default() {
+            let _ = fs::remove_file(path);
+        }
+        let _ = fs::remove_dir(&self.0);
+    }
+}
+
+/// Clears the areas of a trace that is gone, except one that a new trace at its place now uses.
+pub fn remove_orphaned(trace: &Path, areas: &[Area]) {
+    let is_taken = |area: &Area| area.0.ends_with(FOLDER) && Ledger::path(trace).exists();
+    areas.iter().filter(|area| !is_taken(area)).for_each(Area::clear);
 }
 
 /// What a process counts besides its events.

@@ -46,7 +46,7 @@ impl Lane {
 
     /// Copies what is staged to the file, for readers of a running program. It stays staged.
     pub fn publish(&self) -> io::Result<()> {
-        let file = lock(&self.file);
+        let file = sys::lock_soon(&self.file).ok_or(io::ErrorKind::TimedOut)?;
         match (&*file, staged(&self.slot, self.class, 0)) {
             (Some(file), Some((offset, packer))) => file.write(self.class, offset, &packer.pause()),
             _ => Ok(()),

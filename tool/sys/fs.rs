@@ -46,6 +46,16 @@ pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     written
 }
 
+/// Removes what a killed [`replace`] has left in `folder`. None may be under way there.
+pub fn remove_drafts(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        if name.to_str().is_some_and(|name| name.starts_with('.') && name.ends_with(".draft")) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
 /// Fails if a file of `size` bytes exceeds `ulimit -f`. Trying would raise SIGXFSZ in the program.
 pub fn check_size_limit(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };

@@ -5,9 +5,12 @@ pub mod fork_local;
 pub mod fs;
 pub mod mapping;
 pub mod memory;
+pub mod stderr;
 pub mod thread;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::stderr::say;
 
 pub const PAGE: usize = 4096;
 
@@ -63,11 +66,4 @@ pub fn retry<T>(milliseconds: u64, mut attempt: impl FnMut() -> Option<T>) -> Op
         }
         std::thread::sleep(std::time::Duration::from_micros(100));
     }
-}
-
-/// Writes one line of ours to the program's standard error, without taking a lock.
-pub fn say(message: &str) {
-    let line = format!("rocprof-rs: {message}\n");
-    // SAFETY: the pointer and length describe `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
 }

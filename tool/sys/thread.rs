@@ -122,3 +122,18 @@ impl ExitHook {
         unsafe { libc::pthread_setspecific(self.0, std::ptr::dangling()) };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_a_panic_nor_our_errno_reaches_the_program() {
+        Errno(libc::EDOM).restore();
+        let failed = as_guest(|| {
+            Errno(libc::ENOSPC).restore();
+            panic!("a bug of ours")
+        });
+        assert_eq!((failed, Errno::save().0), (None::<()>, libc::EDOM));
+    }
+}
