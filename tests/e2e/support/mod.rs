@@ -12,6 +12,7 @@ mod pairs;
 mod program;
 mod run;
 mod stack;
+mod steps;
 mod trace;
 
 pub use compare::{assert_copies_match, assert_kernels_match, assert_launched_by, is_close};
@@ -22,6 +23,7 @@ pub use pairs::{Call, Operation};
 pub use program::{code_object, program, program_with, source};
 pub use run::{BINARY, Rocprof, Run, Running};
 pub use stack::Stack;
+pub use steps::{STAGING, contents, send_signal, wait_for_end, wait_until};
 pub use trace::Trace;
 
 /// The single item of a collection.
