@@ -101,6 +101,12 @@ fn all_forms_say_the_same_however_they_were_saved() {
 }
 
 #[test]
+fn one_tab_may_stand_for_a_whole_indentation() {
+    let spaces = "jobs:\n  -\n      pmc: A\n      gpu: 1\n";
+    assert_eq!(runs("in.yaml", spaces.replace("      gpu", "\tgpu")), runs("in.yaml", spaces));
+}
+
+#[test]
 fn empty_filters_mean_all() {
     assert_eq!(
         runs("in.txt", "range: 4\npmc: A\n\ngpu:\nrange:\nkernel :\npmc:"),

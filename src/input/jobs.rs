@@ -9,7 +9,7 @@ pub fn from_json(text: &str) -> Result<Vec<Job>, Fault> {
     from_tree(&without_comments(text))
 }
 
-/// YAML forbids indenting with tabs, but editors do it, so the usual tab widths are tried.
+/// YAML forbids indenting with tabs, but editors do it, so each width up to eight is tried.
 pub fn from_yaml(text: &str) -> Result<Vec<Job>, Fault> {
     let with_width = |width: usize| {
         let lines = text.lines().map(|line| {
@@ -21,7 +21,7 @@ pub fn from_yaml(text: &str) -> Result<Vec<Job>, Fault> {
         from_tree(&lines.collect::<String>())
     };
     with_width(2).or_else(|fault| {
-        let others = [4, 8].into_iter().filter(|_| text.contains('\t'));
+        let others = (3..=8).filter(|_| text.contains('\t'));
         others.map(with_width).find_map(Result::ok).ok_or(fault)
     })
 }
