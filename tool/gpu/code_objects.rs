@@ -15,6 +15,7 @@ use crate::format::labels;
 use crate::format::payload::Address;
 use crate::settings::Options;
 use crate::sys::lock;
+use crate::sys::thread::as_guest;
 
 /// Beside `CTF_trace`.
 pub const FOLDER: &str = "code_objects";
@@ -61,7 +62,10 @@ impl Kernels {
                 Some(name) if name.starts_with(b"fill") => {
                     Identity { role: Role::Fill, label: labels::Transfer::Fill as u32 }
                 }
-                _ => Identity { role: Role::Kernel, label: process.kernel_label(symbol) },
+                _ => Identity {
+                    role: Role::Kernel,
+                    label: as_guest(|| process.kernel_label(symbol)).unwrap_or(labels::UNKNOWN),
+                },
             },
         };
         *kernel = Kernel::Launched(identity);

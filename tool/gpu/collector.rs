@@ -13,6 +13,7 @@ use super::operation::Operation;
 use super::output::Output;
 use super::queue::Queue;
 use super::rocr;
+use super::ticks::Converter;
 use crate::capture::notice;
 use crate::store::staging::Count;
 use crate::sys::thread::as_guest;
@@ -73,7 +74,7 @@ impl Collector {
                 .ok()
                 .map(|_| sender)
         };
-        self.mailbox.get_or_init(start).as_ref().map(|sender| sender.send(message));
+        as_guest(|| self.mailbox.get_or_init(start).as_ref().map(|sender| sender.send(message)));
     }
 
     /// Waits until all work that has finished is written. It takes no lock, and does not wake a
@@ -180,10 +181,7 @@ fn collect(gpu: &Gpu, reports: &mut Vec<Report>, output: &mut Output) -> Duratio
         gpu.collector.hurrying.store(false, SeqCst);
         return TICK;
     };
-    let nanoseconds = |time: u64| match rate {
-        0 | 1_000_000_000 => time,
-        _ => (u128::from(time) * 1_000_000_000 / u128::from(rate)) as u64,
-    };
+    let mut converter = Converter::new(rate);
     let tracks = lock(&gpu.flight).tracks.len();
     for track in 0..tracks {
         // Bounded, so that one busy queue does not keep the others waiting.
@@ -195,12 +193,7 @@ fn collect(gpu: &Gpu, reports: &mut Vec<Report>, output: &mut Output) -> Duratio
             for report in reports.drain(..) {
                 match report {
                     Report::Finished(mut operation, agent) => {
-                        // The end first: if that makes the runtime resynchronise, both get the new rate.
-                        for time in operation.times.iter_mut().rev() {
-                            *time = nanoseconds(
-                                agent.map_or(*time, |agent| rocr::system_time(agent, *time)),
-                            );
-                        }
+                        operation.times = converter.nanoseconds(agent, operation.times);
                         output.add(operation);
                     }
                     Report::QueueDestroyed(queue) => output.retire(queue),

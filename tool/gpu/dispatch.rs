@@ -14,7 +14,7 @@ use crate::format::labels::Transfer;
 use crate::settings::Domains;
 use crate::store::staging::Count;
 use crate::sys::lock;
-use crate::sys::thread::as_guest;
+use crate::sys::thread::as_brief_guest;
 
 pub const INVALID: u8 = 1;
 const VENDOR: u8 = 0;
@@ -77,7 +77,8 @@ pub unsafe extern "C-unwind" fn intercept(
         unsafe { (std::slice::from_raw_parts(packets, count as usize), &*queue.cast::<Queue>()) };
     let mut feed = lock(&queue.feed);
     let rewritten =
-        as_guest(|| Gpu::get().map(|gpu| rewrite(gpu, queue, &mut feed, packets, index))).flatten();
+        as_brief_guest(|| Gpu::get().map(|gpu| rewrite(gpu, queue, &mut feed, packets, index)))
+            .flatten();
     let out = if rewritten.is_some() { &feed.out } else { packets };
     // SAFETY: the packets stay in place during the call. ROCm 5.2 allows only one call of `write`.
     unsafe { write(out.as_ptr(), out.len() as u64) };

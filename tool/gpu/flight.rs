@@ -15,8 +15,8 @@ use super::operation::Operation;
 use super::signal::Signal;
 use crate::capture::{Process, notice};
 use crate::store::staging::Count;
-use crate::sys::lock;
 use crate::sys::thread::as_guest;
+use crate::sys::{lock, prefetch};
 
 /// A map whose keys are addresses, looked up for every packet.
 pub type AddressMap<K, V> = HashMap<K, V, BuildHasherDefault<AddressHasher>>;
@@ -93,6 +93,8 @@ pub struct Flight {
     foreign: AddressMap<u64, (usize, u64)>,
     pool: Vec<Signal>,
     journal: Journal,
+    /// Operations that [`Flight::count_collected`] has yet to count.
+    collected: i64,
 }
 
 impl Flight {
@@ -105,6 +107,7 @@ impl Flight {
             foreign: AddressMap::default(),
             pool: Vec::new(),
             journal: Journal::default(),
+            collected: 0,
         }
     }
 
@@ -117,7 +120,7 @@ impl Flight {
     }
 
     pub fn pooled_signal(&mut self) -> Option<Signal> {
-        self.pool.pop().or_else(|| Signal::create(false))
+        self.pool.pop().or_else(|| as_guest(|| Signal::create(false))?)
     }
 
     /// Takes the times out of a signal that the program is about to use again. Returns false if
@@ -128,6 +131,7 @@ impl Flight {
         let finished = self.tracks[track].is_finished(position);
         if finished {
             self.collect(track, position);
+            self.count_collected();
         }
         finished
     }
@@ -173,6 +177,8 @@ impl Flight {
         let track = &mut self.tracks[track];
         track.pending.push_back(Pending { index, signal, hold, operation, journal_entry, started });
         track.watched = index;
+        // The collector read the next place last, on another core.
+        track.pending.back().inspect(|&last| prefetch(std::ptr::from_ref(last).wrapping_add(1)));
     }
 
     /// Says whether the runtime accepted the copy at `index`. The signal of a refused one never fires.
@@ -203,6 +209,7 @@ impl Flight {
                 position += 1;
             }
         }
+        self.count_collected();
         reaped
     }
 
@@ -227,11 +234,8 @@ impl Flight {
 
     pub fn count_untimed(&self) {
         self.process.count(Count::Lost, 2);
-        notice(
-            "gpu",
-            true,
-            "the runtime could not make a signal, so some GPU work was passed on untimed",
-        );
+        let text = "the runtime could not make a signal, so some GPU work was passed on untimed";
+        as_guest(|| notice("gpu", true, text));
     }
 
     fn locate(&self, handle: u64) -> Option<(usize, usize)> {
@@ -240,14 +244,23 @@ impl Flight {
     }
 
     fn remove(&mut self, track: usize, position: usize) -> Pending {
-        let pending =
-            self.tracks[track].pending.remove(position).expect("the position was just found");
+        let list = &mut self.tracks[track].pending;
+        let pending = if position == 0 { list.pop_front() } else { list.remove(position) };
+        let pending = pending.expect("the position was just found");
         if pending.hold != Hold::Pooled {
             self.foreign.remove(&pending.signal.handle());
         }
         pending
     }
 
+    /// They have left the journal, so a crash from now on must count them as lost.
+    fn count_collected(&mut self) {
+        if self.collected > 0 {
+            self.process.count(Count::Held, 2 * std::mem::take(&mut self.collected));
+        }
+    }
+
+    #[inline]
     fn collect(&mut self, track: usize, position: usize) {
         let Pending { index, signal, hold, operation, journal_entry, .. } =
             self.remove(track, position);
@@ -258,7 +271,7 @@ impl Flight {
             operation.times =
                 if track.agent.is_some() { signal.stamps() } else { signal.copy_times() };
             self.reports.push(Report::Finished(operation, track.agent));
-            self.process.count(Count::Held, 2);
+            self.collected += 1;
         }
         journal_entry.inspect(|&entry| self.journal.clear(entry));
         if hold == Hold::Pooled {
@@ -299,6 +312,7 @@ extern "C" fn relay(_value: i64, handle: *mut c_void) -> bool {
             original.set_stamps(signal.stamps());
         }
         flight.collect(track, position);
+        flight.count_collected();
         drop(flight);
         original.complete();
         signal.destroy();

@@ -11,7 +11,7 @@ use crate::capture::{Process, Thread, notice};
 use crate::counters;
 use crate::hooks::hsa::Tables;
 use crate::settings::{Domains, Options, Settings};
-use crate::sys::thread::as_guest;
+use crate::sys::thread::{as_brief_guest, as_guest};
 use crate::sys::{elf, lock};
 
 const COOPERATIVE: u32 = 2;
@@ -246,7 +246,7 @@ macro_rules! doorbells {
     ($($name:ident)*) => {$(
         unsafe extern "C-unwind" fn $name(signal: u64, value: i64) {
             let queue = Gpu::get().and_then(|gpu| Some((gpu, gpu.queues.by_doorbell(signal)?)));
-            if queue.is_some_and(|(gpu, queue)| as_guest(|| queue.ring(gpu)) == Some(true)) {
+            if queue.is_some_and(|(gpu, queue)| as_brief_guest(|| queue.ring(gpu)) == Some(true)) {
                 Thread::known().inspect(|thread| thread.reserved_id.set(0));
             } else {
                 // SAFETY: the caller's call.

@@ -6,6 +6,8 @@ use super::operation::Operation;
 use crate::capture::Process;
 use crate::store::staging::{JournalPage, Submission};
 use crate::sys::mapping::Mapping;
+use crate::sys::prefetch;
+use crate::sys::thread::as_guest;
 
 #[derive(Default)]
 pub struct Journal {
@@ -29,6 +31,8 @@ impl Journal {
         entry.queue.store(operation.queue, Relaxed);
         entry.tid.store(operation.tid, Relaxed);
         entry.sequence.store(self.sequence, Release);
+        // The collector wrote the next one last, on another core.
+        self.free.last().inspect(|&&next| prefetch(self.entry(next)));
         Some(index)
     }
 
@@ -39,7 +43,9 @@ impl Journal {
 
     fn grow(&mut self, process: &Process) -> Option<u32> {
         if self.fresh as usize == self.pages.len() * JournalPage::ENTRIES {
-            let page = (!self.full).then(|| process.store.stage("journal", 0).ok()).flatten();
+            let page = (!self.full)
+                .then(|| as_guest(|| process.store.stage("journal", 0).ok())?)
+                .flatten();
             self.full = page.is_none();
             self.pages.push(page?.0);
         }

@@ -24,6 +24,7 @@ mod queue;
 mod registers;
 mod rocr;
 mod signal;
+mod ticks;
 
 use std::sync::{Mutex, RwLock};
 

@@ -1,11 +1,12 @@
 //! Puts the begins and ends of operations, which finish in any order, into the order of time.
 
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 
 use binary_heap_plus::{BinaryHeap, MinComparator};
 
 /// Past this many waiting operations the earliest are released at once, which bounds the memory.
-pub const CAPACITY: usize = 16384;
+pub const CAPACITY: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
@@ -42,7 +43,9 @@ impl<T> PartialEq for Entry<T> {
 impl<T> Eq for Entry<T> {}
 
 pub struct Orderer<T> {
-    waiting: BinaryHeap<Entry<T>, MinComparator>,
+    /// Most operations start after all before them, and need no sorting.
+    in_order: VecDeque<Entry<T>>,
+    out_of_order: BinaryHeap<Entry<T>, MinComparator>,
     /// Those whose begin has been released, by their end.
     open: BinaryHeap<Entry<T>, MinComparator>,
     released: u64,
@@ -53,7 +56,8 @@ impl<T> Orderer<T> {
     /// Continues a stream whose last event was at `time`.
     pub fn after(time: u64) -> Self {
         Self {
-            waiting: BinaryHeap::new_min(),
+            in_order: VecDeque::new(),
+            out_of_order: BinaryHeap::new_min(),
             open: BinaryHeap::new_min(),
             released: time,
             sequence: 0,
@@ -66,24 +70,36 @@ impl<T> Orderer<T> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && self.open.is_empty()
+        self.len() == 0
     }
 
     pub fn is_full(&self) -> bool {
-        self.waiting.len() + self.open.len() > CAPACITY
+        self.len() > CAPACITY
+    }
+
+    fn len(&self) -> usize {
+        self.in_order.len() + self.out_of_order.len() + self.open.len()
     }
 
     /// `start` must be accepted, and `end` no earlier.
     pub fn push(&mut self, start: u64, end: u64, item: T) {
         self.sequence += 1;
-        self.waiting.push(Entry { time: start, sequence: self.sequence, end, item });
+        let entry = Entry { time: start, sequence: self.sequence, end, item };
+        if self.in_order.back().is_none_or(|last| last.time <= start) {
+            self.in_order.push_back(entry);
+        } else {
+            self.out_of_order.push(entry);
+        }
     }
 
     /// Emits the events up to `until`, and further ones while over capacity. At equal times an end
     /// comes before a begin, so that consecutive operations do not look nested.
     pub fn release(&mut self, until: u64, mut emit: impl FnMut(Edge, u64, &mut T)) {
         loop {
-            let begin = self.waiting.peek().map(|entry| entry.time);
+            let (listed, sorted) = (self.in_order.front(), self.out_of_order.peek());
+            let from_heap =
+                sorted.is_some_and(|sorted| listed.is_none_or(|listed| sorted < listed));
+            let begin = if from_heap { sorted } else { listed }.map(|entry| entry.time);
             let end = self
                 .open
                 .peek()
@@ -95,7 +111,9 @@ impl<T> Orderer<T> {
             self.released = time;
             if end.is_some() {
                 self.open.pop().iter_mut().for_each(|entry| emit(Edge::End, time, &mut entry.item));
-            } else if let Some(mut entry) = self.waiting.pop() {
+            } else if let Some(mut entry) =
+                if from_heap { self.out_of_order.pop() } else { self.in_order.pop_front() }
+            {
                 emit(Edge::Begin, time, &mut entry.item);
                 self.open.push(Entry { time: entry.end, ..entry });
             }

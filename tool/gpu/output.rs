@@ -29,7 +29,7 @@ struct Queued {
 }
 
 struct Ordered {
-    order: Orderer<Box<Queued>>,
+    order: Orderer<Queued>,
     file: LazyWriter,
     next_op: u8,
     /// The latest end so far.
@@ -49,7 +49,7 @@ impl Ordered {
     fn release(&mut self, until: u64, events: &mut Events) {
         let mut ended = 0;
         self.order.release(until, |edge, time, queued| {
-            let Queued { operation, op } = &mut **queued;
+            let Queued { operation, op } = queued;
             let writer = self
                 .file
                 .open(events.process, [events.process.pid, operation.agent, operation.queue]);
@@ -123,7 +123,7 @@ impl Output {
             };
             target = found;
         }
-        target.order.push(start, end, Box::new(Queued { operation, op: None }));
+        target.order.push(start, end, Queued { operation, op: None });
         if target.order.is_full() {
             target.release(0, &mut self.events);
         }

@@ -20,6 +20,7 @@ use crate::capture::Thread;
 use crate::capture::thread::Origin;
 use crate::format::events;
 use crate::sys::lock;
+use crate::sys::thread::as_guest;
 
 /// More than the driver allows one process.
 const MAX_QUEUES: usize = 1024;
@@ -106,7 +107,13 @@ impl Queues {
             .get_or_init(|| Box::new(Queue { track: place + 1, ..Queue::default() }));
         let (id, size) = (gpu.process.new_queue_id(), head.size.into());
         *lock(&queue.feed) = Feed { id, agent: agent_id, size, ..Feed::default() };
-        *lock(&queue.ring) = Some(Ring { handle, slots: head.ring, doorbell: head.doorbell, size });
+        *lock(&queue.ring) = Some(Ring {
+            handle,
+            slots: head.ring,
+            doorbell: head.doorbell,
+            size,
+            fitting_until: Cell::new(0),
+        });
         let mut flight = lock(&gpu.flight);
         let tracks = flight.tracks.len().max(queue.track + 1);
         flight.tracks.resize_with(tracks, Track::default);
@@ -130,6 +137,8 @@ struct Ring {
     slots: *mut Packet,
     doorbell: u64,
     size: u64,
+    /// Packets up to this index were found to fit. Room only grows, so most doorbells need not ask.
+    fitting_until: Cell<u64>,
 }
 
 // SAFETY: the runtime's queues may be used from any thread.
@@ -146,8 +155,8 @@ impl Ring {
     }
 
     fn header(&self, index: u64) -> &AtomicU16 {
-        // SAFETY: the ring has `size` packets, each starting with its header.
-        unsafe { AtomicU16::from_ptr(self.slots.add((index % self.size) as usize).cast()) }
+        // SAFETY: the ring has `size` packets, a power of two, each starting with its header.
+        unsafe { AtomicU16::from_ptr(self.slots.add((index & (self.size - 1)) as usize).cast()) }
     }
 
     fn is_ready(&self, index: u64) -> bool {
@@ -237,9 +246,12 @@ impl Queue {
             if waiting.is_empty() || !ring.is_ready(waiting.start) {
                 break false;
             }
-            let wanted = waiting.end - waiting.start;
-            let fitting = self.room(&mut lock(&gpu.flight), ring.size, wanted);
-            let limit = waiting.start + fitting.min(ring.size - waiting.start % ring.size);
+            if waiting.end > ring.fitting_until.get() {
+                let room =
+                    self.room(&mut lock(&gpu.flight), ring.size, waiting.end - waiting.start);
+                ring.fitting_until.set(waiting.start + room);
+            }
+            let limit = ring.fitting_until.get().min((waiting.start | (ring.size - 1)) + 1);
             if waiting.end <= limit {
                 ring.pass_on(waiting.end - 1, None);
                 break false;
@@ -285,7 +297,7 @@ impl Queue {
                 return flight;
             }
             drop(flight);
-            std::thread::sleep(std::time::Duration::from_micros(50));
+            as_guest(|| std::thread::sleep(std::time::Duration::from_micros(50)));
         }
     }
 

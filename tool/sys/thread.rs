@@ -34,13 +34,21 @@ unsafe extern "C" {
 /// cancelled in our system calls, and a panic ends here, as `None`.
 pub fn as_guest<T>(work: impl FnOnce() -> T) -> Option<T> {
     const CANCEL_DISABLE: c_int = 1;
-    let errno = Errno::save();
     let mut state = 0;
     // SAFETY: `state` is a valid place for the previous state.
     unsafe { pthread_setcancelstate(CANCEL_DISABLE, &mut state) };
-    let result = catch_unwind(AssertUnwindSafe(work)).ok();
+    let result = as_brief_guest(work);
     // SAFETY: as above.
     unsafe { pthread_setcancelstate(state, &mut state) };
+    result
+}
+
+/// The same for the work of every packet, where switching cancellation off would cost too much.
+/// Whatever in it opens, reads, writes or sleeps must go through [`as_guest`].
+#[inline]
+pub fn as_brief_guest<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let errno = Errno::save();
+    let result = catch_unwind(AssertUnwindSafe(work)).ok();
     errno.restore();
     result
 }
