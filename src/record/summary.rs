@@ -79,7 +79,7 @@ fn kinds(trace: &Trace, work: &GpuWork) -> Vec<String> {
         (events("hip_events").div_ceil(2), "HIP call"),
         (events("hsa_events").div_ceil(2), "HSA call"),
         (events("kfd_events").div_ceil(2), "KFD call"),
-        (events("roctx_events"), "ROCTx event"),
+        (events("roctx_events").saturating_sub(events("roctx_launches")), "ROCTx event"),
         (work.kernels.values().map(|(launches, _)| launches).sum(), "kernel"),
         (work.copies, "copy"),
         (count(Class::Driver), "driver event"),

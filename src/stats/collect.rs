@@ -11,7 +11,7 @@ use super::summary::{CounterRow, FORMAT, Grouping, Row, Selection, Summary, VERS
 use super::tally::{CounterValues, Durations, Group, Keyed, OTHERS, Shortcuts, rounded};
 use crate::analysis::capture::Capture;
 use crate::analysis::domain::Domain;
-use crate::analysis::format::{counted, percentage, text};
+use crate::analysis::format::{percentage, text};
 use crate::analysis::kernel_names::{KernelNames, Namer};
 use crate::trace::{self, Call, Class, Item, Operation, Trace, Walk};
 
@@ -29,8 +29,7 @@ struct Totals {
     counters: [Keyed<Vec<CounterValues>>; 2],
     counter_names: Vec<Vec<u8>>,
     unfinished: u64,
-    /// Operations that needed the range of a launch that was not recorded.
-    guessed_ranges: u64,
+    
 }
 
 /// Adds one trace to the totals.
@@ -168,8 +167,7 @@ impl<'a> Collector<'a> {
             return;
         }
         let group = self.group(operation.pid, Some(operation.gpu), operation.range.as_deref());
-        self.totals.guessed_ranges +=
-            u64::from(operation.launched.is_none() && operation.range.is_some());
+        
         if timed {
             let label =
                 operation.label.filter(|_| self.selection.kernel_names != KernelNames::Range);
@@ -278,7 +276,7 @@ impl Totals {
             counters: [MAX_ROWS; 2].map(Keyed::new),
             counter_names: Vec::new(),
             unfinished: 0,
-            guessed_ranges: 0,
+            
         }
     }
 
@@ -310,10 +308,6 @@ impl Totals {
                 "calls and ranges that never ended are left out: {}",
                 self.unfinished
             ));
-        }
-        if self.guessed_ranges > 0 {
-            let operations = counted(self.guessed_ranges, "operation");
-            notes.push(format!("{operations} had no recorded launch, and went to the range that was open when they started"));
         }
         if self.groups.overflowed
             || self.durations.iter().any(|table| table.overflowed)

@@ -40,8 +40,7 @@ pub struct Operation<'a> {
     pub counters: Vec<f64>,
     /// When the launching call began, if the walk reads it.
     pub launched: Option<u64>,
-    /// The ROCTx range around the launching call, if the walk asked for it. Where that call was not
-    /// recorded, the range that its thread was in when the operation started.
+    /// The ROCTx range around the launching call, if the walk asked for it.
     pub range: Option<Rc<[u8]>>,
     /// Set on the operation that leaves its GPU idle: when the GPU was last idle before.
     pub busy_since: Option<u64>,
@@ -148,7 +147,7 @@ impl<'t> OpenOperations<'t> {
         slots: &OperationSlots,
         event: &Event,
         activity: &mut Activity,
-    ) -> Option<&mut Operation<'t>> {
+    ) {
         if self.open.len() == MAX_OPEN {
             activity.end(self.open.pop_front()?.gpu);
         }
@@ -198,8 +197,7 @@ impl<'t> OpenOperations<'t> {
             busy_since: None,
             op: read(slots.op),
         });
-        self.open.back_mut()
-    }
+        }
 
     pub fn add_counters(&mut self, event: &Event) {
         self.counters = counter_values(event);

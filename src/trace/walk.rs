@@ -136,6 +136,7 @@ fn compare_counts(trace: &Trace, classes: &[Class], files: &[&StreamFile], state
         (Class::Hsa, "hsa_events"),
         (Class::Kfd, "kfd_events"),
         (Class::Roctx, "roctx_events"),
+(Class::Operations, "gpu_events"),
     ];
     for (class, count) in counted.into_iter().filter(|(class, _)| classes.contains(class)) {
         let mut read = FxHashMap::<u32, u64>::default();
@@ -169,9 +170,8 @@ impl<'t> Walker<'t> {
         let (pid, tid) = (event.packet.pid, event.packet.tid);
         let range_of =
             |tid| if self.attribute_ranges { self.ranges.get(&pid)?.current(tid) } else { None };
-        match &event.class.role {
-            Role::CallBegin { correlation_id, .. } => {
-                if correlation_id.exists()
+if let Role::CallBegin { correlation_id, .. } | Role::Launch { correlation_id } = &event.class.role
+&& correlation_id.exists()
                     && let Some(launches) = &mut self.launches
                     && let correlation_id @ 1.. = event.fields.read(*correlation_id)
                 {
@@ -180,16 +180,12 @@ impl<'t> Walker<'t> {
                         Launch { correlation_id, time: event.time, range: range_of(tid) },
                     );
                 }
-                state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
-            }
+match &event.class.role {
+Role::CallBegin { .. } => state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call))),
             Role::CallEnd => state.calls.end(event, |call| visit(Item::Call(call))),
-            Role::LaneLabel => Ok(()),
+            Role::LaneLabel | Role::Launch { .. } => Ok(()),
             Role::OperationBegin(slots) => {
-                if let Some(operation) =
-                    state.operations.begin(self.trace, slots, event, &mut self.activity)
-                {
-                    operation.range = range_of(operation.tid);
-                }
+state.operations.begin(self.trace, slots, event, &mut self.activity);
                 Ok(())
             }
             Role::OperationEnd { correlation_id, op } => {

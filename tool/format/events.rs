@@ -18,6 +18,7 @@ events! { ALL:
     RoctxBegin<'a> = Roctx 0 "roctx_begin" { range_id: u64, message: &'a [u8], nested: u8 }
     RoctxEnd = Roctx 1 "roctx_end" { range_id: u64 }
     RoctxMark<'a> = Roctx 2 "roctx_mark" { message: &'a [u8] }
+    RoctxLaunch = Roctx 3 "roctx_launch" { correlation_id: u64 }
 
     /// With [`LaneLabelEnd`], the pair without which Trace Compass draws an operation unnamed.
     LaneLabelBegin<'a> = Gpu 0 "hipMemcpy_LaneLabelBegin"

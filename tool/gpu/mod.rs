@@ -38,6 +38,7 @@ pub use self::operation::{Geometry, Operation, Stream, Work};
 use self::queue::Queues;
 use crate::capture::thread::Origin;
 use crate::capture::{Process, Thread};
+use crate::settings::Domains;
 use crate::sys::fork_local::ForkLocal;
 
 /// A forked child has none: it cannot use its parent's queues, and our hooks only forward there.
@@ -93,6 +94,9 @@ pub fn packet_origin(thread: &Thread) -> Origin {
     thread.origin_or(|| {
         if thread.reserved_id.get() == 0 {
             thread.reserved_id.set(thread.new_id());
+if !thread.process.settings.domains.has(Domains::HSA_CORE) {
+crate::roctx::note_launch(thread, thread.reserved_id.get());
+}
         }
         thread.reserved_id.get()
     })

@@ -8,6 +8,7 @@ mod ranges;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+pub use self::ranges::note_launch;
 use crate::api::call::Scoped;
 use crate::capture::{Thread, notice};
 use crate::hooks::announce;

@@ -8,8 +8,9 @@ use super::is_recorded;
 use crate::capture::streams::Api;
 use crate::capture::thread::OpenRange;
 use crate::capture::{Thread, gate};
-use crate::format::events::{RoctxBegin, RoctxEnd, RoctxMark};
+use crate::format::events::{RoctxBegin, RoctxEnd, RoctxLaunch, RoctxMark};
 use crate::format::schema::Event;
+use crate::settings::Domains;
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
@@ -36,6 +37,19 @@ fn write<E: Event>(thread: &Thread, event: E, priority: Priority) -> bool {
 pub fn mark(thread: &Thread, message: &[u8]) {
     if is_recorded(thread) {
         write(thread, RoctxMark { message }, Priority::Normal);
+    }
+}
+
+/// Stands in for a launching call that is not recorded, so that its work is still known to belong
+/// to the range that is open now.
+pub fn note_launch(thread: &Thread, correlation_id: u64) {
+    let process = thread.process;
+    if process.store.status.get(Count::OpenRanges) > 0
+        && process.settings.domains.has(Domains::GPU)
+        && is_recorded(thread)
+        && write(thread, RoctxLaunch { correlation_id }, Priority::Normal)
+    {
+        process.count(Count::RoctxLaunches, 1);
     }
 }
 

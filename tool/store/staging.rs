@@ -96,6 +96,7 @@ pub enum Count {
     LateOperations,
     OverlappingOperations,
     InternalErrors,
+ RoctxLaunches,
 }
 
 #[repr(C)]
