@@ -46,7 +46,9 @@ fn completions(shell: Shell, mut command: Command) -> Vec<u8> {
 
 /// One page for the command and all its subcommands.
 fn man(command: Command) -> Result<Vec<u8>> {
-    let mut command = command.disable_help_subcommand(true);
+    // The generator leaves out the text of options that `-h` hides.
+    let mut command =
+        command.disable_help_subcommand(true).mut_args(|option| option.hide_short_help(false));
     command.build();
     let mut page = Vec::new();
     let main = Man::new(command.clone());

@@ -6,7 +6,7 @@ ROCM_63=$DEV_CACHE/rocm-6.3
 ROCM_72=$DEV_CACHE/rocm-7.2
 
 CONDA_PACKAGE=hip-runtime-amd=6.3.3
-SID_PACKAGES=(babeltrace2 g++ ocl-icd-opencl-dev openmpi-bin procps python3 strace)
+SID_PACKAGES=(babeltrace2 g++ groff-base ocl-icd-opencl-dev openmpi-bin procps python3 strace)
 EXPERIMENTAL_PACKAGES=(
     hipcc libamdhip64-dev libhsa-runtime-dev libroctx-dev librocprofiler-register-0-dev
     libhsa-amd-aqlprofile64-1-dev rocm-opencl-icd

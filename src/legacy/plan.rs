@@ -85,8 +85,7 @@ impl Style {
             needed = Domains::KERNELS;
         }
         if options.legacy.roctx_rename {
-            // A kernel's range is that of its launching call.
-            needed = needed.with(Domains::ROCTX).with(Domains::HIP_RUNTIME);
+            needed = needed.with(Domains::ROCTX);
         }
         needed.without(options.sources.flags.declined())
     }

@@ -29,7 +29,6 @@ struct Totals {
     counters: [Keyed<Vec<CounterValues>>; 2],
     counter_names: Vec<Vec<u8>>,
     unfinished: u64,
-    
 }
 
 /// Adds one trace to the totals.
@@ -167,7 +166,7 @@ impl<'a> Collector<'a> {
             return;
         }
         let group = self.group(operation.pid, Some(operation.gpu), operation.range.as_deref());
-        
+
         if timed {
             let label =
                 operation.label.filter(|_| self.selection.kernel_names != KernelNames::Range);
@@ -276,7 +275,6 @@ impl Totals {
             counters: [MAX_ROWS; 2].map(Keyed::new),
             counter_names: Vec::new(),
             unfinished: 0,
-            
         }
     }
 

@@ -148,8 +148,10 @@ impl<'t> OpenOperations<'t> {
         event: &Event,
         activity: &mut Activity,
     ) {
-        if self.open.len() == MAX_OPEN {
-            activity.end(self.open.pop_front()?.gpu);
+        if self.open.len() == MAX_OPEN
+            && let Some(oldest) = self.open.pop_front()
+        {
+            activity.end(oldest.gpu);
         }
         let read = |slot| event.fields.read(slot);
         let label = slots.label.exists().then(|| read(slots.label));
@@ -197,7 +199,7 @@ impl<'t> OpenOperations<'t> {
             busy_since: None,
             op: read(slots.op),
         });
-        }
+    }
 
     pub fn add_counters(&mut self, event: &Event) {
         self.counters = counter_values(event);

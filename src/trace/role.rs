@@ -12,9 +12,11 @@ pub enum Role {
     RangeBegin,
     RangeEnd,
     Mark,
-/// Stands for a launching call that was not recorded.
-Launch { correlation_id: Slot },
- OperationBegin(OperationSlots),
+    /// Stands for a launching call that was not recorded.
+    Launch {
+        correlation_id: Slot,
+    },
+    OperationBegin(OperationSlots),
     OperationEnd {
         correlation_id: Slot,
         op: Slot,
@@ -58,7 +60,7 @@ impl Role {
             (Class::Roctx, "roctx_begin") => Self::RangeBegin,
             (Class::Roctx, "roctx_end") => Self::RangeEnd,
             (Class::Roctx, "roctx_mark") => Self::Mark,
-(Class::Roctx, "roctx_launch") => Self::Launch { correlation_id },
+            (Class::Roctx, "roctx_launch") => Self::Launch { correlation_id },
             (Class::Operations, "hip_op_begin") => Self::OperationBegin(OperationSlots {
                 correlation_id,
                 op: layout.slot("op"),

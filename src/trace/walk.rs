@@ -136,7 +136,7 @@ fn compare_counts(trace: &Trace, classes: &[Class], files: &[&StreamFile], state
         (Class::Hsa, "hsa_events"),
         (Class::Kfd, "kfd_events"),
         (Class::Roctx, "roctx_events"),
-(Class::Operations, "gpu_events"),
+        (Class::Operations, "gpu_events"),
     ];
     for (class, count) in counted.into_iter().filter(|(class, _)| classes.contains(class)) {
         let mut read = FxHashMap::<u32, u64>::default();
@@ -170,22 +170,23 @@ impl<'t> Walker<'t> {
         let (pid, tid) = (event.packet.pid, event.packet.tid);
         let range_of =
             |tid| if self.attribute_ranges { self.ranges.get(&pid)?.current(tid) } else { None };
-if let Role::CallBegin { correlation_id, .. } | Role::Launch { correlation_id } = &event.class.role
-&& correlation_id.exists()
-                    && let Some(launches) = &mut self.launches
-                    && let correlation_id @ 1.. = event.fields.read(*correlation_id)
-                {
-                    launches.add(
-                        (pid, tid),
-                        Launch { correlation_id, time: event.time, range: range_of(tid) },
-                    );
-                }
-match &event.class.role {
-Role::CallBegin { .. } => state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call))),
+        if let Role::CallBegin { correlation_id, .. } | Role::Launch { correlation_id } =
+            &event.class.role
+            && correlation_id.exists()
+            && let Some(launches) = &mut self.launches
+            && let correlation_id @ 1.. = event.fields.read(*correlation_id)
+        {
+            launches
+                .add((pid, tid), Launch { correlation_id, time: event.time, range: range_of(tid) });
+        }
+        match &event.class.role {
+            Role::CallBegin { .. } => {
+                state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
+            }
             Role::CallEnd => state.calls.end(event, |call| visit(Item::Call(call))),
             Role::LaneLabel | Role::Launch { .. } => Ok(()),
             Role::OperationBegin(slots) => {
-state.operations.begin(self.trace, slots, event, &mut self.activity);
+                state.operations.begin(self.trace, slots, event, &mut self.activity);
                 Ok(())
             }
             Role::OperationEnd { correlation_id, op } => {

@@ -131,7 +131,16 @@ fn stats_equal_the_log_of_the_gpu() {
 
 #[test]
 fn kernels_that_run_after_their_range_still_belong_to_it() {
-    let summary = stats(&training(&[], &[]), &["--by", "range", "--kernel-names", "short"]);
+    assert_kernels_are_in_their_ranges(&[]);
+}
+
+#[test]
+fn they_do_so_without_api_tracing_too() {
+    assert_kernels_are_in_their_ranges(&["--kernel-trace", "--roctx-trace"]);
+}
+
+fn assert_kernels_are_in_their_ranges(sources: &[&str]) {
+    let summary = stats(&training(sources, &[]), &["--by", "range", "--kernel-names", "short"]);
     let found: BTreeMap<_, _> = rows(&summary, "kernel")
         .map(|row| {
             (

@@ -110,7 +110,7 @@ pub mod queuing {
         {
             record(thread, function, (origin.correlation_id, arguments()), call, results)
         } else {
-crate::roctx::note_launch(thread, origin.correlation_id);
+            crate::roctx::note_launch(thread, origin.correlation_id);
             call()
         }
     }

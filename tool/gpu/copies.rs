@@ -120,9 +120,10 @@ impl Watched {
 /// Returns the copy's place in its track and the signal to use, if it is to be recorded.
 fn watch(gpu: &Gpu, thread: &Thread, original: Signal, copy: Copy) -> Option<(u64, Signal)> {
     let origin = thread.origin_or(|| {
-let id = thread.new_id();
-crate::roctx::note_launch(thread, id);
-id });
+        let id = thread.new_id();
+        crate::roctx::note_launch(thread, id);
+        id
+    });
     // The runtime does nothing for an empty copy, not even complete its signal.
     let wanted = origin.recorded
         && copy.bytes > 0

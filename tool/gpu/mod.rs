@@ -94,9 +94,9 @@ pub fn packet_origin(thread: &Thread) -> Origin {
     thread.origin_or(|| {
         if thread.reserved_id.get() == 0 {
             thread.reserved_id.set(thread.new_id());
-if !thread.process.settings.domains.has(Domains::HSA_CORE) {
-crate::roctx::note_launch(thread, thread.reserved_id.get());
-}
+            if !thread.process.settings.domains.has(Domains::HSA_CORE) {
+                crate::roctx::note_launch(thread, thread.reserved_id.get());
+            }
         }
         thread.reserved_id.get()
     })

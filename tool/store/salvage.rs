@@ -233,8 +233,8 @@ impl Totals {
             ("hsa_events", self.events[Class::Hsa as usize]),
             ("kfd_events", self.events[Class::Kfd as usize]),
             ("roctx_events", self.events[Class::Roctx as usize]),
-("roctx_launches", status.get(Count::RoctxLaunches)),
-("gpu_events", self.events[Class::Gpu as usize]),
+            ("roctx_launches", status.get(Count::RoctxLaunches)),
+            ("gpu_events", self.events[Class::Gpu as usize]),
             ("lost", status.get(Count::Lost) + status.get(Count::Held)),
             ("unknown_packets", status.get(Count::UnknownPackets)),
             (

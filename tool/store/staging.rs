@@ -96,7 +96,7 @@ pub enum Count {
     LateOperations,
     OverlappingOperations,
     InternalErrors,
- RoctxLaunches,
+    RoctxLaunches,
 }
 
 #[repr(C)]

@@ -1,7 +1,8 @@
 //! KFD events, on which the runtime sleeps until a signal changes.
 
-use std::sync::atomic::AtomicBool;
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -11,6 +12,14 @@ use super::{Errno, lock};
 pub const SIGNAL_EVENTS: u32 = 4096;
 const OTHER_EVENTS: u32 = 256;
 
+/// Counts the times that any event was set.
+static SETS: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    /// [`SETS`] when the thread's last wait ended.
+    static SETS_SEEN: Cell<u64> = const { Cell::new(0) };
+}
+
 /// An event's id is its index. Signal events come first, and id 0 is never handed out.
 pub struct Events(Mutex<Vec<Option<Event>>>);
 
@@ -19,6 +28,8 @@ struct Event {
     is_set: bool,
     /// One more than the number of times it was set.
     age: u64,
+    /// [`SETS`] when it was last set.
+    set_at: u64,
     /// Each with the position of this event among those that it waits for.
     waiters: Vec<(Arc<Waiter>, usize)>,
 }
@@ -40,6 +51,7 @@ impl Event {
     fn set(&mut self) {
         self.is_set = !self.auto_reset || self.waiters.is_empty();
         self.age += 1;
+        self.set_at = SETS.fetch_add(1, Relaxed) + 1;
         for (waiter, position) in &self.waiters {
             waiter.fired[*position].store(true, Relaxed);
             waiter.wake.notify_one();
@@ -70,7 +82,8 @@ impl Events {
             if for_signal { 1..SIGNAL_EVENTS } else { SIGNAL_EVENTS..SIGNAL_EVENTS + OTHER_EVENTS };
         let mut table = lock(&self.0);
         let id = ids.find(|&id| table[id as usize].is_none()).ok_or(libc::ENOSPC)?;
-        table[id as usize] = Some(Event { auto_reset, is_set: false, age: 1, waiters: Vec::new() });
+        table[id as usize] =
+            Some(Event { auto_reset, is_set: false, age: 1, set_at: 0, waiters: Vec::new() });
         Ok(id)
     }
 
@@ -102,7 +115,13 @@ impl Events {
         awaited.iter().try_for_each(|one| find(&mut table, one.id).map(drop))?;
         for (position, one) in awaited.iter().enumerate() {
             let event = find(&mut table, one.id)?;
-            let has_aged = one.age != 0 && one.age != event.age;
+            let has_aged = match one.age {
+                // ROCm 5.2 keeps no ages, and hangs if one thread takes the wake-up that another was
+                // about to wait for, as a loaded machine shows when a queue is destroyed. It checks its
+                // signal after every wake-up, so one too many does no harm.
+                0 => one.id < SIGNAL_EVENTS && !timeout.is_zero() && event.set_at > SETS_SEEN.get(),
+                age => age != event.age,
+            };
             waiter.fired[position].store(event.is_set || has_aged, Relaxed);
             event.is_set &= !event.auto_reset;
             event.waiters.push((Arc::clone(&waiter), position));
@@ -115,6 +134,7 @@ impl Events {
                 .unwrap_or_else(PoisonError::into_inner);
         }
 
+        SETS_SEEN.set(SETS.load(Relaxed));
         let mut result = Ok(waiter.is_done(needs_all));
         for (position, one) in awaited.iter_mut().enumerate() {
             match leave(&mut table, one.id, &waiter) {
@@ -166,6 +186,7 @@ mod tests {
         events.set(id).unwrap();
         assert_eq!(poll(&events, &[id], true), Ok(true));
         assert_eq!(poll(&events, &[id], true), Ok(false));
+        let id = events.create(true, true).unwrap();
         assert_eq!(while_waiting(&events, id, || events.set(id).unwrap()), Ok(true));
         assert_eq!(poll(&events, &[id], true), Ok(false));
     }
@@ -190,6 +211,18 @@ mod tests {
         let mut awaited = [Awaited { id, age: 1 }];
         assert_eq!(events.wait(&mut awaited, true, Duration::ZERO), Ok(true));
         assert_eq!(events.wait(&mut awaited, true, Duration::from_millis(1)), Ok(false));
+    }
+
+    #[test]
+    fn a_wake_up_that_another_thread_took_is_not_lost() {
+        let events = Events::default();
+        let id = events.create(true, true).unwrap();
+        events.set(id).unwrap();
+        thread::scope(|scope| {
+            assert_eq!(scope.spawn(|| poll(&events, &[id], true)).join().unwrap(), Ok(true))
+        });
+        let wait = || events.wait(&mut [Awaited { id, age: 0 }], true, Duration::from_millis(1));
+        assert_eq!((wait(), wait()), (Ok(true), Ok(false)));
     }
 
     #[test]
