@@ -50,7 +50,8 @@ fn assert_accounted(run: &Run, [calls, marks, kernels]: [u64; 3]) -> Trace {
 
 #[test]
 fn a_disk_that_fills_up() {
-    let rocprof = on_disk(SMALL, "").steps("kernels 1 calls 1 marks 1 idle 100 sh").arg(FILL);
+    let start = "kernels 1 await disk/out/*/*_kernel_events_0 calls 1 marks 1 sh";
+    let rocprof = on_disk(SMALL, "").steps(start).arg(FILL);
     let run = rocprof.words("calls 10000 marks 20000 kernels 2500 launch tock sync").run();
     let trace = assert_accounted(&run, [10001, 20001, 2502]);
     assert_eq!(trace.kernels()[0].name(), "tick");
@@ -180,10 +181,12 @@ fn our_messages_raise_no_sigpipe() {
 fn impossible_device_times_keep_their_raw_values_and_are_counted() {
     let odd = ["zero", "reversed", "future", "overlap", "late"];
     let launches = odd.map(|kind| format!("launch tick launch vgpu_time_{kind} sync idle 20"));
-    let run = Rocprof::on_virtual_gpu().steps(&launches.join(" ")).run();
+    // A kernel is late only once a later one has been written.
+    let rocprof = Rocprof::on_virtual_gpu().steps("kernels 1 await out/*/*_kernel_events_0");
+    let run = rocprof.words(&launches.join(" ")).run();
     let (trace, log) = (run.trace(), run.gpu_log());
     let kernels = trace.kernels();
-    assert_eq!((kernels.len(), trace.count("lost")), (10, 0));
+    assert_eq!((kernels.len(), trace.count("lost")), (11, 0));
     let anomalies = trace.named("timestamp_anomaly");
     for kind in odd {
         let name = format!("vgpu_time_{kind}");

@@ -79,7 +79,9 @@ fn staging_files_of_a_removed_trace_stay_out_of_the_next() {
 
 #[test]
 fn a_deleted_folder_leaves_the_program_unharmed_and_the_loss_told() {
-    let rocprof = Rocprof::on_virtual_gpu().steps("kernels 1 marks 10 sh").arg("rm -r out");
+    // `rm` fails if a file is made while it works.
+    let steps = "kernels 1 await out/*/*_kernel_events_0 marks 10 sh";
+    let rocprof = Rocprof::on_virtual_gpu().steps(steps).arg("rm -r out");
     let run = rocprof.words("calls 20000 kernels 5 exit 7").finish();
     assert_eq!(run.status.code(), Some(7));
     run.assert_says("events meant for");

@@ -2,6 +2,7 @@
 #include <hip/hip_runtime.h>
 
 #include <errno.h>
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -176,6 +177,12 @@ static void bad_strings() {
     }
 }
 
+static void await(const std::string &pattern) {
+    glob_t found;
+    while (glob(pattern.c_str(), 0, nullptr, &found) != 0) usleep(2000);
+    globfree(&found);
+}
+
 static char **next_word;
 
 static std::string word() {
@@ -197,6 +204,7 @@ static void perform(const std::string &step) {
     if (step == "take-descriptors") return take_descriptors(number());
     if (step == "break-stderr") return break_stderr();
     if (step == "bad-strings") return bad_strings();
+    if (step == "await") return await(word());
     if (step == "exit") exit(number());
     if (step == "_exit") _exit(number());
     if (step == "_Exit") _Exit(number());
@@ -207,8 +215,6 @@ static void perform(const std::string &step) {
         CHECK(hipDeviceSynchronize());
     } else if (step == "say") {
         printf("%s pid=%d\n", word().c_str(), getpid());
-    } else if (step == "await") {
-        for (std::string file = word(); access(file.c_str(), F_OK) != 0;) usleep(2000);
     } else if (step == "idle") {
         // In slices, so that a load which delays the tracer's thread delays this one too.
         for (int milliseconds = number(); milliseconds > 0; milliseconds--) usleep(1000);
