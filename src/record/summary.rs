@@ -1,6 +1,6 @@
 //! What the launcher says when the program has ended.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -12,7 +12,7 @@ use super::{Options, explain, folder};
 use crate::analysis::format::{bytes, clipped, counted, duration};
 use crate::analysis::output::tell;
 use crate::recover;
-use crate::trace::{Class, Ending, Process, Trace, Work, shown};
+use crate::trace::{Class, Ending, GpuTotals, Process, Trace, shown};
 
 const NAME_WIDTH: usize = 100;
 const LISTED: usize = 5;
@@ -36,14 +36,14 @@ pub fn print(folder: &Path, options: &Options, program: &Path, status: ExitStatu
         }
         return;
     }
-    let work = GpuWork::of(&trace);
+    let work = GpuTotals::of(&trace);
     let kinds = kinds(&trace, &work);
     let recorded = if kinds.is_empty() { "no events".into() } else { kinds.join(", ") };
     let mut lines = vec![format!("{recorded}; {lost} lost")];
     if trace.simulated() {
         lines.push("Kernel times are simulated: this ran on the virtual GPU.".into());
     }
-    lines.extend(work.longest());
+    lines.extend(longest(&work));
     lines.extend(post_mortem(&trace, status));
     let gaps = explain::gaps(processes, options, program, kinds.is_empty());
     lines.extend(gaps.into_iter().chain(remarks(&trace)).map(|remark| format!("Note: {remark}")));
@@ -68,7 +68,7 @@ fn total(processes: &[Process], count: &str) -> u64 {
     processes.iter().map(|process| process.count(count)).sum()
 }
 
-fn kinds(trace: &Trace, work: &GpuWork) -> Vec<String> {
+fn kinds(trace: &Trace, work: &GpuTotals) -> Vec<String> {
     let events = |name| total(trace.processes(), name);
     let count = |class| {
         let mut events = 0;
@@ -80,7 +80,7 @@ fn kinds(trace: &Trace, work: &GpuWork) -> Vec<String> {
         (events("hsa_events").div_ceil(2), "HSA call"),
         (events("kfd_events").div_ceil(2), "KFD call"),
         (events("roctx_events").saturating_sub(events("roctx_launches")), "ROCTx event"),
-        (work.kernels.values().map(|(launches, _)| launches).sum(), "kernel"),
+        (work.kernels.values().map(|total| total.launches).sum(), "kernel"),
         (work.copies, "copy"),
         (count(Class::Driver), "driver event"),
         (count(Class::Samples), "counter sample"),
@@ -92,37 +92,14 @@ fn kinds(trace: &Trace, work: &GpuWork) -> Vec<String> {
         .collect()
 }
 
-#[derive(Default)]
-struct GpuWork {
-    /// The launches and the total time of each name.
-    kernels: HashMap<Vec<u8>, (u64, u64), rustc_hash::FxBuildHasher>,
-    copies: u64,
-}
-
-impl GpuWork {
-    fn of(trace: &Trace) -> Self {
-        let mut work = Self::default();
-        trace.operations(|operation| {
-            let time = operation.end - operation.start;
-            match (operation.work, work.kernels.get_mut(&*operation.name)) {
-                (Work::Copy { .. }, _) => work.copies += 1,
-                (_, Some(known)) => *known = (known.0 + 1, known.1 + time),
-                (_, None) => drop(work.kernels.insert(operation.name.to_vec(), (1, time))),
-            }
-        });
-        work
-    }
-
-    fn longest(&self) -> Vec<String> {
-        let mut kernels: Vec<_> = self.kernels.iter().collect();
-        kernels.sort_by_key(|(name, (_, time))| (std::cmp::Reverse(*time), *name));
-        let rows = kernels.into_iter().take(LISTED).map(|(name, (launches, time))| {
-            format!("{:>12} {launches:>8}  {}", duration(*time as f64), name_of(name))
-        });
-        let heading = (!self.kernels.is_empty())
-            .then(|| format!("{:>12} {:>8}  Longest-running kernels", "Total", "Launches"));
-        heading.into_iter().chain(rows).collect()
-    }
+fn longest(work: &GpuTotals) -> Vec<String> {
+    let mut kernels: Vec<_> = work.kernels.iter().collect();
+    kernels.sort_by_key(|(name, total)| (std::cmp::Reverse(total.time), *name));
+    let rows = kernels.into_iter().take(LISTED).map(|(name, total)| {
+        format!("{:>12} {:>8}  {}", duration(total.time as f64), total.launches, name_of(name))
+    });
+    let heading = format!("{:>12} {:>8}  Longest-running kernels", "Total", "Launches");
+    (!work.kernels.is_empty()).then_some(heading).into_iter().chain(rows).collect()
 }
 
 fn name_of(name: &[u8]) -> String {

@@ -29,6 +29,7 @@ mod ranges;
 mod record;
 mod role;
 mod schema;
+mod totals;
 mod tsdl;
 mod walk;
 
@@ -53,6 +54,7 @@ pub use self::ranges::Range;
 pub use self::record::{Record, Value};
 pub use self::schema::Class;
 use self::schema::Schema;
+pub use self::totals::GpuTotals;
 pub use self::walk::{Item, Sample, Walk};
 
 const MAX_METADATA: u64 = 256 << 20;

@@ -52,7 +52,7 @@ fn kernels_and_calls_of_a_plain_hsa_program_are_recorded() {
 fn reused_shared_and_short_lived_signals_all_give_the_right_times() {
     let run =
         Rocprof::on_virtual_gpu().args([program("hsa_signals.c"), code_object("loaded")]).run();
-    let trace = run.trace_with_kernels(4 * 200);
+    let trace = run.trace_with_kernels(5 * 200 + 3);
     assert_eq!(trace.copies().len(), 2 * 200);
     assert_copies_match(&trace, &run.gpu_log());
 }

@@ -1,4 +1,4 @@
-// hsa_unknown_packet CODE_OBJECT: puts a vendor packet of an unassigned format between two kernels.
+// hsa_unknown_packet CODE_OBJECT: puts a vendor packet of a format that we do not time between two kernels.
 // Flags: -lhsa-runtime64
 #include "plain_hsa.h"
 
@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
         uint16_t header;
         uint8_t format, body[53];
         hsa_signal_t done;
-    } packet = {.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC, .format = 0x77, .done = new_signal(1)};
+    } packet = {.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC, .format = 3, .done = new_signal(1)};
 
     run_once(queue, kernel);
     ring(queue, write_packet(queue, &packet));

@@ -173,10 +173,7 @@ impl Thread {
     }
 
     /// Writes an event at the present time. Returns false, having counted it, if it was lost.
-    ///
-    /// Not inlined: the wrappers share a few hundred payload types, and a copy in each would
-    /// triple the library.
-    #[inline(never)]
+    #[inline(always)]
     pub fn record(&self, api: Api, id: u16, payload: impl Payload, priority: Priority) -> bool {
         if let Ok(mut recorder) = self.recorder.try_borrow_mut() {
             // The fences keep the borrow flag set in memory, where a signal handler looks.

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
@@ -19,7 +20,7 @@ use crate::store::staging::Count;
 use crate::sys::thread::as_guest;
 use crate::sys::{self, boot_time, lock};
 
-const TICK: Duration = Duration::from_millis(2);
+const TICK: Duration = Duration::from_millis(4);
 /// How long finished work waits for earlier work that is reported after it.
 const HOLD_NS: u64 = 5_000_000;
 /// Waking the thread costs the submitter a system call, so it stays up a while after the last work.
@@ -29,8 +30,9 @@ const BATCH: usize = 64;
 
 #[derive(Default)]
 pub struct Collector {
-    /// `None` wakes the thread; an operation was timed elsewhere. Missing if the thread cannot start.
-    mailbox: OnceLock<Option<Sender<Option<Operation>>>>,
+    /// With its mailbox for operations that were timed elsewhere. It parks between rounds: waiting on
+    /// the channel would first spin, on a core that the program may need.
+    thread: OnceLock<Option<(Thread, Sender<Operation>)>>,
     awake: AtomicBool,
     /// Whether the thread knows that a queue is behind.
     hurrying: AtomicBool,
@@ -45,7 +47,7 @@ impl Collector {
     #[inline]
     pub fn wake(&self, gpu: &'static Gpu) {
         if !self.awake.load(SeqCst) && !self.awake.swap(true, SeqCst) {
-            self.send(gpu, None);
+            self.nudge(gpu);
         }
     }
 
@@ -53,28 +55,31 @@ impl Collector {
     pub fn hurry(&self, gpu: &'static Gpu) {
         if !self.hurrying.swap(true, SeqCst) {
             self.awake.store(true, SeqCst);
-            self.send(gpu, None);
+            self.nudge(gpu);
         }
     }
 
     pub fn submit(&self, gpu: &'static Gpu, operation: Operation) {
         gpu.process.count(Count::Held, 2);
-        self.awake.store(true, SeqCst);
-        self.send(gpu, Some(operation));
+        self.start(gpu).map(|(_, mailbox)| mailbox.send(operation));
+        self.wake(gpu);
     }
 
-    fn send(&self, gpu: &'static Gpu, message: Option<Operation>) {
+    fn nudge(&self, gpu: &'static Gpu) {
+        self.start(gpu).inspect(|(thread, _)| thread.unpark());
+    }
+
+    /// `None` if the thread cannot be started.
+    pub fn start(&self, gpu: &'static Gpu) -> Option<&(Thread, Sender<Operation>)> {
         let start = || {
             let (sender, receiver) = crossbeam_channel::unbounded();
             let thread = sys::thread::spawn("rocprof-gpu", move || run(gpu, &receiver));
-            thread
-                .inspect_err(|error| {
-                    notice("gpu", true, &format!("cannot start our thread: {error}"))
-                })
-                .ok()
-                .map(|_| sender)
+            let thread = thread.inspect_err(|error| {
+                notice("gpu", true, &format!("cannot start our thread: {error}"))
+            });
+            Some((thread.ok()?.thread().clone(), sender))
         };
-        as_guest(|| self.mailbox.get_or_init(start).as_ref().map(|sender| sender.send(message)));
+        as_guest(|| self.thread.get_or_init(start).as_ref())?
     }
 
     /// Waits until all work that has finished is written. It takes no lock, and does not wake a
@@ -127,26 +132,21 @@ pub fn settle(gpu: &'static Gpu, queue: Option<&Queue>) {
     });
     if queue.is_none() && gpu.collector.awake.load(SeqCst) {
         let asked = gpu.collector.flushes_asked.fetch_add(1, SeqCst) + 1;
-        gpu.collector.send(gpu, None);
+        gpu.collector.nudge(gpu);
         sys::retry(10_000, || (gpu.collector.flushes_done.load(SeqCst) >= asked).then_some(()));
     }
 }
 
-fn run(gpu: &'static Gpu, mailbox: &Receiver<Option<Operation>>) {
+fn run(gpu: &'static Gpu, mailbox: &Receiver<Operation>) {
     let collector = &gpu.collector;
     let mut output = Output::new(gpu.process);
     let mut reports = Vec::new();
     let mut last_work = boot_time();
-    let mut message = None;
     loop {
         let (now, flush) = (boot_time(), collector.flushes_asked.load(SeqCst));
         // A panic is counted; the thread must go on, or a queue that is behind would never move.
         let pause = as_guest(|| {
-            message
-                .take()
-                .into_iter()
-                .chain(mailbox.try_iter().flatten())
-                .for_each(|operation| output.add(operation));
+            mailbox.try_iter().for_each(|operation| output.add(operation));
             let pause = collect(gpu, &mut reports, &mut output);
             let flushing = flush > collector.flushes_done.load(SeqCst);
             output.release(if flushing { u64::MAX } else { now.saturating_sub(HOLD_NS) });
@@ -155,7 +155,7 @@ fn run(gpu: &'static Gpu, mailbox: &Receiver<Option<Operation>>) {
         collector.flushes_done.store(flush, SeqCst);
         let is_busy = || {
             let flight = lock(&gpu.flight);
-            flight.awaited(None) > 0 || !flight.reports.is_empty()
+            flight.awaited(None) > 0 || !flight.reports.is_empty() || !mailbox.is_empty()
         };
         if output.take_activity() || is_busy() {
             last_work = now;
@@ -164,12 +164,12 @@ fn run(gpu: &'static Gpu, mailbox: &Receiver<Option<Operation>>) {
             // Whoever submits after this store wakes us; whoever did before is seen by the test.
             collector.awake.store(false, SeqCst);
             if !is_busy() {
-                message = mailbox.recv().ok().flatten();
+                thread::park();
             }
             collector.awake.store(true, SeqCst);
             last_work = boot_time();
         } else {
-            message = mailbox.recv_timeout(pause.unwrap_or(TICK)).ok().flatten();
+            thread::park_timeout(pause.unwrap_or(TICK));
         }
     }
 }

@@ -140,7 +140,7 @@ fn watch(gpu: &Gpu, thread: &Thread, original: Signal, copy: Copy) -> Option<(u6
     let (signal, hold) = if flight.can_borrow(original) {
         (original, Hold::Borrowed)
     } else if let Some(signal) = Signal::create(true) {
-        (signal, Hold::Relayed(original))
+        (signal, Hold::Relayed(Some(original)))
     } else {
         flight.count_untimed();
         return None;

@@ -57,7 +57,10 @@ impl Packet {
 
     fn is_known(&self) -> bool {
         // AMD's formats: PM4 commands, a barrier on a value, and a marker for interceptors.
-        matches!((self.header as u8, self.setup as u8), (KERNEL..=BARRIER_OR, _) | (VENDOR, 1..=3))
+        matches!(
+            (self.header as u8, self.setup as u8),
+            (KERNEL..=BARRIER_OR, _) | (VENDOR, 1 | 2 | 0xfe)
+        )
     }
 }
 
@@ -174,7 +177,7 @@ impl Pass<'_> {
             Some(original)
                 if packet.header & BARRIER_BIT == 0 || self.flight.is_borrowed(original) =>
             {
-                Signal::create(true).map(|signal| (signal, Hold::Relayed(original)))
+                Signal::create(true).map(|signal| (signal, Hold::Relayed(Some(original))))
             }
             _ => self.flight.pooled_signal().map(|signal| (signal, Hold::Pooled)),
         };

@@ -45,9 +45,9 @@ pub enum Hold {
     Pooled,
     /// The program's.
     Borrowed,
-    /// One of ours in place of the program's, which other work shares. The runtime's thread passes
-    /// the completion on.
-    Relayed(Signal),
+    /// One of ours in place of the program's, which other work shares. The runtime's thread or ours,
+    /// whichever sees it first, passes the completion on, unless the program has destroyed its signal.
+    Relayed(Option<Signal>),
 }
 
 struct Pending {
@@ -91,6 +91,8 @@ pub struct Flight {
     pub reports: Vec<Report>,
     /// The track and index of the work on each signal that is borrowed or relayed.
     foreign: AddressMap<u64, (usize, u64)>,
+    /// The pieces of work that are relayed.
+    relays: usize,
     pool: Vec<Signal>,
     journal: Journal,
     /// Operations that [`Flight::count_collected`] has yet to count.
@@ -105,6 +107,7 @@ impl Flight {
             kernels: Kernels::default(),
             reports: Vec::new(),
             foreign: AddressMap::default(),
+            relays: 0,
             pool: Vec::new(),
             journal: Journal::default(),
             collected: 0,
@@ -115,6 +118,7 @@ impl Flight {
     pub fn forget_runtime(&mut self) {
         self.tracks.iter_mut().for_each(|track| track.pending.clear());
         self.foreign.clear();
+        self.relays = 0;
         self.pool.clear();
         self.kernels = Kernels::default();
     }
@@ -143,6 +147,13 @@ impl Flight {
         {
             self.remove(track, position);
         }
+        if self.relays > 0 {
+            for pending in self.tracks.iter_mut().flat_map(|track| &mut track.pending) {
+                if let Hold::Relayed(original) = &mut pending.hold {
+                    original.take_if(|original| original.handle() == handle);
+                }
+            }
+        }
     }
 
     /// Whether work that completes `signal` can be timed in it. A value other than 1 means that
@@ -168,6 +179,7 @@ impl Flight {
             signal.set_stamps([0, 0]);
             self.foreign.insert(signal.handle(), (track, index));
         }
+        self.relays += usize::from(matches!(hold, Hold::Relayed(_)));
         let started = track != COPIES;
         if started && matches!(hold, Hold::Relayed(_)) {
             signal.on_completion(relay);
@@ -201,8 +213,7 @@ impl Flight {
         let horizon = if track == COPIES { 1024 } else { 64 };
         let (mut position, mut reaped) = (0, 0);
         while reaped < most && position < horizon.min(self.tracks[track].pending.len()) {
-            let relayed = matches!(self.tracks[track].pending[position].hold, Hold::Relayed(_));
-            if !relayed && self.tracks[track].is_finished(position) {
+            if self.tracks[track].is_finished(position) {
                 self.collect(track, position);
                 reaped += 1;
             } else {
@@ -249,6 +260,7 @@ impl Flight {
         let pending = pending.expect("the position was just found");
         if pending.hold != Hold::Pooled {
             self.foreign.remove(&pending.signal.handle());
+            self.relays -= usize::from(pending.hold != Hold::Borrowed);
         }
         pending
     }
@@ -274,9 +286,18 @@ impl Flight {
             self.collected += 1;
         }
         journal_entry.inspect(|&entry| self.journal.clear(entry));
-        if hold == Hold::Pooled {
-            signal.rearm();
-            self.pool.push(signal);
+        match hold {
+            Hold::Pooled => {
+                signal.rearm();
+                self.pool.push(signal);
+            }
+            Hold::Relayed(Some(original)) => {
+                if !self.is_borrowed(original) {
+                    original.set_stamps(signal.stamps());
+                }
+                original.complete();
+            }
+            Hold::Relayed(None) | Hold::Borrowed => {}
         }
     }
 }
@@ -298,25 +319,13 @@ impl Track {
     }
 }
 
-/// Runs on the runtime's thread when a relayed signal completes.
+/// Runs on the runtime's thread when a relayed signal completes. That thread also runs the
+/// program's callbacks, which may block, so the collector does not wait for this.
 extern "C" fn relay(_value: i64, handle: *mut c_void) -> bool {
     as_guest(|| {
-        let mut flight = lock(&Gpu::get()?.flight);
-        let (track, position) = flight.locate(handle as u64)?;
-        let Pending { signal, hold: Hold::Relayed(original), .. } =
-            flight.tracks[track].pending[position]
-        else {
-            return None;
-        };
-        if !flight.is_borrowed(original) {
-            original.set_stamps(signal.stamps());
-        }
-        flight.collect(track, position);
-        flight.count_collected();
-        drop(flight);
-        original.complete();
-        signal.destroy();
-        Some(())
+        lock(&Gpu::get()?.flight).vacate(handle as u64);
+        // SAFETY: the signal is ours, and only this call destroys it.
+        unsafe { Signal::new(handle as u64) }.map(Signal::destroy)
     });
     false
 }

@@ -19,8 +19,8 @@ use super::{Gpu, packet_origin};
 use crate::capture::Thread;
 use crate::capture::thread::Origin;
 use crate::format::events;
-use crate::sys::lock;
 use crate::sys::thread::as_guest;
+use crate::sys::{lock, retry};
 
 /// More than the driver allows one process.
 const MAX_QUEUES: usize = 1024;
@@ -98,6 +98,8 @@ impl Queues {
         agent: u64,
         agent_id: u32,
     ) -> Option<&Queue> {
+        // Without the collector, packets that have to wait would wait for ever.
+        Gpu::get().filter(|gpu| gpu.collector.start(gpu).is_some())?;
         // SAFETY: by the caller's promise.
         let head = unsafe { &*handle };
         let take =
@@ -261,7 +263,7 @@ impl Queue {
             // the last ready packet is hidden, and goes with that thread's doorbell or the next tick.
             let stop = match (waiting.start..=limit).find(|&index| !ring.is_ready(index)) {
                 None => Some(limit),
-                Some(unready) => cautious.then_some(unready - 1),
+                Some(unready) => (cautious || unready - 1 > waiting.start).then_some(unready - 1),
             };
             if stop != Some(waiting.start) {
                 ring.pass_on(limit - 1, stop);
@@ -284,21 +286,20 @@ impl Queue {
         room(&flight.tracks[self.track])
     }
 
-    /// The last resort, for packets that did not come through [`Queue::ring`], as when a kernel
-    /// rings the doorbell: waits until they fit, as far as any number can.
+    /// The last resort, for packets that [`Queue::ring`] has not counted, as when a kernel rings the
+    /// doorbell: waits until they fit. Not for long, since this may be the runtime's own thread, which
+    /// the running kernel may need.
+    #[inline]
     pub fn await_room<'a>(&self, gpu: &'a Gpu, size: u64, packets: u64) -> MutexGuard<'a, Flight> {
+        const PATIENCE_MS: u64 = 1000;
         let wanted = packets.min(size / 8);
-        loop {
+        let if_fitting = || {
             let mut flight = lock(&gpu.flight);
-            if RINGING.get()
-                || self.room(&mut flight, size, wanted) >= wanted
-                || flight.awaited(Some(self.track)) == 0
-            {
-                return flight;
-            }
-            drop(flight);
-            as_guest(|| std::thread::sleep(std::time::Duration::from_micros(50)));
-        }
+            (self.room(&mut flight, size, wanted) >= wanted).then_some(flight)
+        };
+        if_fitting()
+            .or_else(|| as_guest(|| retry(PATIENCE_MS, if_fitting))?)
+            .unwrap_or_else(|| lock(&gpu.flight))
     }
 
     /// Stops tracking, just before the runtime frees the queue.

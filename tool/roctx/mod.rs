@@ -6,7 +6,8 @@
 mod ranges;
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub use self::ranges::note_launch;
 use crate::api::call::Scoped;
@@ -34,15 +35,16 @@ const WAYS: usize = 5;
 
 static ORIGINALS: [[AtomicUsize; FUNCTIONS.len()]; WAYS] =
     [const { [const { AtomicUsize::new(0) }; FUNCTIONS.len()] }; WAYS];
-/// Whether the exports should look again for a library to pass their calls to.
-static LOOK_AGAIN: AtomicBool = AtomicBool::new(true);
+/// Counts the loads of ROCTx libraries, from 1, and how many of them the exports have looked at.
+static LOADS: AtomicUsize = AtomicUsize::new(1);
+static LOADS_SEEN: AtomicUsize = AtomicUsize::new(0);
 
 pub fn is_provider(library: &Object) -> bool {
     FUNCTIONS[..4].iter().any(|name| library.function(name).is_some())
 }
 
 pub fn hook_library(library: Object) {
-    LOOK_AGAIN.store(true, Relaxed);
+    LOADS.fetch_add(1, Relaxed);
     if settings().is_none() || !routes().has(Routes::SYMBOLS) {
         return;
     }
@@ -88,7 +90,7 @@ pub fn hook_tables(core: &[AtomicUsize], control: &[AtomicUsize]) {
 /// Gives the exports, for each function, the first library that has it, and keeps that one loaded.
 #[cold]
 fn find_providers() {
-    LOOK_AGAIN.store(false, Relaxed);
+    let loads = LOADS.load(Relaxed);
     let ours = find_providers as *const () as usize;
     for (name, original) in FUNCTIONS
         .iter()
@@ -104,6 +106,8 @@ fn find_providers() {
             original.store(function, Relaxed);
         }
     }
+    // Last, or another thread's first call would find no original and skip the library.
+    LOADS_SEEN.store(loads, Release);
 }
 
 /// Calls the library's function, if there is one, and lets `record` see its result.
@@ -113,7 +117,7 @@ fn pass<const WAY: usize, R: Copy + Default>(
     argument: usize,
     record: impl FnOnce(&'static Thread, Option<R>) -> R,
 ) -> R {
-    if WAY == EXPORTS && LOOK_AGAIN.load(Relaxed) {
+    if WAY == EXPORTS && LOADS_SEEN.load(Acquire) != LOADS.load(Relaxed) {
         as_guest(find_providers);
     }
     let original = ORIGINALS[WAY][function].load(Relaxed);

@@ -32,7 +32,7 @@ fn each_flag_records_its_sources() {
         ("--hsa-trace", "HSA kernels copies"),
         ("--sys-trace", "HIP HSA roctx kernels copies"),
         ("--roctx-trace", "roctx kernels"),
-        ("--hsa-trace --roctx-rename", "hip HSA roctx kernels copies"),
+        ("--hsa-trace --roctx-rename", "HSA roctx kernels copies"),
         ("--kfd-trace", "kfd"),
         ("--kfd-trace --stats", "kfd kernels"),
         ("--hip-api", "HIP"),
