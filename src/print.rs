@@ -96,7 +96,12 @@ fn print(trace: &Trace, arguments: &Arguments, out: &mut impl Write) -> io::Resu
             writeln!(out)
         }
     };
-    let walk = Walk { classes: &Domain::classes(domains), arguments: true, in_step: true };
+    let walk = Walk {
+        classes: &Domain::classes(domains),
+        arguments: true,
+        in_step: true,
+        ..Walk::default()
+    };
     by_start(trace, walk, keep, |item| Some(spans.make(item)), emit)
 }
 

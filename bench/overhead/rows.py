@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from .job import Job, Quantity, Tracer
 
-FUNCTIONS = {"hsa": "hsa_signal_load_relaxed", "hip": "hipGetDevice"}
+FUNCTIONS = {"hsa": "hsa_signal_load_relaxed", "hip": "hipGetErrorName"}
 KERNEL = "empty_kernel"
 GRAPH_KERNELS = 500
 KIB_PER_MIB = 1024
@@ -116,6 +116,12 @@ def slowed(job: Job, metric: str, label: str, count: int, limit: float) -> list[
     ]
 
 
+def intercepted(job: Job, metric: str) -> Figure:
+    """What bounds the GPU rows: paused, packets still pass the runtime's intercept queue."""
+    idle = replace(job, flags=("--trace-start", "off"), expected=((KERNEL, 0),))
+    return Figure("intercepted but not recorded / untraced", idle.slowdown(metric), "x")
+
+
 def launch_loop(plan: Plan) -> tuple[Job, int]:
     count = plan.size(300_000)
     job = gpu("launches", count, count)
@@ -124,13 +130,15 @@ def launch_loop(plan: Plan) -> tuple[Job, int]:
 
 def launches(plan: Plan) -> list[Figure]:
     job, count = launch_loop(plan)
-    return slowed(job, "wall_from_loop", "empty launch, with drain and exit", count, 1.2)
+    figures = slowed(job, "wall_from_loop", "empty launch, with drain and exit", count, 1.2)
+    return [*figures, intercepted(job, "wall_from_loop")]
 
 
 def graph(plan: Plan) -> list[Figure]:
     count = plan.size(400)
     job = gpu("graph", count, count * GRAPH_KERNELS)
-    return slowed(job, "loop_wall", f"replay of {GRAPH_KERNELS} empty kernels", count, 1.25)
+    figures = slowed(job, "loop_wall", f"replay of {GRAPH_KERNELS} empty kernels", count, 1.25)
+    return [*figures, intercepted(job, "loop_wall")]
 
 
 def sync(plan: Plan) -> list[Figure]:
@@ -168,12 +176,12 @@ def memory(plan: Plan) -> list[Figure]:
 
 
 def size(plan: Plan) -> list[Figure]:
-    # The pointer, and the device number that comes back through it.
-    argument_bytes = 8 + 4
+    # The error code, and what a returned pointer takes beyond a status.
+    argument_bytes = 4 + 4
     call = calls("hip", plan.call_count).measured("hip_bytes") / plan.call_count
     job, count = launch_loop(plan)
     return [
-        Figure("hipGetDevice, less its arguments", call - argument_bytes, "B", 16),
+        Figure("hipGetErrorName, less its arguments", call - argument_bytes, "B", 16),
         Figure("kernel", job.measured("kernel_bytes") / (count + 1), "B", 80),
     ]
 

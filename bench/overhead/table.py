@@ -41,6 +41,8 @@ def cells(figure: Figure, samples: Samples) -> tuple[str, ...]:
         return (figure.label, "", "", target, figure.quantity)
     low, middle = (figure.quantity.value(summary(samples, it)) for it in (min, statistics.median))
     verdict = "" if limit is None else VERDICTS[low <= limit, middle <= limit]
+    if unit == "x" and min(low, middle) < 0:
+        verdict = "not resolved: the noise exceeds the cost"
     digits = 3 if unit == "x" else 2
     low_text, middle_text = (f"{value:,.{digits}f} {unit:3}" for value in (low, middle))
     return (figure.label, low_text, middle_text, target, verdict)

@@ -1,11 +1,12 @@
 // calls hsa|hip CALLS THREADS: the cheapest call of each API that has an argument and a result.
+// Neither takes a lock, whose contention between threads would drown the tracer's cost.
 #include <hsa/hsa.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "loop.h"
 
-int hipGetDevice(int *device);
+const char *hipGetErrorName(int error);
 int hipInit(unsigned flags);
 
 static long calls_per_thread;
@@ -14,9 +15,8 @@ static hsa_signal_t shared_signal;
 static pthread_barrier_t all_done;
 
 static void *call(void *unused) {
-    int device;
     if (uses_hip) {
-        for (long i = 0; i < calls_per_thread; i++) REQUIRE(hipGetDevice(&device) == 0);
+        for (long i = 0; i < calls_per_thread; i++) REQUIRE(hipGetErrorName(0));
     } else {
         for (long i = 0; i < calls_per_thread; i++) REQUIRE(hsa_signal_load_relaxed(shared_signal) == 7);
     }

@@ -102,7 +102,7 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
             let launched = span.launched.filter(|time| window.contains(time)).map(shifted);
             Some(Span { start: shifted(span.start), end: span.end.map(shifted), launched, ..span })
         };
-        let walk = Walk { classes: &classes, arguments: true, in_step: true };
+        let walk = Walk { classes: &classes, arguments: true, in_step: true, ..Walk::default() };
         by_start(
             trace,
             walk,

@@ -77,7 +77,12 @@ pub fn list(
     out: &mut impl Write,
     row: impl FnMut(Item) -> Option<String>,
 ) -> io::Result<()> {
-    let walk = Walk { classes: &Domain::classes(domains), arguments: true, in_step: true };
+    let walk = Walk {
+        classes: &Domain::classes(domains),
+        arguments: true,
+        in_step: true,
+        ..Walk::default()
+    };
     let keep = |item: Item| domains.contains(&Domain::of(item));
     by_start(trace, walk, keep, row, |line| writeln!(out, "{line}"))
 }

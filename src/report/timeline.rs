@@ -95,7 +95,12 @@ impl Timeline {
             let (namer, origin) = (Namer::new(trace, style), trace.start());
             let mut unfinished = Vec::new();
             trace.for_each(
-                Walk { classes: &classes, arguments: false, in_step: style == KernelNames::Range },
+                Walk {
+                    classes: &classes,
+                    arguments: false,
+                    in_step: style == KernelNames::Range,
+                    ..Walk::default()
+                },
                 |item| {
                     if let Item::Sample(sample) = item {
                         timeline.add_sample(index, sample, sample.time.saturating_sub(origin));

@@ -1,4 +1,4 @@
-//! Sums up a capture in one pass.
+//! Sums up a capture.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::gpus::Loads;
-use super::summary::{CounterRow, FORMAT, Grouping, Row, Selection, Summary, VERSION};
+use super::summary::{CounterRow, FORMAT, GpuRow, Grouping, Row, Selection, Summary, VERSION};
 use super::tally::{CounterValues, Durations, Group, Keyed, OTHERS, Shortcuts, rounded};
 use crate::analysis::capture::Capture;
 use crate::analysis::domain::Domain;
@@ -49,24 +49,63 @@ struct Collector<'a> {
     known_groups: FxHashMap<usize, Group>,
 }
 
-pub fn summarize(capture: &Capture, selection: &Selection) -> Summary {
+/// Sums up `domains`. With `launches_only`, these do not include HIP and HSA.
+fn sum(
+    capture: &Capture,
+    selection: &Selection,
+    domains: &[Domain],
+    launches_only: bool,
+) -> (Totals, Vec<GpuRow>) {
     let mut totals = Totals::new();
     let mut gpus = Vec::new();
     for trace in &capture.traces {
         let counts = |domain: &Domain| *domain == Domain::Counter || !capture.is_repeat(trace);
-        let domains: Vec<_> = selection.domains.iter().copied().filter(counts).collect();
+        let domains: Vec<_> = domains.iter().copied().filter(counts).collect();
         let mut collector = Collector::new(&mut totals, capture, trace, selection, &domains);
-        let walk = Walk {
-            classes: &Domain::classes(&domains),
-            arguments: false,
-            in_step: selection.needs_ranges(),
-        };
+        let classes = Domain::classes(&domains);
+        let in_step = selection.needs_ranges();
+        let walk = Walk { classes: &classes, arguments: false, in_step, launches_only };
         trace.for_each(walk, |item| collector.add(item));
         if domains.contains(&Domain::Kernel) || domains.contains(&Domain::Copy) {
             gpus.extend(collector.loads.into_rows(capture, trace));
         }
     }
+    (totals, gpus)
+}
 
+/// Gives the HIP and HSA calls to a second thread, where they share no groups or ranges with the rest.
+/// This thread still decodes them, for the launches, and so finds any damage.
+fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, Vec<GpuRow>)> {
+    let (calls, rest): (Vec<_>, Vec<_>) =
+        selection.domains.iter().partition(|domain| matches!(domain, Domain::Hip | Domain::Hsa));
+    if calls.is_empty()
+        || !rest.contains(&Domain::Kernel)
+        || selection.by.is_some()
+        || selection.needs_ranges()
+    {
+        return None;
+    }
+    let folders: Vec<_> = capture.traces.iter().map(Trace::folder).collect();
+    let sum_calls = || {
+        let traces =
+            folders.iter().map(|folder| Trace::open(folder).ok()).collect::<Option<_>>()?;
+        Some(sum(&Capture::of(traces), selection, &calls, false).0)
+    };
+    std::thread::scope(|scope| {
+        let other = std::thread::Builder::new().spawn_scoped(scope, sum_calls).ok()?;
+        let (mut totals, gpus) = sum(capture, selection, &rest, true);
+        let mut of_calls = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        for domain in calls.iter().map(|domain| *domain as usize) {
+            std::mem::swap(&mut totals.durations[domain], &mut of_calls.durations[domain]);
+        }
+        totals.unfinished += of_calls.unfinished;
+        Some((totals, gpus))
+    })
+}
+
+pub fn summarize(capture: &Capture, selection: &Selection) -> Summary {
+    let (totals, gpus) = sum_in_parallel(capture, selection)
+        .unwrap_or_else(|| sum(capture, selection, &selection.domains, false));
     let mut condition = capture.condition();
     condition.notes = totals.notes(capture);
     let distinct =

@@ -21,6 +21,8 @@ pub struct Walk<'a> {
     /// Visit calls in step with everything else, and not a packet ahead. This is slower, and with
     /// `Roctx` among the classes it fills in [`Operation::range`].
     pub in_step: bool,
+    /// Read HIP and HSA calls only for the launches of operations, and do not visit them.
+    pub launches_only: bool,
 }
 
 /// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
@@ -71,6 +73,7 @@ pub struct Sample {
 struct FileState<'t> {
     class: Class,
     events: u64,
+    pairs_calls: bool,
     calls: CallStacks<'t>,
     operations: OpenOperations<'t>,
 }
@@ -95,6 +98,7 @@ pub fn walk<E>(
     let state = |file: &&StreamFile| FileState {
         class: file.class,
         events: 0,
+        pairs_calls: !options.launches_only || file.class == Class::Kfd,
         calls: CallStacks::new(file.class, options),
         operations: OpenOperations::default(),
     };
@@ -180,6 +184,7 @@ impl<'t> Walker<'t> {
                 .add((pid, tid), Launch { correlation_id, time: event.time, range: range_of(tid) });
         }
         match &event.class.role {
+            Role::CallBegin { .. } | Role::CallEnd if !state.pairs_calls => Ok(()),
             Role::CallBegin { .. } => {
                 state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
             }
