@@ -1,5 +1,6 @@
 """Runs one job once. Times are nanoseconds."""
 
+import mmap
 import os
 import tempfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from .job import BenchError, Job, Tracer
 from .workshop import BENCH, Workshop, on_stack, output_of
 
 REPORTS = ("loop ", "timed ", "daemon ")
+WARM_BYTES = 768 << 20
 
 
 def tracer_command(job: Job, binary: Path) -> list[str | Path]:
@@ -30,6 +32,13 @@ def tracer_command(job: Job, binary: Path) -> list[str | Path]:
             return [*untraced, "rocprof", "--hip-trace", "-d", "trace", "-o", "trace/results.csv"]
 
 
+def touch_free_memory() -> None:
+    """A virtual machine returns idle free pages to its host, and then pays microseconds to get each
+    back. That would fall on whichever tracer runs after a pause, so all start with warm pages."""
+    with mmap.mmap(-1, WARM_BYTES, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE):
+        pass
+
+
 def run(job: Job, workshop: Workshop) -> dict[str, float]:
     pin = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))] if job.pinned else []
     command = [
@@ -43,6 +52,7 @@ def run(job: Job, workshop: Workshop) -> dict[str, float]:
     with tempfile.TemporaryDirectory(dir=workshop.folder) as folder:
         trace = Path(folder, "trace")
         trace.mkdir()
+        touch_free_memory()
         output = output_of(command, Path(folder))
         check_arrival(job, trace, workshop.binary)
         metrics = times(output) | traces.sizes(trace)
