@@ -11,6 +11,7 @@ mod endings;
 mod fast_path;
 mod faults;
 mod folders;
+mod footprint;
 mod hip_calls;
 mod hsa;
 mod jobs;

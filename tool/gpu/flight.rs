@@ -127,6 +127,11 @@ impl Flight {
         self.pool.pop().or_else(|| as_guest(|| Signal::create(false))?)
     }
 
+    /// Before the runtime shuts down: some builds warn on the program's stderr of signals that are left.
+    pub fn empty_pool(&mut self) {
+        self.pool.drain(..).for_each(Signal::destroy);
+    }
+
     /// Takes the times out of a signal that the program is about to use again. Returns false if
     /// its earlier work has not finished.
     #[inline]

@@ -12,7 +12,7 @@ use crate::counters;
 use crate::hooks::hsa::Tables;
 use crate::settings::{Domains, Options, Settings};
 use crate::sys::thread::{as_brief_guest, as_guest};
-use crate::sys::{elf, lock};
+use crate::sys::{elf, lock, lock_soon};
 
 const COOPERATIVE: u32 = 2;
 
@@ -77,6 +77,7 @@ unsafe extern "C-unwind" fn hsa_shut_down() -> Status {
     as_guest(counters::before_hsa_shut_down);
     as_guest(|| collector::settle(gpu, None));
     let mut runtime_is_up = gpu.collector.keep_out();
+    as_guest(|| lock_soon(&gpu.flight).map(|mut flight| flight.empty_pool()));
     let status = shut_down();
     if rocr::clock_rate().is_none() {
         runtime_is_up.iter_mut().for_each(|up| **up = false);

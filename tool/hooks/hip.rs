@@ -173,8 +173,9 @@ fn find_table(library: &Object) -> Option<usize> {
         slots[0].store(first, Relaxed);
         PROBED.load(Relaxed)
     };
+    // From the end, where the zeroed variables are: 7.2 has 21 MiB of other data before them.
     library.ranges(libc::PT_LOAD, libc::PF_W).find_map(|segment| {
-        (segment.start.next_multiple_of(8)..segment.end.saturating_sub(8)).step_by(8).find(
+        (segment.start.next_multiple_of(8)..segment.end.saturating_sub(8)).step_by(8).rfind(
             |&address| {
                 // SAFETY: the word lies in a mapped segment.
                 let size = unsafe { AtomicUsize::from_ptr(address as _) }.load(Relaxed);

@@ -2,6 +2,7 @@
 
 mod events;
 mod smi;
+mod waits;
 
 use std::ffi::c_int;
 use std::fs;
@@ -13,6 +14,7 @@ use crate::capture::streams::Api;
 use crate::capture::{Thread, gate};
 use crate::format::ioctls::{Request, Side};
 use crate::format::payload::{Out, Payload};
+use crate::gpu::Gpu;
 use crate::settings::{Domains, settings};
 use crate::sys::thread::{Errno, as_guest};
 use crate::sys::{elf, memory};
@@ -24,6 +26,24 @@ const ACQUIRE_VM: u8 = 0x15;
 /// x86-64 the third argument arrives in the same register either way.
 #[cfg_attr(preload, unsafe(no_mangle))]
 pub unsafe extern "C-unwind" fn ioctl(descriptor: c_int, request: u64, argument: usize) -> c_int {
+    // SAFETY: the arguments are the caller's.
+    let call = || unsafe { traced(descriptor, request, argument) };
+    let result = call();
+    if result != 0 || request as u32 != waits::WAIT_EVENTS || Gpu::get().is_none() {
+        return result;
+    }
+    // SAFETY: a request of this size has just succeeded with this structure; its pointer is
+    // followed only if the driver has followed it.
+    let is_stale = || unsafe {
+        let wait = (argument as *const waits::Wait).read_unaligned();
+        wait.may_spin() && is_kfd(descriptor) && wait.is_stale()
+    };
+    if as_guest(is_stale) == Some(true) { call() } else { result }
+}
+
+/// # Safety
+/// As for [`ioctl`].
+unsafe fn traced(descriptor: c_int, request: u64, argument: usize) -> c_int {
     // SAFETY: the arguments are the caller's.
     let forward = || unsafe { next_ioctl()(descriptor, request, argument) };
     let (number, size) = (request as u8, (request >> 16) as usize & 0x3fff);
