@@ -3,6 +3,7 @@
 //! They are files in a private cache, named by their content. A memory file would be gone for
 //! children that close their descriptors or outlive the launcher.
 
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -66,13 +67,24 @@ impl Library {
         sys::fs::private_folder(folder)?;
         ensure!(!statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is on a noexec mount");
         let path = folder.join(self.file);
-        let is_there = path.symlink_metadata().is_ok_and(|found| found.is_file())
-            && fs::read(&path)? == self.bytes;
-        if !is_there {
+        if !self.is_at(&path) {
             remove_unused(folder);
             sys::fs::replace(&path, self.bytes, 0o500)?;
         }
         Ok(path)
+    }
+
+    /// In pieces: fresh memory for the whole file would cost every start some milliseconds.
+    fn is_at(&self, path: &Path) -> bool {
+        let mut buffer = [0; 32 << 10];
+        let fits = |found: fs::Metadata| found.is_file() && found.len() == self.bytes.len() as u64;
+        path.symlink_metadata().is_ok_and(fits)
+            && fs::File::open(path).is_ok_and(|mut file| {
+                self.bytes.chunks(buffer.len()).all(|expected| {
+                    let piece = &mut buffer[..expected.len()];
+                    file.read_exact(piece).is_ok() && piece == expected
+                })
+            })
     }
 }
 

@@ -161,3 +161,18 @@ fn links_in_the_place_of_our_files_are_not_followed() {
     run.trace().assert_numbered_marks(5);
     assert_eq!(contents(&other), before);
 }
+
+#[test]
+fn a_damaged_library_in_the_cache_is_replaced() {
+    let first = Rocprof::on_virtual_gpu().steps("marks 1").run();
+    let cache = first.path("cache/rocprof-rs-libraries");
+    let whole = contents(&cache);
+    for (name, content) in &whole {
+        let mut damaged = content.clone();
+        *damaged.last_mut().unwrap() ^= 1;
+        fs::remove_file(cache.join(name)).unwrap();
+        fs::write(cache.join(name), damaged).unwrap();
+    }
+    first.then().words("--virtual-gpu -d again").steps("marks 1").run();
+    assert!(!whole.is_empty() && contents(&cache) == whole);
+}

@@ -86,6 +86,11 @@ impl Collector {
     /// sleeping thread, which has nothing to write.
     pub fn flush(&self, patience_ms: u64) {
         let ticket = self.flushes_asked.fetch_add(1, SeqCst) + 1;
+        if self.awake.load(SeqCst)
+            && let Some(Some((thread, _))) = self.thread.get()
+        {
+            thread.unpark();
+        }
         sys::retry(patience_ms, || {
             (!self.awake.load(SeqCst) || self.flushes_done.load(SeqCst) >= ticket).then_some(())
         });
@@ -130,10 +135,8 @@ pub fn settle(gpu: &'static Gpu, queue: Option<&Queue>) {
             .any(|one| only.is_none_or(|track| track == one.track) && one.behind.load(SeqCst));
         ((awaited == 0 && !behind) || boot_time() - progress > STALLED_NS).then_some(())
     });
-    if queue.is_none() && gpu.collector.awake.load(SeqCst) {
-        let asked = gpu.collector.flushes_asked.fetch_add(1, SeqCst) + 1;
-        gpu.collector.nudge(gpu);
-        sys::retry(10_000, || (gpu.collector.flushes_done.load(SeqCst) >= asked).then_some(()));
+    if queue.is_none() {
+        gpu.collector.flush(10_000);
     }
 }
 

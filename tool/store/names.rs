@@ -96,9 +96,12 @@ pub fn publish(trace: &Path, ledger: &Ledger) -> io::Result<()> {
     stream.extend(table.finish());
     replace(&strings, &stream, mode)?;
 
-    let text = labels::redeclare(&fs::read_to_string(&metadata)?, &names).ok_or_else(|| {
+    let before = fs::read_to_string(&metadata)?;
+    let text = labels::redeclare(&before, &names).ok_or_else(|| {
         io::Error::new(ErrorKind::InvalidData, "the metadata declares no kernel labels")
     })?;
-    replace(&metadata, text.as_bytes(), mode)?;
+    if text != before {
+        replace(&metadata, text.as_bytes(), mode)?;
+    }
     ledger.set(Word::PublishedBytes, bytes + 1)
 }

@@ -12,7 +12,8 @@ pub enum Token<'a> {
     End,
 }
 
-const SIGNS: [&str; 12] = [":=", "...", "{", "}", "[", "]", "(", ")", ";", ",", "=", ":"];
+/// The commonest first, but each before those that it starts with.
+const SIGNS: [&str; 12] = [";", "=", "{", "}", "(", ")", ",", ":=", ":", "...", "[", "]"];
 
 pub struct Lexer<'a> {
     source: &'a [u8],
@@ -63,7 +64,7 @@ impl<'a> Lexer<'a> {
 
     fn skip_blanks(&mut self) -> Result<(), SyntaxError> {
         loop {
-            self.take_ascii(|c| c.is_ascii_whitespace());
+            self.at = self.source.len() - self.rest().trim_ascii_start().len();
             self.token_start = self.at;
             self.at += match self.rest() {
                 [b'/', b'/', line @ ..] => 2 + memchr::memchr(b'\n', line).unwrap_or(line.len()),

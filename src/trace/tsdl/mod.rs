@@ -101,6 +101,7 @@ impl<'a> Parser<'a> {
         Err(self.lexer.error(format!("expected {what}{ending}")))
     }
 
+    #[inline(always)]
     fn accept(&mut self, sign: &'static str) -> Parsed<bool> {
         let found = self.token == Token::Sign(sign);
         if found {
@@ -109,6 +110,7 @@ impl<'a> Parser<'a> {
         Ok(found)
     }
 
+    #[inline(always)]
     fn expect(&mut self, sign: &'static str) -> Parsed<()> {
         if self.accept(sign)? { Ok(()) } else { self.expected(&format!("`{sign}`")) }
     }
