@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 /// Describes the capture after the action; `None` if it is not running on this host.
 fn control(trace: &Path, action: Action) -> io::Result<Option<String>> {
     let ledger = Ledger::open(trace)?;
-    if !crate::record::folder::is_of_this_boot(trace)
+    if !crate::record::run_file::is_of_this_boot(trace)
         || (!ledger.has_launcher() && running(trace, &ledger)?.is_empty())
     {
         return Ok(None);

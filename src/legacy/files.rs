@@ -13,7 +13,7 @@ use super::{rows, v1, v2, v3};
 use crate::analysis::capture::Capture;
 use crate::analysis::output::{self, Output, tell};
 use crate::export;
-use crate::record::folder;
+use crate::record::run_file;
 use crate::stats::summary::{Selection, Summary};
 use crate::stats::{render, summarize};
 use crate::trace::{Trace, pass_of, shown};
@@ -50,7 +50,7 @@ pub fn write_files(passes: &[Finished]) -> bool {
 fn write_group(passes: &[Finished]) -> Result<()> {
     let open = |pass: &Finished| {
         let mut trace = Trace::open(&pass.trace)?;
-        if let Some(ranks) = folder::ranks_writing(&pass.trace, &pass.plan.key()) {
+        if let Some(ranks) = run_file::ranks_writing(&pass.trace, &pass.plan.key()) {
             trace.keep_ranks(&ranks);
         }
         Ok(trace)

@@ -4,29 +4,24 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use nix::sys::statfs::{self, statfs};
 use rocprof_rs::format::{METADATA, TRACE_FOLDER, tsdl};
 use rocprof_rs::job::Job;
 use rocprof_rs::store::ledger::{Ledger, Lock, Word};
-use rocprof_rs::store::salvage::{self, BALLAST, Outcome};
-use rocprof_rs::store::staging::{self, Area};
+use rocprof_rs::store::salvage::{self, BALLAST};
+use rocprof_rs::store::staging::Area;
 use rocprof_rs::sys::{self, fs::LockMode};
-use serde::{Deserialize, Serialize};
 
 use super::removal;
+use super::run_file::{Run, boot_id};
+use super::session::{PATIENCE_MS, Session};
 use super::tables::{self, Counters};
 use crate::legacy::placeholders::Expanded;
 use crate::trace::shown;
-
-pub const RUN_FILE: &str = ".run";
-/// A launcher waits this long for another that is starting or finishing the same trace.
-const PATIENCE_MS: u64 = 120_000;
-/// The launchers of one host's ranks start within this time of each other.
-const LATEST_RANK: Duration = Duration::from_secs(5);
 
 /// What is to be done about another run's trace.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,64 +51,6 @@ pub struct Claim {
     pub max_size: Option<u64>,
     /// Names the files that are derived from the trace, if there are any.
     pub output: Option<String>,
-}
-
-/// The latest run that recorded into a trace.
-#[derive(Default, Serialize, Deserialize)]
-struct Run {
-    version: u32,
-    id: String,
-    /// Times count from the boot, so only runs of the same boot can share a trace.
-    boot: String,
-    /// How many folders lie between the output folder and `CTF_trace`.
-    depth: usize,
-    /// Those whose launchers have started.
-    ranks: Vec<u32>,
-    counters: Vec<Counters>,
-    /// In a job, the ranks behind each name of derived files.
-    #[serde(default)]
-    outputs: BTreeMap<String, Writers>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Writers {
-    ranks: Vec<u32>,
-    running: u32,
-}
-
-impl Run {
-    fn read(trace: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(trace.join(RUN_FILE)).ok()?).ok()
-    }
-
-    fn write(&self, trace: &Path) -> io::Result<()> {
-        sys::fs::replace(&trace.join(RUN_FILE), &serde_json::to_vec(self)?, 0o666)
-    }
-}
-
-/// A trace that this launcher is recording into.
-pub struct Session {
-    /// Absolute, since the program may change its folder.
-    pub trace: PathBuf,
-    /// As the user would write it.
-    pub shown: PathBuf,
-    pub ledger: Ledger,
-    /// Whether this launcher came first in its run, and so keeps the schedule.
-    pub leads: bool,
-    /// Whether it made the trace.
-    created: bool,
-    local_size: usize,
-    opened: Instant,
-    /// Its entry in [`Run::outputs`].
-    output: Option<String>,
-}
-
-pub struct Ended {
-    pub outcome: Outcome,
-    /// This launcher is the last of its host.
-    pub is_last: bool,
-    /// No rank that shares this launcher's derived files still runs.
-    pub writes_files: bool,
 }
 
 impl Claim {
@@ -335,51 +272,6 @@ impl Claim {
     }
 }
 
-impl Session {
-    /// Completes what can be completed.
-    pub fn finish(&self) -> Result<Ended> {
-        let name = shown(&self.shown);
-        if self.ledger.is_removed() {
-            staging::remove_orphaned(&self.trace, &Area::all(&self.trace, &self.ledger)?);
-            bail!("{name} was removed during the run, so the trace is lost");
-        }
-        ensure!(
-            self.ledger.is_at(&self.trace),
-            "{name} was moved during the run, and recording stopped; run `rocprof-rs recover` on its new place"
-        );
-        let _upkeep = self.ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
-        // First, so that a process which ends from now on knows that it is on its own.
-        self.ledger.try_lock(Lock::Launchers, LockMode::Released);
-        let all_came = Run::read(&self.trace).is_none_or(|run| run.ranks.len() >= self.local_size);
-        // Ranks that are started without rocprof-rs never come.
-        let is_last =
-            (all_came || self.opened.elapsed() > LATEST_RANK) && !self.ledger.has_launcher();
-        let outcome = salvage::finish_locked(&self.trace, &self.ledger, None)?;
-        let writes_files = self.leave_writers().unwrap_or(true) || is_last;
-        Ok(Ended { outcome, is_last, writes_files })
-    }
-
-    /// Whether this launcher was the last of its writers. The caller holds [`Lock::Upkeep`].
-    fn leave_writers(&self) -> Option<bool> {
-        let (output, mut run) = (self.output.as_ref()?, Run::read(&self.trace)?);
-        let writers = run.outputs.get_mut(output)?;
-        writers.running = writers.running.saturating_sub(1);
-        let was_last = writers.running == 0;
-        run.write(&self.trace).ok().map(|()| was_last)
-    }
-
-    /// Takes back a trace that nothing has recorded into, so that the next attempt is not refused.
-    pub fn abandon(&self) {
-        let unused =
-            !self.ledger.has_launcher() && self.ledger.get(Word::Processes).unwrap_or(0) == 0;
-        if self.created && unused && removal::remove_ours(&self.trace).is_ok() {
-            removal::remove_empty(&self.trace, 1);
-        } else if !self.ledger.is_started().unwrap_or(true) {
-            let _ = fs::remove_file(Ledger::path(&self.trace));
-        }
-    }
-}
-
 /// Opens the ledger with [`Lock::Upkeep`] held.
 fn lock_new_or_old(trace: &Path) -> io::Result<Ledger> {
     fs::create_dir_all(trace)?;
@@ -423,20 +315,6 @@ fn suits_staging(trace: &Path) -> bool {
 pub fn size_of_trace(trace: &Path) -> u64 {
     let entries = fs::read_dir(trace).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum()
-}
-
-/// The ranks whose launchers named these derived files; `None` outside a job.
-pub fn ranks_writing(trace: &Path, output: &str) -> Option<Vec<u32>> {
-    Some(Run::read(trace)?.outputs.remove(output)?.ranks)
-}
-
-/// False for the trace of another host, whose processes we cannot reach.
-pub fn is_of_this_boot(trace: &Path) -> bool {
-    Run::read(trace).is_some_and(|run| run.boot == boot_id())
-}
-
-fn boot_id() -> String {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
 }
 
 fn random() -> u64 {

@@ -9,7 +9,7 @@ use rocprof_rs::store::ledger::Ledger;
 use rocprof_rs::store::{salvage, staging};
 use rocprof_rs::sys;
 
-use super::folder::RUN_FILE;
+use super::run_file::RUN_FILE;
 
 const STREAMS: [&str; 10] = [
     "hip_api",
