@@ -69,7 +69,7 @@ def run_rounds(jobs: list[Job], rounds: int, workshop: Workshop) -> table.Sample
 def measure_overhead(names: list[str], options: argparse.Namespace) -> None:
     target = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target"))
     binary = options.binary.resolve() if options.binary else release_build(target)
-    no_rocm_72 = why_no_rocm_72() if "process" in names else None
+    no_rocm_72 = why_no_rocm_72() if {"process", "idle"} & {*names} else None
     plan = Plan(QUICK_SCALE if options.quick else 1, options.full, no_rocm_72)
     rows = {name: ROWS[name](plan) for name in names}
     quantities = [figure.quantity for figures in rows.values() for figure in figures]

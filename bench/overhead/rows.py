@@ -116,10 +116,15 @@ def slowed(job: Job, metric: str, label: str, count: int, limit: float) -> list[
     ]
 
 
-def intercepted(job: Job, metric: str) -> Figure:
-    """What bounds the GPU rows: paused, packets still pass the runtime's intercept queue."""
+def bounds(job: Job, metric: str, kernels: int) -> list[Figure]:
+    """What bounds the GPU rows. Paused, packets still pass the runtime's intercept queue; and
+    without a spare core, the collector's work lengthens the loop."""
     idle = replace(job, flags=("--trace-start", "off"), expected=((KERNEL, 0),))
-    return Figure("intercepted but not recorded / untraced", idle.slowdown(metric), "x")
+    return [
+        Figure("intercepted but not recorded / untraced", idle.slowdown(metric), "x"),
+        Figure("added to a kernel, wall time", job.added(metric) / kernels, "ns"),
+        Figure("cores busy, untraced", job.untraced().measured("loop_load"), ""),
+    ]
 
 
 def launch_loop(plan: Plan) -> tuple[Job, int]:
@@ -131,14 +136,14 @@ def launch_loop(plan: Plan) -> tuple[Job, int]:
 def launches(plan: Plan) -> list[Figure]:
     job, count = launch_loop(plan)
     figures = slowed(job, "wall_from_loop", "empty launch, with drain and exit", count, 1.2)
-    return [*figures, intercepted(job, "wall_from_loop")]
+    return [*figures, *bounds(job, "wall_from_loop", count)]
 
 
 def graph(plan: Plan) -> list[Figure]:
     count = plan.size(400)
     job = gpu("graph", count, count * GRAPH_KERNELS)
     figures = slowed(job, "loop_wall", f"replay of {GRAPH_KERNELS} empty kernels", count, 1.25)
-    return [*figures, intercepted(job, "loop_wall")]
+    return [*figures, *bounds(job, "loop_wall", count * GRAPH_KERNELS)]
 
 
 def sync(plan: Plan) -> list[Figure]:
@@ -156,7 +161,11 @@ def process(plan: Plan) -> list[Figure]:
 
 def idle(plan: Plan) -> list[Figure]:
     job = replace(gpu("idle", plan.size(3000), 0), most_rounds=3)
-    return [Figure("added to an idle program, of a core", job.added("loop_load") * 100, "%", 0.5)]
+    on_72 = plan.no_rocm_72 or replace(job, stack="7.2").added("loop_load") * 100
+    return [
+        Figure("added to an idle program, of a core", job.added("loop_load") * 100, "%", 0.5),
+        Figure("the same on ROCm 7.2", on_72, "%", 0.5),
+    ]
 
 
 def memory(plan: Plan) -> list[Figure]:
