@@ -20,7 +20,9 @@ const LISTED: usize = 5;
 const MANY_FILES: usize = 1000;
 
 pub fn print(folder: &Path, options: &Options, program: &Path, status: ExitStatus) {
-    let trace = match Trace::open(folder) {
+    let opened = Trace::open_without_calls(folder)
+        .and_then(|trace| if has_abrupt_ending(&trace) { Trace::open(folder) } else { Ok(trace) });
+    let trace = match opened {
         Ok(trace) => trace,
         Err(damage) => return tell(&format!("the trace cannot be read: {damage}")),
     };
@@ -106,6 +108,11 @@ fn name_of(name: &[u8]) -> String {
     clipped(&printable(name), NAME_WIDTH).into_owned()
 }
 
+/// Only then are the calls read.
+fn has_abrupt_ending(trace: &Trace) -> bool {
+    trace.processes().iter().any(|process| process.ending == Ending::Abrupt)
+}
+
 /// Answers "which kernel faulted or hung, and where was the program waiting".
 fn post_mortem(trace: &Trace, status: ExitStatus) -> Vec<String> {
     let mut lines = Vec::new();
@@ -120,7 +127,7 @@ fn post_mortem(trace: &Trace, status: ExitStatus) -> Vec<String> {
             .iter()
             .any(|process| process.pid == pid && process.ending == Ending::Abrupt)
     };
-    if trace.processes().iter().any(|process| process.ending == Ending::Abrupt) {
+    if has_abrupt_ending(trace) {
         let mut open = BTreeMap::<_, Vec<_>>::new();
         trace.calls(&[Class::Hip, Class::Hsa, Class::Kfd], |call| {
             if call.end.is_none() && ended_abruptly(call.pid) {

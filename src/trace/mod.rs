@@ -77,10 +77,22 @@ pub struct Trace {
 
 impl Trace {
     pub fn open(folder: &Path) -> Result<Self, Damage> {
+        Self::open_with(folder, |_| {})
+    }
+
+    /// For a caller that reads no call. Their layouts are most of the metadata, and parsing them
+    /// would be the longest step that we add to a short run.
+    pub fn open_without_calls(folder: &Path) -> Result<Self, Damage> {
+        Self::open_with(folder, schema::blank_out_calls)
+    }
+
+    fn open_with(folder: &Path, prepare: fn(&mut [u8])) -> Result<Self, Damage> {
         // Sizes first: the metadata read after them describes all that a running program has written.
         let listed = list_streams(folder).map_err(|error| Damage::whole(folder, error))?;
         let metadata = folder.join("metadata");
-        let source = read_metadata(&metadata).map_err(|error| Damage::whole(&metadata, error))?;
+        let mut source =
+            read_metadata(&metadata).map_err(|error| Damage::whole(&metadata, error))?;
+        prepare(&mut source);
         let schema = Schema::parse(&source)
             .map_err(|error| Damage::new(&metadata, error.offset as u64, error.reason))?;
         let mut trace = Self {

@@ -181,6 +181,18 @@ impl Schema {
     }
 }
 
+/// We write each event on a line of its own. Spaces keep the offsets that errors name.
+pub fn blank_out_calls(source: &mut [u8]) {
+    let calls = Class::ALL.into_iter().filter(|class| class.holds_calls());
+    let starts: Vec<_> =
+        calls.map(|class| format!("event {{ stream_id = {};", class as u8)).collect();
+    for line in source.split_mut(|&byte| byte == b'\n') {
+        if starts.iter().any(|start| line.starts_with(start.as_bytes())) {
+            line.fill(b' ');
+        }
+    }
+}
+
 fn id_of(block: &Block, key: &str) -> Result<u16, SyntaxError> {
     let id = block.number(key).and_then(|id| id.try_into().ok());
     id.ok_or_else(|| block.error(format!("`{key}` is missing or not between 0 and 65535")))

@@ -70,3 +70,18 @@ fn a_process_sums_its_losses() {
         trace.processes().iter().map(|p| (p.pid, p.rank, p.lost, p.ending)).collect();
     assert_eq!(facts, [(100, None, 10, Ending::Clean), (200, Some(3), 0, Ending::Open)]);
 }
+
+#[test]
+fn only_the_layouts_of_calls_are_blanked_out() {
+    let described = |source: &[u8]| -> Vec<_> {
+        let streams = Schema::parse(source).unwrap().streams.into_values();
+        streams.map(|stream| (stream.class, stream.events.iter().flatten().count())).collect()
+    };
+    let mut source = crate::record::tables::metadata(false).into_bytes();
+    let mut expected = described(&source);
+    for (_, events) in expected.iter_mut().filter(|(class, _)| class.holds_calls()) {
+        assert!(std::mem::take(events) > 0);
+    }
+    schema::blank_out_calls(&mut source);
+    assert_eq!(described(&source), expected);
+}
