@@ -51,6 +51,29 @@ fn every_way_of_moving_bytes_works_on_four_gpus() {
     assert_eq!(only(log.of("exit")).number("status"), 0);
 }
 
+fn host_memory(mode: &str) -> Run {
+    on_device(program("virtual_gpu/host_memory.hip")).arg(mode).run()
+}
+
+#[test]
+fn copies_may_pin_one_page_with_two_sizes() {
+    assert_eq!(host_memory("neighbours").printed_once("neighbours").number("arrived"), 3000);
+}
+
+#[test]
+fn a_copy_reaches_registered_memory() {
+    let run = host_memory("registered");
+    assert_eq!(run.printed_once("registered").number("arrived"), 3 << 20);
+}
+
+#[test]
+fn managed_memory_keeps_its_bytes_and_its_advice() {
+    let run = host_memory("managed");
+    let managed = run.printed_once("managed");
+    let found = ["arrived", "read_mostly_half", "read_mostly_whole", "preferred", "prefetched"];
+    assert_eq!(found.map(|key| managed.number(key)), [2 << 20, 1, 0, 0, 0]);
+}
+
 #[test]
 fn names_change_durations_and_stamps() {
     let run = quirks("times").env("ROCPROF_RS_VGPU_SLOW", "slowed:30").run();

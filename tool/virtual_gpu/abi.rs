@@ -41,6 +41,9 @@ structures! {
     ExportDmabuf { handle: u64, flags: u32, fd: i32 }
     TileConfig { tables: [u64; 2], counts: [u32; 2] }
     SmiEvents { gpu_id: u32, fd: i32 }
+    /// The attributes follow it.
+    SvmRequest { address: u64, size: u64, operation: u32, count: u32 }
+    SvmAttribute { kind: u32, value: u32 }
 }
 
 // DRM requests

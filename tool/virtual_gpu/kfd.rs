@@ -108,6 +108,7 @@ fn answer_with_state(
             request.fd = allocator.export(device.file.identity().inode, request.handle)?;
             Ok(())
         }),
+        SVM => allocator.memory.svm.answer(device.settings.gpus, argument),
         CREATE_QUEUE => {
             argument.update(|request| queues.create(device, &allocator.memory, request))?;
             engine::start(device);

@@ -1,12 +1,13 @@
 //! The GPU's address space.
 //!
-//! Pinned user memory has a GPU address that differs from its CPU address, and VRAM may be
-//! `PROT_NONE` at its GPU address, so the device never uses a GPU address directly.
+//! User memory that is pinned as a buffer has a GPU address that differs from its CPU address, and
+//! VRAM may be `PROT_NONE` at its GPU address, so the device never uses a GPU address directly.
 
 use std::collections::BTreeMap;
 
 use super::Fault;
 use super::span::{Mapping, Plain, Span};
+use super::svm::Svm;
 
 pub enum Backing {
     /// A range of the device file, which starts at `offset`.
@@ -34,6 +35,8 @@ pub struct Memory {
     buffers: BTreeMap<(u64, u64), Buffer>,
     addresses: BTreeMap<u64, u64>,
     last_handle: u64,
+    /// A buffer hides these, as it may lie where the pages of a range once were.
+    pub svm: Svm,
 }
 
 impl Memory {
@@ -69,7 +72,7 @@ impl Memory {
     }
 
     pub fn try_span(&self, address: u64, len: u64) -> Option<Span> {
-        let (_, buffer) = self.find(address)?;
+        let Some((_, buffer)) = self.find(address) else { return self.svm.span(address, len) };
         let whole = match &buffer.backing {
             Backing::File { mapping, .. } | Backing::Alias(mapping) => mapping.span(),
             Backing::Host(span) => *span,

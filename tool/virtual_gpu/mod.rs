@@ -42,6 +42,7 @@ mod sdma;
 mod settings;
 mod shaders;
 mod smi;
+mod svm;
 mod sysfs;
 mod topology;
 

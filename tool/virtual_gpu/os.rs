@@ -142,3 +142,9 @@ pub fn exit_now(status: i32) -> ! {
     // SAFETY: no memory is involved.
     unsafe { libc::_exit(status) }
 }
+
+/// Whether the process has a mapping at every one of these pages.
+pub fn is_mapped(address: u64, len: u64) -> bool {
+    // SAFETY: with `MS_ASYNC`, Linux only checks the range.
+    unsafe { libc::syscall(libc::SYS_msync, address, len, libc::MS_ASYNC) == 0 }
+}

@@ -53,6 +53,19 @@ impl Span {
         self.len
     }
 
+    pub fn start(self) -> u64 {
+        self.address
+    }
+
+    pub fn end(self) -> u64 {
+        self.address + self.len
+    }
+
+    /// Both as one, if `next` starts where this ends.
+    pub fn join(self, next: Self) -> Option<Self> {
+        (self.end() == next.address).then_some(Self { len: self.len + next.len, ..self })
+    }
+
     pub fn part(self, offset: u64, len: u64) -> Option<Self> {
         (offset.checked_add(len)? <= self.len).then(|| Self { address: self.address + offset, len })
     }
@@ -171,6 +184,12 @@ impl Argument {
         let result = answer(&mut fields);
         self.0.write(0, fields);
         result
+    }
+
+    /// The array that follows the leading fields.
+    pub fn after<T: Plain>(self, len: u64) -> Result<Span, Errno> {
+        self.get::<T>()?;
+        self.0.part(size_of::<T>() as u64, len).ok_or(libc::EINVAL)
     }
 
     /// The memory behind a pointer field of this argument.

@@ -59,8 +59,8 @@ fn cpu_node(gpus: u32, cpus: u64, ram_bytes: u64) -> Vec<TreeFile> {
 }
 
 fn gpu_node(gpu: u32, gpus: u32) -> Vec<TreeFile> {
-    // 64-bit doorbells (type 2 in bits 12 and 13) and four watch points; no SVM.
-    const CAPABILITY: u32 = 2 << 12 | 2 << 8 | 0x80;
+    // SVM, 64-bit doorbells (type 2 in bits 12 and 13) and four watch points.
+    const CAPABILITY: u32 = 1 << 27 | 2 << 12 | 2 << 8 | 0x80;
     // The host can reach all of the VRAM.
     const LARGE_BAR_HEAP: u32 = 1;
     let first_simd = 0x8000_1000 + gpu * 0x1000;
