@@ -40,6 +40,17 @@ impl Function {
         self.get("queues") == Some("1")
     }
 
+    /// Whether it dispatches a kernel. A graph need not have one.
+    pub fn launches(&self) -> bool {
+        self.queues() && self.name.contains("Launch") && !self.name.contains("Graph")
+    }
+
+    /// True if it begins the capture of a stream into a graph, and false if it ends one.
+    pub fn begins_capture(&self) -> Option<bool> {
+        let begins = self.name.starts_with("hipStreamBeginCapture");
+        (begins || self.name.starts_with("hipStreamEndCapture")).then_some(begins)
+    }
+
     /// Whether it is how a program rings a queue's doorbell.
     pub fn rings(&self) -> bool {
         self.name.starts_with("hsa_signal_store_")

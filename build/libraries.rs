@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::process::Command;
 
-const LIBRARIES: [&str; 3] = ["tracer", "sdk_tool", "virtual_gpu"];
+const LIBRARIES: [&str; 4] = ["tracer", "first_tool", "sdk_tool", "virtual_gpu"];
 
 /// Leaves `libNAME.so` in `out` for every library, and its hash in `ROCPROF_RS_HASH_NAME`.
 pub fn build_all(out: &Path) {

@@ -21,10 +21,11 @@ pub fn generate(description: &Description) -> String {
                 .map_or("None".into(), |slot| format!("Some({slot})"));
             let _ = writeln!(
                 hooks,
-                "    Hook {{ name: {name:?}, table: Table::{}, slot: {slot}, symbol: {symbol:?}, queues: {}, \
+                "    Hook {{ name: {name:?}, table: Table::{}, slot: {slot}, symbol: {symbol:?}, queues: {}, captures: {}, \
                  wrapper: {module}::wrapper as *const (), original: &{module}::ORIGINAL }},",
                 table(function),
                 function.queues(),
+                function.begins_capture().is_some(),
             );
         }
     }
@@ -82,7 +83,11 @@ fn structure(name: &str, members: &Members) -> String {
 
 fn wrapper(module: &str, function: &Function) -> String {
     let id = format!("(Api::{}, {})", if function.is_hip { "Hip" } else { "Hsa" }, function.cid);
-    let enter = if function.queues() {
+    let enter = if function.launches() {
+        format!("launching({id})")
+    } else if let Some(begins) = function.begins_capture() {
+        format!("capturing({id}, ({:?}, {begins}))", function.name)
+    } else if function.queues() {
         format!("queuing({id}, ({}, {}))", direction(function), bytes(function))
     } else if function.rings() {
         format!("doorbell({id}, c_signal)")

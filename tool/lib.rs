@@ -10,6 +10,8 @@ pub mod api;
 pub mod capture;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod counters;
+#[cfg(any(not(preload), preload = "first_tool"))]
+pub mod first_tool;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod format;
 #[cfg(any(not(preload), preload = "tracer"))]

@@ -25,6 +25,11 @@ impl Environment {
         Self(std::env::vars_os().collect())
     }
 
+    /// `None` if it is not set, or empty.
+    pub fn get(&self, name: &str) -> Option<&OsString> {
+        self.0.get(OsStr::new(name)).filter(|value| !value.is_empty())
+    }
+
     pub fn set(
         &mut self,
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,

@@ -22,6 +22,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 use rocprof_rs::format::{api, ioctls};
+use rocprof_rs::gpu;
 use rocprof_rs::settings::{Domains, glob_matches};
 
 use self::child::Environment;
@@ -120,7 +121,12 @@ impl Launch {
             environment.set(settings.environment());
             environment.set(pass.environment.iter().cloned());
             environment.extend_list("LD_PRELOAD", ":", std::slice::from_ref(&tracer), &[]);
-            environment.extend_list("HSA_TOOLS_LIB", " ", &[], &[tracer]);
+            let has_tools = environment.get("HSA_TOOLS_LIB").is_some();
+            let first = has_tools.then(|| libraries::FIRST_TOOL.install()).transpose()?;
+            environment.extend_list("HSA_TOOLS_LIB", " ", first.as_slice(), &[tracer]);
+            if settings.domains.has(Domains::GPU) && !options.sources.no_queue_intercept {
+                keep_queues_in_reach(&mut environment);
+            }
         }
         let schedule = options.window.schedule();
         let mut recording = !schedule.starts_paused();
@@ -158,6 +164,20 @@ impl Launch {
                 None
             }
         }
+    }
+}
+
+/// Switches off the runtimes' options that would take the queues out of the tracer's reach.
+fn keep_queues_in_reach(environment: &mut Environment) {
+    let switches = [
+        (gpu::DIRECT_DOORBELL, "HIP would start kernels before they can be timed"),
+        ("HSA_ALLOCATE_QUEUE_DEV_MEM", "every packet would be read back from device memory"),
+    ];
+    for (name, reason) in switches {
+        if environment.get(name).is_some_and(|value| value != "0") {
+            tell(&format!("{name} is set to 0 for this run: {reason}"));
+        }
+        environment.set([(name, "0")]);
     }
 }
 

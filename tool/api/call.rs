@@ -3,10 +3,10 @@
 use std::cell::Cell;
 
 use crate::capture::streams::Api;
-use crate::capture::thread::Origin;
 use crate::capture::{Thread, gate};
 use crate::format::labels::Transfer;
 use crate::format::payload::Payload;
+use crate::gpu::{hooks::below, launches};
 use crate::settings::Domains;
 use crate::store::writer::Priority;
 use crate::sys::memory;
@@ -92,27 +92,102 @@ pub mod queuing {
     #[inline]
     pub fn trace<R, B: Payload, E: Payload>(
         function: (Api, u16),
-        (direction, bytes): (Transfer, u64),
+        transfer: (Transfer, u64),
         arguments: impl FnOnce() -> B,
         call: impl FnOnce() -> R,
         results: impl FnOnce(&R) -> E,
     ) -> R {
         let Some(thread) = caller(function.0) else { return call() };
-        let outer = thread.origin.get();
-        let mut origin: Origin = thread.origin_or(|| thread.new_id());
+        within(thread, function, transfer, arguments, |_| call(), results)
+    }
+
+    /// `call` is told whether its work is recorded.
+    #[inline(always)]
+    pub(super) fn within<R, B: Payload, E: Payload>(
+        thread: &Thread,
+        function: (Api, u16),
+        (direction, bytes): (Transfer, u64),
+        arguments: impl FnOnce() -> B,
+        call: impl FnOnce(bool) -> R,
+        results: impl FnOnce(&R) -> E,
+    ) -> R {
         let is_hip = function.0 == Api::Hip;
-        if is_hip {
-            origin = Origin { under_hip: true, direction, bytes, ..origin };
-        }
+        let (origin, _origin) = match thread.origin.get() {
+            Some(outer) => (outer, None),
+            None => {
+                let origin = thread.new_origin(thread.new_id());
+                let origin = if is_hip { origin.of_hip(direction, bytes) } else { origin };
+                thread.origin.set(Some(origin));
+                (origin, Some(Scoped(&thread.origin, None)))
+            }
+        };
         let _inside = is_hip.then(|| Scoped::new(&thread.in_hip, true));
-        let _origin = outer.is_none().then(|| Scoped::new(&thread.origin, Some(origin)));
-        if origin.recorded && (!is_hip || thread.process.settings.domains.has(Domains::HIP_RUNTIME))
+        let call = || call(origin.is_recorded());
+        if origin.is_recorded()
+            && (!is_hip || thread.process.settings.domains.has(Domains::HIP_RUNTIME))
         {
             record(thread, function, (origin.correlation_id, arguments()), call, results)
         } else {
             crate::roctx::note_launch(thread, origin.correlation_id);
             call()
         }
+    }
+}
+
+/// A HIP call that has dispatched a kernel if it succeeds, unless its stream is being captured.
+pub mod launching {
+    pub use super::queuing::is_idle;
+    use super::*;
+
+    #[inline]
+    pub fn trace<B: Payload, E: Payload>(
+        function: (Api, u16),
+        arguments: impl FnOnce() -> B,
+        call: impl FnOnce() -> i32,
+        results: impl FnOnce(&i32) -> E,
+    ) -> i32 {
+        let Some(thread) = caller(function.0) else { return call() };
+        let launch = |is_recorded| {
+            below::stay_on_top();
+            thread.has_dispatched.set(false);
+            let status = call();
+            if !thread.has_dispatched.get() && status == 0 && is_recorded {
+                launches::note_launch_without_kernel();
+            }
+            status
+        };
+        queuing::within(thread, function, (Transfer::Undirected, 0), arguments, launch, results)
+    }
+}
+
+/// A HIP call that begins or ends the capture of a stream into a graph. It is wrapped even if it is
+/// not to be recorded, since launches dispatch nothing in between.
+pub mod capturing {
+    pub use super::queuing::is_idle;
+    use super::*;
+
+    /// `hipErrorStreamCaptureInvalidated` and `hipErrorStreamCaptureUnjoined`.
+    const ENDED_IN_ERROR: [i32; 2] = [901, 904];
+
+    pub fn trace<B: Payload, E: Payload>(
+        function: (Api, u16),
+        (name, begins): (&str, bool),
+        arguments: impl FnOnce() -> B,
+        call: impl FnOnce() -> i32,
+        results: impl FnOnce(&i32) -> E,
+    ) -> i32 {
+        let Some(thread) = caller(function.0) else { return call() };
+        let settings = thread.process.settings;
+        let status = if settings.domains.has(Domains::HIP_RUNTIME) && settings.selects(name) {
+            plain::trace(function, arguments, call, results)
+        } else {
+            let _inside = Scoped::new(&thread.in_hip, true);
+            call()
+        };
+        if status == 0 || (!begins && ENDED_IN_ERROR.contains(&status)) {
+            launches::note_capture(begins);
+        }
+        status
     }
 }
 
@@ -131,7 +206,7 @@ pub mod doorbell {
     ) -> R {
         let Some(thread) = caller(function.0) else { return call() };
         let correlation_id = if crate::gpu::is_doorbell(signal) {
-            crate::gpu::packet_origin(thread).correlation_id
+            launches::packet_origin(thread).correlation_id
         } else {
             0
         };

@@ -47,6 +47,7 @@ pub struct Hook {
     /// What a HIP that has no table exports it as.
     pub symbol: Option<&'static str>,
     queues: bool,
+    captures: bool,
     wrapper: *const (),
     original: &'static AtomicUsize,
 }
@@ -59,7 +60,14 @@ impl Hook {
     pub fn is_wanted(&self, settings: &Settings) -> bool {
         let explains_work =
             self.table == Table::Hip && self.queues && settings.domains.has(Domains::GPU);
-        (settings.domains.has(self.table.domain()) || explains_work) && settings.selects(self.name)
+        let is_asked = settings.domains.has(self.table.domain()) || explains_work;
+        (is_asked && settings.selects(self.name))
+            || (self.captures && settings.domains.has(Domains::KERNELS))
+    }
+
+    /// Where the next function is kept, if `function` is this wrapper.
+    pub fn beneath(&self, function: usize) -> Option<&'static AtomicUsize> {
+        (self.wrapper as usize == function).then_some(self.original)
     }
 
     /// Makes the wrapper call `original`, and returns its address.

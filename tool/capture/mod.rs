@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod gate;
+pub mod origin;
 pub mod process;
 pub mod streams;
 pub mod thread;

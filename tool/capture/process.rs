@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::gate;
@@ -33,6 +33,7 @@ pub struct Process {
     facts: Mutex<LazyWriter>,
     noticed: Mutex<HashSet<String>>,
     next_id: AtomicU64,
+    pub(super) threads_with_ids: AtomicUsize,
     /// Why the process could not join the trace.
     failure: Option<io::Error>,
 }
@@ -63,6 +64,7 @@ impl Process {
             pid,
             // 2^40 ids for each process; the first process has small ones.
             next_id: AtomicU64::new((u64::from(store.index) << 40) + 1),
+            threads_with_ids: AtomicUsize::new(0),
             store,
             names: Mutex::default(),
             calls: CallStreams::default(),

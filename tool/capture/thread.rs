@@ -2,33 +2,19 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
-use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{Ordering, compiler_fence};
 
+use super::Process;
 use super::clock::Clock;
+use super::origin::Origin;
 use super::streams::{APIS, Api, CallStream, LazyWriter};
-use super::{Process, gate};
-use crate::format::labels::Transfer;
 use crate::format::payload::Payload;
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
 use crate::sys::thread::{ExitHook, as_guest};
 use crate::sys::{self, lock};
-
-/// The call that GPU work comes from.
-#[derive(Clone, Copy, Debug)]
-pub struct Origin {
-    pub correlation_id: u64,
-    pub tid: u32,
-    /// Whether the capture was on when the call began. Its work follows it, whenever that runs.
-    pub recorded: bool,
-    pub under_hip: bool,
-    /// What the call says about a copy or fill, for when HIP performs it with a kernel.
-    pub direction: Transfer,
-    pub bytes: u64,
-}
 
 /// A ROCTx range that is open.
 #[derive(Clone, Copy)]
@@ -60,6 +46,10 @@ pub struct Thread {
     pub origin: Cell<Option<Origin>>,
     /// The id given to packets that the thread has reserved, which its next doorbell call will carry.
     pub reserved_id: Cell<u64>,
+    /// The first index of its latest reservation.
+    pub last_slot: Cell<u64>,
+    /// Whether it may have queued a kernel since its launching call began.
+    pub has_dispatched: Cell<bool>,
     pub ranges: RefCell<Vec<OpenRange>>,
 }
 
@@ -135,6 +125,8 @@ impl Thread {
             in_roctx: Cell::new(false),
             origin: Cell::new(None),
             reserved_id: Cell::new(0),
+            last_slot: Cell::new(0),
+            has_dispatched: Cell::new(false),
             ranges: RefCell::default(),
         }
     }
@@ -144,32 +136,39 @@ impl Thread {
     }
 
     /// A correlation or range id that is unique in the trace.
-    #[inline]
+    #[inline(always)]
     pub fn new_id(&self) -> u64 {
-        const BLOCK: u64 = 1024;
-        let (start, end) = self.ids.get();
-        let ids: Range<u64> = if start < end {
-            start..end
-        } else {
-            let start = self.process.take_ids(BLOCK);
-            start..start + BLOCK
-        };
-        self.ids.set((ids.start + 1, ids.end));
-        ids.start
+        let (next, end) = self.ids.get();
+        let next = if next < end { next } else { self.take_ids() };
+        self.ids.set((next + 1, self.ids.get().1));
+        next
     }
 
-    /// Where work that the thread submits now comes from. Outside a call that is known to queue
-    /// work, `id` supplies its correlation id.
-    #[inline]
-    pub fn origin_or(&self, id: impl FnOnce() -> u64) -> Origin {
-        self.origin.get().unwrap_or_else(|| Origin {
-            correlation_id: id(),
-            tid: self.tid.get(),
-            recorded: gate::is_open(),
-            under_hip: self.in_hip.get(),
-            direction: Transfer::Undirected,
-            bytes: 0,
-        })
+    #[cold]
+    #[inline(never)]
+    fn take_ids(&self) -> u64 {
+        const BLOCK: u64 = 1024;
+        if !self.has_ids() {
+            self.process.threads_with_ids.fetch_add(1, Ordering::SeqCst);
+        }
+        let first = self.process.take_ids(BLOCK);
+        self.ids.set((first, first + BLOCK));
+        first
+    }
+
+    fn has_ids(&self) -> bool {
+        self.ids.get().1 != 0
+    }
+
+    /// Whether no other thread has ever queued GPU work, for which it would have taken an id.
+    pub fn is_sole_launcher(&self) -> bool {
+        self.process.threads_with_ids.load(Ordering::SeqCst) == usize::from(self.has_ids())
+    }
+
+    /// For work that the thread submits now.
+    #[inline(always)]
+    pub fn new_origin(&self, correlation_id: u64) -> Origin {
+        Origin::new(correlation_id, self.tid.get(), self.in_hip.get())
     }
 
     /// Writes an event at the present time. Returns false, having counted it, if it was lost.

@@ -35,6 +35,11 @@ fn request() -> Option<&'static Request> {
     REQUEST.get_or_init(read).as_ref()
 }
 
+/// Whether the SDK has started for our sake.
+pub fn is_running() -> bool {
+    INITIALIZED.load(Relaxed)
+}
+
 fn client() -> Option<&'static Client> {
     CLIENT.get()?.as_ref()
 }

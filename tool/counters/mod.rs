@@ -23,11 +23,10 @@ pub mod sdk;
 pub mod set;
 pub mod watch;
 
-pub use self::client::{after_hsa_handshake, before_handshake, finish};
+pub use self::client::{after_hsa_handshake, before_handshake, finish, is_running};
 pub use self::dispatch::{owns_queues, settle};
 
 use self::name::CounterName;
-pub use self::sampler::is_sampling;
 use crate::capture::notice;
 
 pub const NO_HANDSHAKE: &str = "this HSA runtime makes no handshake with rocprofiler-register, so \

@@ -109,10 +109,6 @@ pub fn create(
     Ok(())
 }
 
-pub fn is_sampling() -> bool {
-    SAMPLER.get().is_some()
-}
-
 /// Inside the first `hsa_init`, so the first sample is from before any of the program's work.
 pub fn start(interval: Duration) {
     extern "C" fn at_exit() {

@@ -4,6 +4,7 @@ pub mod api;
 pub mod events;
 pub mod ioctls;
 pub mod labels;
+pub mod operation;
 pub mod packet;
 pub mod payload;
 pub mod schema;

@@ -3,6 +3,7 @@
 //! When a process is killed in `write`, the kernel stops at a page boundary of the file. Readers
 //! refuse a whole trace over one cut packet, so packets end at those boundaries.
 
+use super::operation::Sink;
 use super::payload::{Out, Payload};
 use super::schema::{Class, Event};
 
@@ -102,12 +103,15 @@ pub struct Packer {
     discarded: u64,
     /// Whether `bytes` begin their file. Its first packet must show no loss, or babeltrace2 2.1 hides it.
     starts_file: bool,
+    /// The events that were added as a [`Sink`].
+    pub grouped_events: u64,
 }
 
 impl Packer {
     /// Starts a file whose events all have the same `time`.
     pub fn new(class: Class, owner: Owner, time: u64) -> Self {
-        Self { class, owner, bytes: Vec::new(), packet: 0, time, discarded: 0, starts_file: true }
+        let (bytes, starts_file) = (Vec::new(), true);
+        Self { class, owner, bytes, packet: 0, time, discarded: 0, starts_file, grouped_events: 0 }
     }
 
     /// Continues after the committed bytes of a staging buffer, which belong at `offset` in their
@@ -133,7 +137,12 @@ impl Packer {
                 size => packet += size,
             }
         }
-        Some(Self { class, owner, bytes, packet, time, discarded, starts_file: offset == 0 })
+        let starts_file = offset == 0;
+        Some(Self { class, owner, bytes, packet, time, discarded, starts_file, grouped_events: 0 })
+    }
+
+    pub fn time(&self) -> u64 {
+        self.time
     }
 
     /// Dates the further events no earlier than `time`.
@@ -145,14 +154,19 @@ impl Packer {
     }
 
     pub fn push<E: Event>(&mut self, event: &E) {
-        let size = EVENT_HEADER + event.size();
+        let time = self.time;
+        put_event(self.grow(EVENT_HEADER + event.size()), E::CLASS.id, time, event);
+    }
+
+    /// Makes room for `size` bytes of events.
+    fn grow(&mut self, size: usize) -> &mut [u8] {
         let end = self.bytes.len();
         if self.packet == end || end + size > end.next_multiple_of(PAGE) {
             self.turn(size);
         }
         let start = self.bytes.len();
         self.bytes.resize(start + size, 0);
-        put_event(&mut self.bytes[start..], E::CLASS.id, self.time, event);
+        &mut self.bytes[start..]
     }
 
     /// The closed packets. If events were lost, they end with an empty packet that has the total.
@@ -187,5 +201,15 @@ impl Packer {
             close(&mut self.bytes[self.packet..], content, self.time, discarded);
         }
         self.packet = self.bytes.len();
+    }
+}
+
+impl Sink for Packer {
+    fn put(&mut self, [first, last]: [u64; 2], count: u64, events: &impl Payload) -> bool {
+        self.advance(first);
+        events.put(&mut Out(self.grow(events.size())));
+        self.time = last;
+        self.grouped_events += count;
+        true
     }
 }

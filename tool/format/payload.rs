@@ -86,10 +86,12 @@ named_numbers! {
 
 /// A string. It is cut to [`MAX_STRING`].
 impl Payload for &[u8] {
+    #[inline]
     fn size(&self) -> usize {
         self.len().min(MAX_STRING) + 1
     }
 
+    #[inline]
     fn put(&self, out: &mut Out) {
         Whole(&self[..self.size() - 1]).put(out);
     }
@@ -107,6 +109,7 @@ impl Payload for Whole<'_> {
         self.0.len() + 1
     }
 
+    #[inline]
     fn put(&self, out: &mut Out) {
         // The program can change the text after we measured it, and a NUL inside would derail readers.
         for byte in out.bytes(self.0) {

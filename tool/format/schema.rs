@@ -81,12 +81,12 @@ macro_rules! events {
             }
 
             impl $(<$life>)? $crate::format::payload::Payload for $type $(<$life>)? {
-                #[inline]
+                #[inline(always)]
                 fn size(&self) -> usize {
                     0 $($(+ self.$context.size())*)? $(+ self.$field.size())*
                 }
 
-                #[inline]
+                #[inline(always)]
                 fn put(&self, out: &mut $crate::format::payload::Out) {
                     $($(self.$context.put(out);)*)?
                     $(self.$field.put(out);)*

@@ -39,6 +39,11 @@ impl Gpu {
         agents.iter().find(|agent| agent.handle == handle).map(|agent| agent.id)
     }
 
+    pub(super) fn agent_handle(&self, id: u32) -> Option<u64> {
+        let agents = self.agents.read().unwrap_or_else(PoisonError::into_inner);
+        agents.get(id as usize).map(|agent| agent.handle)
+    }
+
     pub(super) fn discover_agents(&self) {
         extern "C" fn push(agent: u64, handles: *mut c_void) -> Status {
             // SAFETY: the pointer is to the vector below.

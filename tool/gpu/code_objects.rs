@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::Gpu;
+use super::address_map::AddressMap;
 use super::executable::{self, CodeObject};
-use super::flight::AddressMap;
 use super::registers::Registers;
 use crate::capture::{Process, notice};
 use crate::format::events::{CodeObjectLoad, CodeObjectUnload, KernelSymbol};
@@ -45,9 +47,30 @@ enum Kernel {
 
 /// By the address that a packet names them by.
 #[derive(Default)]
-pub struct Kernels(AddressMap<u64, Kernel>);
+pub struct Kernels(AddressMap<Kernel>);
+
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+/// Rises whenever an address stops standing for the kernel that it did.
+#[inline(always)]
+pub fn generation() -> u64 {
+    GENERATION.load(Acquire)
+}
 
 impl Kernels {
+    pub fn knows(&self, address: u64) -> bool {
+        self.0.contains_key(&address)
+    }
+
+    pub fn clear(&mut self) {
+        self.forget(&(0..u64::MAX));
+    }
+
+    fn forget(&mut self, range: &Range<u64>) {
+        self.0.retain(|address, _| !range.contains(address));
+        GENERATION.fetch_add(1, Release);
+    }
+
     #[inline]
     pub fn identify(&mut self, process: &Process, address: u64) -> Identity {
         let Some(kernel) = self.0.get_mut(&address) else {
@@ -123,14 +146,14 @@ impl Gpu {
         }
         lock(&self.code).insert(executable, loaded);
         // This also gives an address that an unloaded kernel had its new name.
-        lock(&self.flight).kernels.0.extend(
+        lock(&self.kernels).0.extend(
             symbols.into_iter().map(|kernel| (kernel.address, Kernel::Loaded(kernel.name))),
         );
     }
 
     pub(super) fn code_unloaded(&self, executable: u64) {
         for (code_object, range) in lock(&self.code).remove(&executable).unwrap_or_default() {
-            lock(&self.flight).kernels.0.retain(|address, _| !range.contains(address));
+            lock(&self.kernels).forget(&range);
             self.process.fact(&CodeObjectUnload { code_object });
         }
     }

@@ -1,21 +1,19 @@
 //! The thread that takes finished work off the GPUs and writes it. It sleeps while there is none.
 
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Gpu;
-use super::flight::Report;
-use super::operation::Operation;
-use super::output::Output;
-use super::queue::Queue;
-use super::rocr;
-use super::ticks::Converter;
+use super::output::{Mailed, Output};
+use super::queues::Queue;
+use super::timing::Track;
 use crate::capture::notice;
+use crate::store::notes::Note;
 use crate::store::staging::Count;
 use crate::sys::thread::as_guest;
 use crate::sys::{self, boot_time, lock};
@@ -25,17 +23,50 @@ const TICK: Duration = Duration::from_millis(4);
 const HOLD_NS: u64 = 5_000_000;
 /// Waking the thread costs the submitter a system call, so it stays up a while after the last work.
 const LINGER_NS: u64 = 100_000_000;
-/// Submitters wait for the flight's lock while a batch is collected.
-const BATCH: usize = 64;
+/// A thread that returns from a wait needs the track's lock, so that is held for this many notes.
+const BATCH: usize = 512;
+/// Of one track in one round, so that one busy queue does not keep the others waiting.
+const BATCHES: usize = 256;
+
+/// While this is false, no GPU work is under way. It is a static because every launch reads it.
+static AWAKE: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn is_awake() -> bool {
+    AWAKE.load(Relaxed)
+}
+
+/// For a submitter whose work has been made visible by a sequentially consistent write.
+#[inline(always)]
+pub fn wake() {
+    if !AWAKE.load(SeqCst) {
+        nudge();
+    }
+}
+
+pub fn wake_after_stores() {
+    fence(SeqCst);
+    wake();
+}
+
+#[cold]
+#[inline(never)]
+fn nudge() {
+    if let Some(gpu) = Gpu::get().filter(|_| !AWAKE.swap(true, SeqCst)) {
+        as_guest(|| gpu.collector.start(gpu).map(|(thread, _)| thread.unpark()));
+    }
+}
+
+pub fn forget_in_child() {
+    AWAKE.store(false, Relaxed);
+}
 
 #[derive(Default)]
 pub struct Collector {
     /// With its mailbox for operations that were timed elsewhere. It parks between rounds: waiting on
     /// the channel would first spin, on a core that the program may need.
-    thread: OnceLock<Option<(Thread, Sender<Operation>)>>,
-    awake: AtomicBool,
-    /// Whether the thread knows that a queue is behind.
-    hurrying: AtomicBool,
+    thread: OnceLock<Option<(Thread, Sender<Mailed>)>>,
+    rounds: AtomicU64,
     flushes_asked: AtomicU64,
     flushes_done: AtomicU64,
     /// Whether the runtime may be called; held while the thread does so.
@@ -43,34 +74,14 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// Called after every submission.
-    #[inline]
-    pub fn wake(&self, gpu: &'static Gpu) {
-        if !self.awake.load(SeqCst) && !self.awake.swap(true, SeqCst) {
-            self.nudge(gpu);
-        }
-    }
-
-    /// A queue has packets waiting.
-    pub fn hurry(&self, gpu: &'static Gpu) {
-        if !self.hurrying.swap(true, SeqCst) {
-            self.awake.store(true, SeqCst);
-            self.nudge(gpu);
-        }
-    }
-
-    pub fn submit(&self, gpu: &'static Gpu, operation: Operation) {
+    pub fn submit(&self, gpu: &'static Gpu, operation: Mailed) {
         gpu.process.count(Count::Held, 2);
         self.start(gpu).map(|(_, mailbox)| mailbox.send(operation));
-        self.wake(gpu);
-    }
-
-    fn nudge(&self, gpu: &'static Gpu) {
-        self.start(gpu).inspect(|(thread, _)| thread.unpark());
+        wake_after_stores();
     }
 
     /// `None` if the thread cannot be started.
-    pub fn start(&self, gpu: &'static Gpu) -> Option<&(Thread, Sender<Operation>)> {
+    pub fn start(&self, gpu: &'static Gpu) -> Option<&(Thread, Sender<Mailed>)> {
         let start = || {
             let (sender, receiver) = crossbeam_channel::unbounded();
             let thread = sys::thread::spawn("rocprof-gpu", move || run(gpu, &receiver));
@@ -86,13 +97,24 @@ impl Collector {
     /// sleeping thread, which has nothing to write.
     pub fn flush(&self, patience_ms: u64) {
         let ticket = self.flushes_asked.fetch_add(1, SeqCst) + 1;
-        if self.awake.load(SeqCst)
-            && let Some(Some((thread, _))) = self.thread.get()
-        {
-            thread.unpark();
-        }
+        self.hurry_until(patience_ms, || self.flushes_done.load(SeqCst) >= ticket);
+    }
+
+    /// Waits for one whole round, or until it has done enough.
+    pub fn await_round(&self, is_enough: impl Fn() -> bool) {
+        const PATIENCE_MS: u64 = 200;
+        let whole = self.rounds.load(SeqCst) + 2;
+        self.hurry_until(PATIENCE_MS, || is_enough() || self.rounds.load(SeqCst) >= whole);
+    }
+
+    fn hurry_until(&self, patience_ms: u64, is_done: impl Fn() -> bool) {
+        let Some(Some((thread, _))) = self.thread.get() else { return };
         sys::retry(patience_ms, || {
-            (!self.awake.load(SeqCst) || self.flushes_done.load(SeqCst) >= ticket).then_some(())
+            let is_done = !AWAKE.load(SeqCst) || is_done();
+            if !is_done {
+                thread.unpark();
+            }
+            is_done.then_some(())
         });
     }
 
@@ -105,113 +127,129 @@ impl Collector {
         sys::lock_soon(&self.runtime_is_up)
     }
 
-    /// At exit. What finishes from now on could not be written any more, and stays "unfinished".
+    /// At exit. What finishes from now on stays "unfinished", unless the program waits for it.
     pub fn stop(&self) {
         self.keep_out().iter_mut().for_each(|up| **up = false);
         self.flush(1000);
     }
 }
 
-/// Gives the work of one queue, or all work, a moment to finish, since it is about to be cut off.
-/// For all work, it also waits until that is written.
-pub fn settle(gpu: &'static Gpu, queue: Option<&Queue>) {
+/// Gives the work of one track, or all work, a moment to finish, since it is about to be cut off.
+pub fn await_work(gpu: &Gpu, only: Option<&Arc<Track>>) {
     const PATIENCE_MS: u64 = 2000;
     const STALLED_NS: u64 = 250_000_000;
-    let (mut last, mut progress) = (usize::MAX, boot_time());
+    let mut tracks = only.map_or_else(|| gpu.tracks().clone(), |track| vec![Arc::clone(track)]);
+    tracks.retain(|track| !track.is_closed());
+    let (mut last, mut since) = (u64::MAX, boot_time());
     sys::retry(PATIENCE_MS, || {
-        let Some(mut flight) = sys::lock_soon(&gpu.flight) else { return Some(()) };
-        let only = queue.map(|queue| queue.track);
-        let reaped: usize = only
-            .map_or(0..flight.tracks.len(), |track| track..track + 1)
-            .map(|track| flight.reap(track, usize::MAX))
-            .sum();
-        let awaited = flight.awaited(only);
-        if reaped > 0 || awaited != last {
-            (last, progress) = (awaited, boot_time());
+        tracks.iter().for_each(|track| track.harvest_unless_busy(gpu));
+        let progress = tracks.iter().map(|track| track.progress()).sum();
+        if progress != last {
+            (last, since) = (progress, boot_time());
         }
-        let behind = gpu
-            .queues
-            .all()
-            .any(|one| only.is_none_or(|track| track == one.track) && one.behind.load(SeqCst));
-        ((awaited == 0 && !behind) || boot_time() - progress > STALLED_NS).then_some(())
+        let is_done = tracks.iter().all(|track| track.is_settled())
+            && (only.is_some() || !gpu.signals.reap_relays());
+        (is_done || boot_time() - since > STALLED_NS).then_some(())
     });
-    if queue.is_none() {
-        gpu.collector.flush(10_000);
-    }
 }
 
-fn run(gpu: &'static Gpu, mailbox: &Receiver<Operation>) {
+/// Gives all work a moment to finish, and waits until that is written.
+pub fn finish_work(gpu: &Gpu) {
+    await_work(gpu, None);
+    if !gpu.tracks().is_empty() {
+        // Chunks that were handed back are recycled only in a round.
+        wake_after_stores();
+    }
+    gpu.collector.flush(10_000);
+}
+
+fn run(gpu: &'static Gpu, mailbox: &Receiver<Mailed>) {
     let collector = &gpu.collector;
-    let mut output = Output::new(gpu.process);
-    let mut reports = Vec::new();
+    let mut round = Round { gpu, output: Output::new(gpu.process), timed: Vec::new() };
     let mut last_work = boot_time();
     loop {
         let (now, flush) = (boot_time(), collector.flushes_asked.load(SeqCst));
-        // A panic is counted; the thread must go on, or a queue that is behind would never move.
-        let pause = as_guest(|| {
-            mailbox.try_iter().for_each(|operation| output.add(operation));
-            let pause = collect(gpu, &mut reports, &mut output);
-            let flushing = flush > collector.flushes_done.load(SeqCst);
-            output.release(if flushing { u64::MAX } else { now.saturating_sub(HOLD_NS) });
-            pause
+        // A panic is counted; the thread must go on, or a packet that has stalled would never run.
+        as_guest(|| {
+            mailbox.try_iter().for_each(|operation| round.output.add_mailed(operation));
+            round.run(now.saturating_sub(HOLD_NS), flush > collector.flushes_done.load(SeqCst));
         });
         collector.flushes_done.store(flush, SeqCst);
+        collector.rounds.fetch_add(1, SeqCst);
         let is_busy = || {
-            let flight = lock(&gpu.flight);
-            flight.awaited(None) > 0 || !flight.reports.is_empty() || !mailbox.is_empty()
+            !mailbox.is_empty()
+                || collector.flushes_asked.load(SeqCst) > flush
+                || (*lock(&collector.runtime_is_up) && has_work(gpu))
         };
-        if output.take_activity() || is_busy() {
+        if round.output.take_activity() || is_busy() {
             last_work = now;
         }
-        if now.saturating_sub(last_work) > LINGER_NS && !collector.hurrying.load(SeqCst) {
+        if now.saturating_sub(last_work) > LINGER_NS {
             // Whoever submits after this store wakes us; whoever did before is seen by the test.
-            collector.awake.store(false, SeqCst);
+            AWAKE.store(false, SeqCst);
             if !is_busy() {
                 thread::park();
             }
-            collector.awake.store(true, SeqCst);
+            AWAKE.store(true, SeqCst);
             last_work = boot_time();
         } else {
-            thread::park_timeout(pause.unwrap_or(TICK));
+            thread::park_timeout(TICK);
         }
     }
 }
 
-/// Moves finished work to the output and waiting packets to the hardware. Returns when to look again.
-fn collect(gpu: &Gpu, reports: &mut Vec<Report>, output: &mut Output) -> Duration {
-    let runtime_is_up = lock(&gpu.collector.runtime_is_up);
-    let Some(rate) = runtime_is_up.then(rocr::clock_rate).flatten() else {
-        gpu.collector.hurrying.store(false, SeqCst);
-        return TICK;
-    };
-    let mut converter = Converter::new(rate);
-    let tracks = lock(&gpu.flight).tracks.len();
-    for track in 0..tracks {
-        // Bounded, so that one busy queue does not keep the others waiting.
-        for _ in 0..1024 {
-            let mut flight = lock(&gpu.flight);
-            let reaped = flight.reap(track, BATCH);
-            std::mem::swap(reports, &mut flight.reports);
-            drop(flight);
-            for report in reports.drain(..) {
-                match report {
-                    Report::Finished(mut operation, agent) => {
-                        operation.times = converter.nanoseconds(agent, operation.times);
-                        output.add(operation);
-                    }
-                    Report::QueueDestroyed(queue) => output.retire(queue),
-                }
-            }
-            if reaped < BATCH {
-                break;
-            }
+/// The queues come first: what has been published by then has its notes.
+fn has_work(gpu: &Gpu) -> bool {
+    gpu.queues.have_unpublished()
+        || gpu
+            .tracks()
+            .iter()
+            .any(|track| !track.is_settled() || track.has_timed() || track.is_closed())
+        || gpu.signals.reap_relays()
+}
+
+struct Round {
+    gpu: &'static Gpu,
+    output: Output,
+    timed: Vec<&'static Note>,
+}
+
+impl Round {
+    /// Writes the events up to `until`, or with `flushing` all that there are.
+    fn run(&mut self, until: u64, flushing: bool) {
+        let gpu = self.gpu;
+        let runtime_is_up = lock(&gpu.collector.runtime_is_up);
+        let tracks = gpu.tracks().clone();
+        for track in tracks.iter().filter(|track| *runtime_is_up || track.is_closed()) {
+            self.collect(track, *runtime_is_up, flushing);
+        }
+        self.output.release(until, flushing);
+        if *runtime_is_up {
+            gpu.signals.reap_relays();
+            gpu.chunks.recycle();
+            gpu.queues.hardware.with_all(|all| all.for_each(Queue::rescue));
         }
     }
-    gpu.collector.hurrying.store(false, SeqCst);
-    let Some(smallest_ring) = gpu.queues.all().filter_map(|queue| queue.catch_up(gpu)).min() else {
-        return TICK;
-    };
-    gpu.collector.hurrying.store(true, SeqCst);
-    // Before a quarter of the ring can have run, at a microsecond a packet.
-    Duration::from_micros(smallest_ring / 4).clamp(Duration::from_micros(50), TICK)
+
+    fn collect(&mut self, track: &Arc<Track>, runtime_is_up: bool, flushing: bool) {
+        let (gpu, is_closed) = (self.gpu, track.is_closed());
+        let batches = if flushing { 16 * BATCHES } else { BATCHES };
+        for _ in 0..batches {
+            let progress = track.progress();
+            let not_before = track.collect(gpu, BATCH as u64, &mut self.timed);
+            self.output.add_notes(track.place, &self.timed, not_before);
+            self.timed.clear();
+            if track.progress() - progress < BATCH as u64 / 2 {
+                break;
+            }
+            if runtime_is_up && gpu.chunks.are_scarce() {
+                gpu.chunks.recycle();
+            }
+        }
+        if is_closed {
+            self.output.retire(track.place.queue);
+            let mut tracks = gpu.tracks.write().unwrap_or_else(PoisonError::into_inner);
+            tracks.retain(|other| !Arc::ptr_eq(other, track));
+        }
+    }
 }

@@ -3,19 +3,39 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::Gpu;
-use super::flight::{COPIES, Hold};
-use super::operation::{Operation, Stream, Work};
+use super::losses::Loss;
 use super::rocr::{SUCCESS, Status};
-use super::signal::Signal;
+use super::timing::{Claim, Pen};
+use super::{Gpu, collector, launches};
 use crate::capture::Thread;
 use crate::format::labels::Transfer;
-use crate::sys::fork_local::ForkLocal;
-use crate::sys::lock;
+use crate::format::operation::{Operation, Place, Stream, Work};
+use crate::settings::Domains;
 use crate::sys::thread::as_guest;
+use crate::sys::{lock, memory};
 
 /// Copies have no queue, so each GPU gets a lane for each direction.
-static LANES: ForkLocal<Mutex<HashMap<(u32, Transfer), u32>>> = ForkLocal::new();
+#[derive(Default)]
+pub struct Lanes(Mutex<HashMap<(u32, Transfer), Lane>>);
+
+struct Lane {
+    place: Place,
+    /// A lane keeps its id when the runtime is started again, but not its track.
+    pen: Option<Pen>,
+}
+
+impl Lanes {
+    pub fn return_chunks(&self) {
+        lock(&self.0).values_mut().flat_map(|lane| &mut lane.pen).for_each(Pen::return_chunk);
+    }
+
+    pub fn forget_runtime(&self) {
+        lock(&self.0).values_mut().for_each(|lane| lane.pen = None);
+    }
+}
+
+/// How many signals a copy waits for, and the address of their list.
+pub type Dependencies = (u32, usize);
 
 pub struct Copy {
     agent: u32,
@@ -58,105 +78,109 @@ impl Copy {
 /// Has `start` begin a copy, with the completion signal that it is given, and awaits that copy.
 ///
 /// # Safety
-/// `signal` must be 0 or the program's completion signal for it.
+/// As for [`note_awaited`].
 pub unsafe fn trace(
     signal: u64,
+    dependencies: Dependencies,
     describe: impl FnOnce(&Gpu) -> Copy,
     start: impl FnOnce(u64) -> Status,
 ) -> Status {
     // SAFETY: by the caller's promise.
-    let Some(watched) = (unsafe { Watched::new(signal, describe) }) else { return start(signal) };
-    let status = start(watched.signal.handle());
+    unsafe { note_awaited(dependencies) };
+    let Some(watched) = Watched::new(signal, describe) else { return start(signal) };
+    let status = start(watched.signal);
     watched.confirm(status);
     status
+}
+
+/// # Safety
+/// The program must not unmap the list during its call.
+pub unsafe fn note_awaited((count, list): Dependencies) {
+    // SAFETY: by the caller's promise.
+    let bytes = (count > 0).then(|| unsafe { memory::bytes(list, count as usize * 8) }).flatten();
+    if let Some((gpu, bytes)) = Gpu::get().zip(bytes) {
+        let handles = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
+        as_guest(|| gpu.signals.note_awaited(handles));
+    }
 }
 
 /// A copy that is awaited, and that the runtime has yet to accept.
 pub struct Watched {
     gpu: &'static Gpu,
-    index: u64,
+    /// `None` if we do not know its signal. The runtime may refuse that, and then nothing is lost.
+    claim: Option<Claim>,
     bytes: u64,
     /// The completion signal to give to the runtime.
-    pub signal: Signal,
+    pub signal: u64,
 }
 
 impl Watched {
     /// `None` if the copy is not to be recorded.
-    ///
-    /// # Safety
-    /// `signal` must be 0 or the program's completion signal for it.
-    pub unsafe fn new(signal: u64, describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
-        let watched = as_guest(|| {
+    pub fn new(signal: u64, describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
+        let watch = || {
             let (gpu, thread) = (Gpu::get()?, Thread::current()?);
-            // The runtime answers a bad handle with an error, so we must not fault on it.
-            // SAFETY: by the caller's promise, and the probe.
-            let signal = unsafe { Signal::new(signal) }
-                .filter(|_| crate::sys::memory::is_readable(signal as usize))?;
-            let copy = describe(gpu);
-            let bytes = copy.bytes;
-            let (index, signal) = watch(gpu, thread, signal, copy)?;
-            Some(Self { gpu, index, bytes, signal })
+            let watched = Self::note(gpu, thread, signal, describe(gpu));
+            if watched.is_none() {
+                gpu.signals.vacate(signal);
+            }
+            watched
+        };
+        as_guest(watch).flatten()
+    }
+
+    fn note(gpu: &'static Gpu, thread: &Thread, signal: u64, copy: Copy) -> Option<Self> {
+        let Copy { agent, direction, bytes } = copy;
+        let origin = launches::origin_of_work(thread, false, || {
+            let id = thread.new_id();
+            crate::roctx::note_launch(thread, id);
+            id
         });
-        watched.flatten()
+        // The runtime does nothing for an empty copy, not even complete its signal.
+        if !origin.is_recorded() || bytes == 0 || !gpu.records(Domains::COPIES) {
+            return None;
+        }
+        if !gpu.signals.knows(signal) {
+            return Some(Self { gpu, claim: None, bytes, signal });
+        }
+        let operation = Operation {
+            stream: Stream::of_transfer(origin.is_under_hip()),
+            correlation_id: origin.correlation_id,
+            tid: origin.tid(),
+            label: direction as u32,
+            work: Work::Transfer { bytes },
+        };
+        let mut lanes = lock(&gpu.copies.0);
+        let Lane { place, pen } = lanes.entry((agent, direction)).or_insert_with(|| Lane {
+            place: Place { agent, queue: gpu.process.new_queue_id() },
+            pen: None,
+        });
+        let pen = pen.get_or_insert_with(|| Pen::new(gpu, *place, None));
+        let ticket = pen.ticket(gpu)?;
+        Pen::write(ticket, &operation, false);
+        let claim = gpu.signals.claim(signal, ticket, pen.track(), gpu.agent_handle(agent));
+        pen.advance();
+        collector::wake_after_stores();
+        let signal =
+            if let Claim::Relayed(_) = claim.as_ref()? { ticket.signal().handle() } else { signal };
+        Some(Self { gpu, claim, bytes, signal })
     }
 
     /// Takes the runtime's answer.
     pub fn confirm(self, status: Status) {
-        as_guest(|| {
-            lock(&self.gpu.flight).confirm(self.index, status == SUCCESS);
-            self.gpu.collector.wake(self.gpu);
-        });
-        if status == SUCCESS
+        let Self { gpu, claim, bytes, .. } = self;
+        let accepted = status == SUCCESS;
+        match claim {
+            Some(claim) => drop(as_guest(|| gpu.signals.confirm(claim, accepted))),
+            None if accepted => Loss::UnknownSignal.count(gpu.process, 1),
+            None => {}
+        }
+        if accepted
             && let Some(thread) = Thread::known()
             && let Some(mut origin) = thread.origin.get()
         {
             // If HIP does the rest of its call with a kernel, that one moves only what is left.
-            origin.bytes = origin.bytes.saturating_sub(self.bytes);
+            origin.bytes = origin.bytes.saturating_sub(bytes);
             thread.origin.set(Some(origin));
         }
     }
-}
-
-/// Returns the copy's place in its track and the signal to use, if it is to be recorded.
-fn watch(gpu: &Gpu, thread: &Thread, original: Signal, copy: Copy) -> Option<(u64, Signal)> {
-    let origin = thread.origin_or(|| {
-        let id = thread.new_id();
-        crate::roctx::note_launch(thread, id);
-        id
-    });
-    // The runtime does nothing for an empty copy, not even complete its signal.
-    let wanted = origin.recorded
-        && copy.bytes > 0
-        && gpu.process.settings.domains.has(crate::settings::Domains::COPIES);
-    if !wanted {
-        lock(&gpu.flight).vacate(original.handle());
-        return None;
-    }
-    let Copy { agent, direction, bytes } = copy;
-    let queue = *lock(LANES.get_or_init(Mutex::default))
-        .entry((agent, direction))
-        .or_insert_with(|| gpu.process.new_queue_id());
-    let mut flight = lock(&gpu.flight);
-    let (signal, hold) = if flight.can_borrow(original) {
-        (original, Hold::Borrowed)
-    } else if let Some(signal) = Signal::create(true) {
-        (signal, Hold::Relayed(Some(original)))
-    } else {
-        flight.count_untimed();
-        return None;
-    };
-    let operation = Operation {
-        stream: Stream::of_transfer(origin.under_hip),
-        correlation_id: origin.correlation_id,
-        tid: origin.tid,
-        agent,
-        queue,
-        label: direction as u32,
-        work: Work::Transfer { bytes },
-        times: [0; 2],
-        metrics: Box::default(),
-    };
-    flight.watch(COPIES, signal, hold, Some(operation));
-    flight.tracks[COPIES].written += 1;
-    Some((flight.tracks[COPIES].watched, signal))
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::dispatch::{Packet, describe};
 use super::journal::Journal;
-use super::operation::{Geometry, Operation, Work};
-use super::queue::Feed;
-use super::{Gpu, packet_origin};
+use super::launches::packet_origin;
+use super::output::Mailed;
+use super::queues::Describer;
+use super::{Gpu, timing};
 use crate::capture::Thread;
 use crate::format::events;
+use crate::format::operation::{Geometry, Operation, Place, Work};
 use crate::sys::lock;
 
 pub struct Launch {
@@ -21,6 +22,7 @@ pub struct Launch {
 /// Work that is reported as unfinished unless it is given to [`Delegate::finish`].
 pub struct Launched {
     operation: Operation,
+    place: Place,
     journal_entry: Option<u32>,
 }
 
@@ -34,7 +36,7 @@ impl Launched {
 #[derive(Default)]
 pub struct Delegate {
     /// By the runtime's queue id.
-    feeds: HashMap<u64, Feed>,
+    queues: HashMap<u64, (Place, Describer)>,
     journal: Journal,
 }
 
@@ -44,23 +46,22 @@ impl Delegate {
         let thread = Thread::current()?;
         let origin = packet_origin(thread);
         thread.reserved_id.set(0);
-        let feed = self.feeds.entry(launch.hsa_queue).or_insert_with(|| {
-            let mut feed = Feed::default();
-            (feed.id, feed.agent) = (gpu.process.new_queue_id(), launch.agent);
+        let (place, describer) = self.queues.entry(launch.hsa_queue).or_insert_with(|| {
+            let place = Place { agent: launch.agent, queue: gpu.process.new_queue_id() };
             // The SDK does not tell a queue's size.
             gpu.process.fact(&events::Queue {
-                queue_id: feed.id,
-                agent_id: feed.agent,
+                queue_id: place.queue,
+                agent_id: place.agent,
                 hsa_id: launch.hsa_queue,
                 size: 0,
             });
-            feed
+            (place, Describer::default())
         });
-        let packet = Packet::kernel(launch.kernel_object, launch.geometry);
-        let operation = origin
-            .recorded
-            .then(|| describe(gpu, &mut lock(&gpu.flight), feed, &packet, origin))??;
-        Some(Launched { journal_entry: self.journal.note(gpu.process, &operation), operation })
+        let identify = || lock(&gpu.kernels).identify(gpu.process, launch.kernel_object);
+        let kernel = origin.is_recorded().then(identify)?;
+        let operation = describer.describe(gpu, kernel, launch.geometry, &origin)?;
+        let journal_entry = self.journal.note(gpu.process, &operation, *place);
+        Some(Launched { operation, place: *place, journal_entry })
     }
 
     pub fn finish(
@@ -70,7 +71,11 @@ impl Delegate {
         times: [u64; 2],
         metrics: Box<[f64]>,
     ) {
-        gpu.submit(Operation { times, metrics, ..launched.operation });
-        launched.journal_entry.inspect(|&entry| self.journal.clear(entry));
+        let Launched { operation, place, journal_entry } = launched;
+        let times = timing::plausible(gpu.process, times, operation.correlation_id);
+        gpu.collector.submit(gpu, Mailed { operation, place, times, metrics });
+        if let Some(entry) = journal_entry {
+            self.journal.clear(entry);
+        }
     }
 }

@@ -1,12 +1,12 @@
-//! Notes submitted work in staging files, so that what never finished can be named after a crash.
+//! Lists the work that rocprofiler-sdk times for us in staging files, so that what never finished can
+//! be named after a crash.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::operation::Operation;
 use crate::capture::Process;
+use crate::format::operation::{Operation, Place};
 use crate::store::staging::{JournalPage, Submission};
 use crate::sys::mapping::Mapping;
-use crate::sys::prefetch;
 use crate::sys::thread::as_guest;
 
 #[derive(Default)]
@@ -21,18 +21,16 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn note(&mut self, process: &Process, operation: &Operation) -> Option<u32> {
+    pub fn note(&mut self, process: &Process, operation: &Operation, place: Place) -> Option<u32> {
         let index = self.free.pop().or_else(|| self.grow(process))?;
         self.sequence += 1;
         let entry = self.entry(index);
         entry.correlation_id.store(operation.correlation_id, Relaxed);
         entry.label.store(operation.label, Relaxed);
-        entry.agent.store(operation.agent, Relaxed);
-        entry.queue.store(operation.queue, Relaxed);
+        entry.agent.store(place.agent, Relaxed);
+        entry.queue.store(place.queue, Relaxed);
         entry.tid.store(operation.tid, Relaxed);
         entry.sequence.store(self.sequence, Release);
-        // The collector wrote the next one last, on another core.
-        self.free.last().inspect(|&&next| prefetch(self.entry(next)));
         Some(index)
     }
 

@@ -1,55 +1,65 @@
 //! Kernels, copies and code objects, for any program that runs on HSA.
 //!
 //! ```text
-//! doorbell -> queue (meters packets) -> dispatch (gives each a signal) -+
-//! copies ---------------------------------------------------------------+-> flight (awaits them)
-//!                                collector thread: flight -> order -> output -> streams
+//! hooks -+-> queues (see each packet first) -+-> timing: a note for each piece of work, then its times
+//!        +-> copies -------------------------+
+//!                                collector thread: timing -> output -> streams
 //! ```
 
+mod address_map;
 mod agents;
 mod code_objects;
 mod collector;
 mod copies;
 mod delegate;
-mod dispatch;
 mod executable;
-mod flight;
-mod hooks;
+pub mod hooks;
 mod journal;
+pub mod launches;
+mod losses;
 mod newer;
-mod operation;
-mod order;
 mod output;
-mod queue;
+mod packet;
+mod queues;
 mod registers;
+mod ring;
 mod rocr;
 mod signal;
-mod ticks;
+mod timing;
 
-use std::sync::{Mutex, RwLock};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 pub use self::agents::Agent;
 pub use self::code_objects::FOLDER as CODE_OBJECTS_FOLDER;
 use self::collector::Collector;
 pub use self::delegate::{Delegate, Launch, Launched};
-use self::flight::Flight;
-pub use self::hooks::install;
-pub use self::operation::{Geometry, Operation, Stream, Work};
-use self::queue::Queues;
-use crate::capture::thread::Origin;
-use crate::capture::{Process, Thread};
+use self::queues::Queues;
+pub use self::queues::is_doorbell;
+use self::timing::{Chunks, Signals, Track};
+use crate::capture::Process;
 use crate::settings::Domains;
 use crate::sys::fork_local::ForkLocal;
+
+/// With this variable, HIP writes to a doorbell itself, and we would never learn that it has.
+pub const DIRECT_DOORBELL: &str = "DEBUG_CLR_DIRECT_DOORBELL";
 
 /// A forked child has none: it cannot use its parent's queues, and our hooks only forward there.
 static GPU: ForkLocal<Gpu> = ForkLocal::new();
 
 pub struct Gpu {
     process: &'static Process,
+    is_active: AtomicBool,
+    watches_queues: AtomicBool,
     agents: RwLock<Vec<Agent>>,
-    queues: Queues,
-    flight: Mutex<Flight>,
     code: Mutex<code_objects::Loaded>,
+    kernels: Mutex<code_objects::Kernels>,
+    queues: Queues,
+    copies: copies::Lanes,
+    tracks: RwLock<Vec<Arc<Track>>>,
+    chunks: Chunks,
+    signals: Signals,
     collector: Collector,
 }
 
@@ -57,10 +67,16 @@ impl Gpu {
     fn start(process: &'static Process) -> &'static Self {
         GPU.get_or_init(|| Self {
             process,
+            is_active: false.into(),
+            watches_queues: false.into(),
             agents: RwLock::default(),
-            queues: Queues::default(),
-            flight: Mutex::new(Flight::new(process)),
             code: Mutex::default(),
+            kernels: Mutex::default(),
+            queues: Queues::default(),
+            copies: copies::Lanes::default(),
+            tracks: RwLock::default(),
+            chunks: Chunks::default(),
+            signals: Signals::new(process),
             collector: Collector::default(),
         })
     }
@@ -71,46 +87,43 @@ impl Gpu {
         GPU.get()
     }
 
-    /// The label of the kernel at this address in a loaded code object.
-    pub fn kernel_label(&self, kernel_object: u64) -> u32 {
-        crate::sys::lock(&self.flight).kernels.identify(self.process, kernel_object).label
+    fn set_active(&self, is_active: bool, watches_queues: bool) {
+        self.is_active.store(is_active, Relaxed);
+        self.watches_queues.store(watches_queues, Relaxed);
     }
 
-    /// Orders and writes work that somebody else has timed.
-    pub fn submit(&'static self, operation: Operation) {
-        self.collector.submit(self, operation);
+    fn records(&self, domains: Domains) -> bool {
+        self.is_active.load(Relaxed) && self.process.settings.domains.has(domains)
     }
-}
 
-#[inline]
-pub fn is_doorbell(signal: u64) -> bool {
-    Gpu::get().is_some_and(|gpu| gpu.queues.by_doorbell(signal).is_some())
-}
+    fn watches_queues(&self) -> bool {
+        self.watches_queues.load(Relaxed)
+    }
 
-/// Where the packets that this thread queues now come from. Without an enclosing call, they are
-/// launched by the thread's next doorbell call, which gets the same id.
-#[inline]
-pub fn packet_origin(thread: &Thread) -> Origin {
-    thread.origin_or(|| {
-        if thread.reserved_id.get() == 0 {
-            thread.reserved_id.set(thread.new_id());
-            if !thread.process.settings.domains.has(Domains::HSA_CORE) {
-                crate::roctx::note_launch(thread, thread.reserved_id.get());
-            }
-        }
-        thread.reserved_id.get()
-    })
+    fn tracks(&self) -> RwLockReadGuard<'_, Vec<Arc<Track>>> {
+        self.tracks.read().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// At exit: gives running work a moment to finish, and writes all that has.
 pub fn finish() {
     if let Some(gpu) = Gpu::get() {
-        collector::settle(gpu, None);
+        collector::finish_work(gpu);
         gpu.collector.stop();
     }
 }
 
 /// Writes the work that has finished. Safe in a signal handler.
 pub fn flush_without_locks() {
-    Gpu::get().inspect(|gpu| gpu.collector.flush(200));
+    if let Some(gpu) = Gpu::get() {
+        gpu.collector.flush(200);
+    }
+}
+
+/// Clears the statics that a launch reads, which lead to memory that the child does not have.
+pub fn forget_in_child() {
+    queues::HARDWARE.clear();
+    queues::WRAPPED.clear();
+    collector::forget_in_child();
+    hooks::below::forget_table();
 }

@@ -2,148 +2,171 @@
 
 use std::collections::HashMap;
 
-use super::flight::AddressMap;
-use super::operation::{Geometry, Operation, Stream, Work};
-use super::order::{Edge, Orderer};
+use super::address_map::AddressMap;
 use crate::capture::Process;
 use crate::capture::streams::LazyWriter;
-use crate::format::events::*;
-use crate::format::labels::MAX_DECLARED;
-use crate::format::payload::{KernelLabel, Sequence, TransferLabel};
+use crate::format::events::MetricsValues;
+use crate::format::operation::{Entry, Operation, Place, Sink, Stream};
+use crate::format::payload::{Payload, Sequence};
 use crate::format::schema::Class;
 use crate::settings::Options;
+use crate::store::notes::{Note, State};
+use crate::store::order::{Edge, Orderer};
 use crate::store::staging::Count;
 use crate::store::writer::{Priority, Writer};
-use crate::sys::{boot_time, lock};
+use crate::sys::lock;
 use crate::text::demangle;
 
 /// Each costs the readers a descriptor, and times that need more of them are nonsense.
 const MAX_LATE_STREAMS: usize = 64;
-/// The runtime's conversion can be some microseconds ahead, but no more.
-const FUTURE_NS: u64 = 50_000_000;
+/// Less than any GPU's tick: two times that differ by no more were the same before they were rounded.
+const ROUNDING_NS: u64 = 2;
+
+/// An operation that somebody else has timed. It has no note, so a crash can only count it.
+pub struct Mailed {
+    pub operation: Operation,
+    pub place: Place,
+    /// Nanoseconds of `CLOCK_BOOTTIME`, the end no earlier than the start.
+    pub times: [u64; 2],
+    /// Counter values, in the order of the `dispatch` table.
+    pub metrics: Box<[f64]>,
+}
+
+enum Item {
+    Noted(&'static Note),
+    Mailed(Box<Mailed>),
+    /// Its begin could not be written, and its end has been counted with it.
+    Discarded,
+}
 
 struct Queued {
-    operation: Operation,
-    /// Pairs the end with the begin; `None` if the begin could not be written.
-    op: Option<u8>,
+    item: Item,
+    place: Place,
+    /// Pairs the end with the begin.
+    op: u8,
 }
 
 struct Ordered {
     order: Orderer<Queued>,
-    file: LazyWriter,
+    file: File,
+    /// No work of its queue that still runs has started before this. What is later has to wait for
+    /// that work, or each kernel that outlasts its successors would need a late stream.
+    not_before: u64,
+    /// The end of the operation that was added last.
+    last_end: u64,
+}
+
+struct File {
+    writer: LazyWriter,
     next_op: u8,
-    /// The latest end so far.
-    busy_until: u64,
 }
 
 impl Ordered {
     fn new(stream: Stream) -> Self {
-        Self {
-            order: Orderer::after(0),
-            file: LazyWriter::new(stream.name(), Class::Gpu),
-            next_op: 0,
-            busy_until: 0,
-        }
+        let file = File { writer: LazyWriter::new(stream.name(), Class::Gpu), next_op: 0 };
+        Self { order: Orderer::after(0), file, not_before: u64::MAX, last_end: 0 }
     }
 
     fn release(&mut self, until: u64, events: &mut Events) {
-        let mut ended = 0;
-        self.order.release(until, |edge, time, queued| {
-            let Queued { operation, op } = queued;
-            let writer = self
-                .file
-                .open(events.process, [events.process.pid, operation.agent, operation.queue]);
-            match (writer, edge, *op) {
-                (None, ..) => events.process.count(Count::Lost, 1),
-                (Some(writer), Edge::Begin, _) => {
-                    self.next_op = self.next_op.wrapping_add(1);
-                    *op =
-                        events.begin(writer, time, operation, self.next_op).then_some(self.next_op);
-                }
-                (Some(writer), Edge::End, Some(op)) => end(writer, time, operation, op),
-                (Some(writer), Edge::End, None) => writer.discard(1),
-            }
-            ended += 1;
-        });
-        events.process.count(Count::Held, -ended);
+        self.order
+            .release(until, |edge, time, queued| events.write(&mut self.file, edge, time, queued));
+    }
+
+    /// Hands the item back if later events have been written already.
+    #[inline(always)]
+    fn push(&mut self, [mut start, mut end]: [u64; 2], queued: Queued) -> Option<Queued> {
+        if self.last_end.wrapping_sub(start) <= ROUNDING_NS {
+            (start, end) = (self.last_end, end.max(self.last_end));
+        }
+        if !self.order.accepts(start) {
+            return Some(queued);
+        }
+        self.last_end = end;
+        self.order.push(start, end, queued);
+        None
     }
 }
 
 pub struct Output {
     /// By stream and queue.
-    queues: AddressMap<u64, Ordered>,
+    queues: AddressMap<Ordered>,
     /// For what is too late for its queue's stream, and the streams of queues that are gone.
     shared: HashMap<Stream, Vec<Ordered>>,
     events: Events,
     active: bool,
-    /// A time that has passed.
-    now: u64,
 }
 
 impl Output {
     pub fn new(process: &'static Process) -> Self {
-        let events = Events { process, names: HashMap::new() };
-        Self {
-            queues: AddressMap::default(),
-            shared: HashMap::new(),
-            events,
-            active: false,
-            now: 0,
+        let lane_labels = !process.settings.options.has(Options::NO_LANE_LABELS);
+        let events = Events { process, lane_labels, names: HashMap::new() };
+        Self { queues: AddressMap::default(), shared: HashMap::new(), events, active: false }
+    }
+
+    /// No work of that place which still runs has started before `not_before`.
+    pub fn add_notes(&mut self, place: Place, notes: &[&'static Note], not_before: u64) {
+        let mut rest = notes;
+        while let Some(stream) = rest.first().map(|note| note.stream()) {
+            let length = rest.iter().position(|note| note.stream() != stream);
+            let (run, after) = rest.split_at(length.unwrap_or(rest.len()));
+            self.add(stream, place, run.iter().map(|&note| (note.times(), Item::Noted(note))));
+            rest = after;
+        }
+        for stream in Stream::ALL {
+            if let Some(ordered) = self.queues.get_mut(&key(stream, place.queue)) {
+                ordered.not_before = not_before;
+            }
         }
     }
 
-    pub fn add(&mut self, operation: Operation) {
+    pub fn add_mailed(&mut self, mailed: Mailed) {
+        let (stream, place, times) = (mailed.operation.stream, mailed.place, mailed.times);
+        self.add(stream, place, [(times, Item::Mailed(Box::new(mailed)))].into_iter());
+    }
+
+    #[inline(always)]
+    fn add(&mut self, stream: Stream, place: Place, items: impl Iterator<Item = ([u64; 2], Item)>) {
         self.active = true;
-        let process = self.events.process;
-        let [start, end] = self.usable_times(&operation);
-        let stream = operation.stream;
-        let mut target = self.queues.entry(key(stream, operation.queue)).or_insert_with(|| {
-            let idle = self.shared.entry(stream).or_default();
-            let reusable =
-                idle.iter().position(|one| one.order.is_empty() && one.order.accepts(start));
-            Ordered {
-                busy_until: 0,
-                ..reusable.map_or_else(|| Ordered::new(stream), |index| idle.swap_remove(index))
-            }
+        let mut items = items.peekable();
+        let Some(&([first_start, _], _)) = items.peek() else { return };
+        let shared = self.shared.entry(stream).or_default();
+        let own = self.queues.entry(key(stream, place.queue)).or_insert_with(|| {
+            let reusable = shared
+                .iter()
+                .position(|one| one.order.is_empty() && one.order.accepts(first_start));
+            reusable.map_or_else(|| Ordered::new(stream), |index| shared.swap_remove(index))
         });
-        if start < target.busy_until {
-            process.count(Count::OverlappingOperations, 1);
-        }
-        target.busy_until = target.busy_until.max(end);
-        if !target.order.accepts(start) {
-            process.count(Count::LateOperations, 1);
-            let late = self.shared.entry(stream).or_default();
-            let index = late.iter().position(|one| one.order.accepts(start)).unwrap_or(late.len());
-            if index == late.len() && index < MAX_LATE_STREAMS {
-                late.push(Ordered::new(stream));
+        for (times, item) in items {
+            if let Some(late) = own.push(times, Queued { item, place, op: 0 }) {
+                add_late(shared, stream, times, late, &mut self.events);
             }
-            let Some(found) = late.get_mut(index) else {
-                process.count(Count::Lost, 2);
-                return process.count(Count::Held, -2);
-            };
-            target = found;
         }
-        target.order.push(start, end, Queued { operation, op: None });
-        if target.order.is_full() {
-            target.release(0, &mut self.events);
+        if own.order.is_full() {
+            own.release(0, &mut self.events);
         }
     }
 
-    /// Writes the events up to `until`.
-    pub fn release(&mut self, until: u64) {
-        for stream in self.queues.values_mut().chain(self.shared.values_mut().flatten()) {
+    /// Writes the events up to `until` that no running work can come before; with `all`, every one.
+    pub fn release(&mut self, until: u64, all: bool) {
+        let earliest = self.queues.values().map(|one| one.not_before).min().unwrap_or(u64::MAX);
+        let own = self.queues.values_mut().map(|one| (one.not_before, one));
+        for (not_before, stream) in
+            own.chain(self.shared.values_mut().flatten().map(|one| (earliest, one)))
+        {
             if !stream.order.is_empty() {
                 self.active = true;
-                stream.release(until, &mut self.events);
+                stream
+                    .release(if all { u64::MAX } else { until.min(not_before) }, &mut self.events);
             }
         }
     }
 
     /// Frees a destroyed queue's streams for later queues.
     pub fn retire(&mut self, queue: u32) {
-        for stream in [Stream::Kernels, Stream::HipActivity, Stream::HsaActivity] {
+        for stream in Stream::ALL {
             if let Some(mut ordered) = self.queues.remove(&key(stream, queue)) {
                 ordered.release(u64::MAX, &mut self.events);
+                ordered.not_before = u64::MAX;
                 self.shared.entry(stream).or_default().push(ordered);
             }
         }
@@ -153,25 +176,29 @@ impl Output {
     pub fn take_activity(&mut self) -> bool {
         std::mem::take(&mut self.active)
     }
+}
 
-    /// Times that cannot be true give an operation of no length, and are kept in an event of their own.
-    fn usable_times(&mut self, operation: &Operation) -> [u64; 2] {
-        let [raw_start, raw_end] = operation.times;
-        if raw_start.max(raw_end) > self.now + FUTURE_NS {
-            self.now = boot_time();
-        }
-        let (reason, time) = if raw_start == 0 || raw_end == 0 {
-            ("zero", boot_time())
-        } else if raw_start.max(raw_end) > self.now + FUTURE_NS {
-            ("future", self.now)
-        } else if raw_end < raw_start {
-            ("reversed", raw_start)
-        } else {
-            return operation.times;
-        };
-        let (correlation_id, reason) = (operation.correlation_id, reason.as_bytes());
-        self.events.process.fact(&TimestampAnomaly { correlation_id, reason, raw_start, raw_end });
-        [time; 2]
+#[cold]
+fn add_late(
+    late: &mut Vec<Ordered>,
+    stream: Stream,
+    [start, end]: [u64; 2],
+    mut queued: Queued,
+    events: &mut Events,
+) {
+    events.process.count(Count::LateOperations, 1);
+    events.process.count(Count::OverlappingOperations, 1);
+    let index = late.iter().position(|one| one.order.accepts(start)).unwrap_or(late.len());
+    if index == late.len() && index < MAX_LATE_STREAMS {
+        late.push(Ordered::new(stream));
+    }
+    let Some(target) = late.get_mut(index) else {
+        events.process.count(Count::Lost, 2);
+        return events.drop_item(&mut queued.item);
+    };
+    target.order.push(start, end, queued);
+    if target.order.is_full() {
+        target.release(0, events);
     }
 }
 
@@ -181,82 +208,130 @@ fn key(stream: Stream, queue: u32) -> u64 {
 
 struct Events {
     process: &'static Process,
+    lane_labels: bool,
     /// The readable names of labels that the metadata does not declare.
     names: HashMap<u32, Vec<u8>>,
 }
 
-impl Events {
-    fn begin(&mut self, writer: &mut Writer, time: u64, operation: &Operation, op: u8) -> bool {
-        let Operation { correlation_id: _correlation_id, tid, label, .. } = *operation;
-        let mut priority = Priority::Normal;
-        if !self.process.settings.options.has(Options::NO_LANE_LABELS) {
-            // If this is discarded, it is counted in place of the operation's begin.
-            if !writer.write(
-                time,
-                &LaneLabelBegin { _thread_id: 0, _correlation_id, kind: b"" },
-                priority,
-            ) {
-                return false;
+/// Writes to a stream, and keeps a note in step with it.
+struct Commit<'a> {
+    writer: &'a mut Writer,
+    priority: Priority,
+    /// With its state during the commit, and its `op`.
+    note: Option<(&'a Note, State, u8)>,
+}
+
+impl Sink for Commit<'_> {
+    #[inline(always)]
+    fn put(&mut self, times: [u64; 2], count: u64, events: &impl Payload) -> bool {
+        let written = self.writer.append_group(times, count, events, self.priority, |slot| {
+            if let Some((note, state, op)) = self.note {
+                note.set_destination(slot.number(), op);
+                note.set(state);
             }
-            priority = Priority::Closing;
-            writer.write(time, &LaneLabelEnd { _thread_id: 0 }, priority);
+        });
+        if let Some((note, state, _)) = self.note.filter(|_| written) {
+            note.set(state.after(true));
         }
-        let geometry = match operation.work {
-            Work::Kernel(geometry) => geometry,
-            Work::Transfer { bytes } => {
-                return writer.write(
-                    time,
-                    &TransferBegin {
-                        _correlation_id,
-                        kernel_name: TransferLabel(label),
-                        tid,
-                        bytes,
-                        op,
-                    },
-                    priority,
-                );
-            }
-        };
-        let Geometry {
-            grid: [grid_x, grid_y, grid_z],
-            workgroup: [workgroup_x, workgroup_y, workgroup_z],
-            lds,
-            scratch: scr,
-        } = geometry;
-        macro_rules! kernel {
-            ($event:ident, $name:expr, $($field:ident),*) => {
-                (|| Some($event { _correlation_id, kernel_name: $name, tid, grid_x, workgroup_x, op, $($field: $field.try_into().ok()?),* }))()
-            };
-            ($event:ident, $name:expr) => {
-                $event { _correlation_id, kernel_name: $name, tid, grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z, lds, scr, op }
-            };
-        }
-        if label >= MAX_DECLARED {
-            let symbol = || lock(&self.process.names).symbol(label).unwrap_or_default();
-            let name = self.names.entry(label).or_insert_with(|| demangle(&symbol()));
-            writer.write(time, &kernel!(InlineKernelBegin, name), priority)
-        } else if let Some(small) = kernel!(
-            SmallKernelBegin,
-            KernelLabel(label),
-            grid_y,
-            grid_z,
-            workgroup_y,
-            workgroup_z,
-            lds,
-            scr
-        ) {
-            writer.write(time, &small, priority)
-        } else {
-            writer.write(time, &kernel!(KernelBegin, KernelLabel(label)), priority)
-        }
+        written
     }
 }
 
-fn end(writer: &mut Writer, time: u64, operation: &Operation, op: u8) {
-    let _correlation_id = operation.correlation_id;
-    if !operation.metrics.is_empty() {
-        let (count, metrics) = (operation.metrics.len() as u16, Sequence(&operation.metrics));
-        writer.write(time, &MetricsValues { _correlation_id, count, metrics }, Priority::Closing);
+impl Events {
+    #[inline(always)]
+    fn write(&mut self, file: &mut File, edge: Edge, time: u64, queued: &mut Queued) {
+        match (&queued.item, edge) {
+            (&Item::Noted(note), Edge::Whole { end }) => self.begin(
+                file,
+                (time, Some(end)),
+                queued,
+                note.operation(),
+                Some((note, State::Writing)),
+            ),
+            _ => self.write_in_steps(file, edge, time, queued),
+        }
     }
-    writer.write(time, &OperationEnd { _correlation_id, op }, Priority::Closing);
+
+    #[inline(never)]
+    fn write_in_steps(&mut self, file: &mut File, edge: Edge, time: u64, queued: &mut Queued) {
+        if edge == (Edge::Begin { overlaps: true }) {
+            self.process.count(Count::OverlappingOperations, 1);
+        }
+        let (operation, note) = match &queued.item {
+            Item::Noted(note) => (note.operation(), Some((*note, State::Beginning))),
+            Item::Mailed(mailed) => (mailed.operation, None),
+            Item::Discarded => return,
+        };
+        if edge != Edge::End {
+            self.begin(file, (time, None), queued, operation, note);
+        }
+        match edge {
+            Edge::Whole { end } => self.end(file, end, queued, operation),
+            Edge::End => self.end(file, time, queued, operation),
+            Edge::Begin { .. } => {}
+        }
+    }
+
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        file: &mut File,
+        (start, end): (u64, Option<u64>),
+        queued: &mut Queued,
+        operation: Operation,
+        note: Option<(&Note, State)>,
+    ) {
+        let (process, lane_labels, op) =
+            (self.process, self.lane_labels, file.next_op.wrapping_add(1));
+        (file.next_op, queued.op) = (op, op);
+        let Some(writer) =
+            file.writer.open(process, [process.pid, queued.place.agent, queued.place.queue])
+        else {
+            process.count(Count::Lost, 2);
+            return self.drop_item(&mut queued.item);
+        };
+        let name = if operation.needs_name() { self.name(operation.label) } else { &[] };
+        let note = note.map(|(note, state)| (note, state, op));
+        let commit = &mut Commit { writer, priority: Priority::Normal, note };
+        if !operation.begin(Entry { start, end, op, lane_labels, name }, commit) {
+            commit.writer.discard(1);
+            self.drop_item(&mut queued.item);
+        }
+    }
+
+    fn end(&mut self, file: &mut File, time: u64, queued: &mut Queued, operation: Operation) {
+        let (process, priority) = (self.process, Priority::Closing);
+        // It has taken the begin, unless that was discarded.
+        let owner = [process.pid, queued.place.agent, queued.place.queue];
+        let Some(writer) = file.writer.writer.as_mut() else { return };
+        writer.set_owner(owner);
+        let note = match &queued.item {
+            Item::Noted(note) => Some((*note, State::Ending, queued.op)),
+            Item::Mailed(mailed) if !mailed.metrics.is_empty() => {
+                let (count, metrics) = (mailed.metrics.len() as u16, Sequence(&mailed.metrics));
+                let _correlation_id = operation.correlation_id;
+                writer.write(time, &MetricsValues { _correlation_id, count, metrics }, priority);
+                None
+            }
+            Item::Mailed(_) => None,
+            Item::Discarded => return,
+        };
+        operation.end(time, queued.op, &mut Commit { writer, priority, note });
+        self.drop_item(&mut queued.item);
+    }
+
+    /// Says that nothing more of it will be written.
+    fn drop_item(&self, item: &mut Item) {
+        match std::mem::replace(item, Item::Discarded) {
+            Item::Noted(note) => note.set(State::Free),
+            Item::Mailed(_) => self.process.count(Count::Held, -2),
+            Item::Discarded => {}
+        }
+    }
+
+    #[cold]
+    fn name(&mut self, label: u32) -> &[u8] {
+        let symbol = || lock(&self.process.names).symbol(label).unwrap_or_default();
+        self.names.entry(label).or_insert_with(|| demangle(&symbol()))
+    }
 }

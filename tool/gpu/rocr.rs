@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::dispatch::{Packet, PacketWriter};
+use super::packet::Packet;
 use crate::hooks::hsa::Tables;
 
 pub type Status = i32;
@@ -23,9 +23,9 @@ pub struct HsaQueue {
 }
 
 pub type Queue = *mut HsaQueue;
+pub type PacketWriter = unsafe extern "C-unwind" fn(*const Packet, u64);
 pub type Interceptor =
     unsafe extern "C-unwind" fn(*const Packet, u64, u64, *mut c_void, PacketWriter);
-pub type SignalHandler = extern "C" fn(i64, *mut c_void) -> bool;
 pub type Visitor = extern "C" fn(u64, u64, *mut c_void) -> Status;
 
 macro_rules! functions {
@@ -56,40 +56,23 @@ macro_rules! functions {
 }
 
 functions! {
-    hsa_init() -> Status;
-    hsa_shut_down() -> Status;
     hsa_system_get_info(u32, *mut c_void) -> Status;
     hsa_system_get_major_extension_table(u16, u16, usize, *mut c_void) -> Status;
     hsa_iterate_agents(extern "C" fn(u64, *mut c_void) -> Status, *mut c_void) -> Status;
     hsa_agent_get_info(u64, u32, *mut c_void) -> Status;
     hsa_queue_create(u64, u32, u32, usize, usize, u32, u32, *mut Queue) -> Status;
     hsa_queue_destroy(Queue) -> Status;
-    hsa_queue_load_read_index_scacquire(Queue) -> u64;
-    hsa_queue_load_write_index_scacquire(Queue) -> u64;
-    hsa_queue_store_write_index_relaxed(Queue, u64);
-    hsa_queue_store_write_index_screlease(Queue, u64);
-    hsa_queue_add_write_index_relaxed(Queue, u64) -> u64;
-    hsa_queue_add_write_index_scacquire(Queue, u64) -> u64;
     hsa_queue_add_write_index_screlease(Queue, u64) -> u64;
-    hsa_queue_add_write_index_scacq_screl(Queue, u64) -> u64;
-    hsa_queue_cas_write_index_relaxed(Queue, u64, u64) -> u64;
-    hsa_queue_cas_write_index_scacquire(Queue, u64, u64) -> u64;
-    hsa_queue_cas_write_index_screlease(Queue, u64, u64) -> u64;
-    hsa_queue_cas_write_index_scacq_screl(Queue, u64, u64) -> u64;
+    hsa_signal_create(i64, u32, usize, *mut u64) -> Status;
     hsa_signal_destroy(u64) -> Status;
-    hsa_signal_store_relaxed(u64, i64);
     hsa_signal_store_screlease(u64, i64);
-    hsa_signal_subtract_screlease(u64, i64);
     hsa_executable_freeze(u64, usize) -> Status;
     hsa_executable_destroy(u64) -> Status;
     hsa_executable_iterate_symbols(u64, Visitor, *mut c_void) -> Status;
     hsa_executable_symbol_get_info(u64, u32, *mut c_void) -> Status;
     hsa_amd_signal_create(i64, u32, usize, u64, *mut u64) -> Status;
-    hsa_amd_signal_async_handler(u64, u32, i64, SignalHandler, *mut c_void) -> Status;
     hsa_amd_queue_intercept_create(u64, u32, u32, usize, usize, u32, u32, *mut Queue) -> Status;
     hsa_amd_queue_intercept_register(Queue, Interceptor, *mut c_void) -> Status;
-    hsa_amd_queue_set_priority(Queue, u32) -> Status;
-    hsa_amd_queue_cu_set_mask(Queue, u32, *const u32) -> Status;
     hsa_amd_profiling_set_profiler_enabled(Queue, i32) -> Status;
     hsa_amd_profiling_async_copy_enable(u8) -> Status;
     hsa_amd_profiling_get_async_copy_time(u64, *mut [u64; 2]) -> Status;
@@ -104,6 +87,11 @@ static ROCR: AtomicPtr<Rocr> = AtomicPtr::new(std::ptr::null_mut());
 pub fn adopt(tables: &Tables, home: usize) -> Result<(), &'static str> {
     ROCR.store(Box::leak(Box::new(Rocr::read(tables, home)?)), Ordering::Release);
     Ok(())
+}
+
+/// A function that we need, if the table does not have it.
+pub fn lacking(tables: &Tables) -> Option<&'static str> {
+    Rocr::read(tables, 0).err()
 }
 
 #[inline(always)]

@@ -1,9 +1,8 @@
 //! HSA signals, whose first 64 bytes have a fixed layout (`amd_signal_t`).
 
-use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::rocr::{SUCCESS, SignalHandler, rocr};
+use super::rocr::{SUCCESS, rocr};
 
 const VALUE: usize = 8;
 const START: usize = 32;
@@ -17,25 +16,18 @@ pub struct Signal(u64);
 
 impl Signal {
     /// # Safety
-    /// `handle` must be 0 or a live signal.
-    pub unsafe fn new(handle: u64) -> Option<Self> {
-        (handle != 0).then_some(Self(handle))
+    /// `handle` must be a live signal.
+    #[inline(always)]
+    pub unsafe fn new(handle: u64) -> Self {
+        Self(handle)
     }
 
-    /// A signal of value 1. One that does not `interrupt` costs the GPU less, but must be polled.
-    pub fn create(interrupt: bool) -> Option<Self> {
+    /// A signal that raises no interrupt: it costs the GPU less, but must be polled.
+    pub fn create(value: i64) -> Option<Self> {
         const GPU_ONLY: u64 = 1;
         let mut handle = 0;
         // SAFETY: `handle` is a valid place for the result.
-        let status = unsafe {
-            (rocr().hsa_amd_signal_create)(
-                1,
-                0,
-                0,
-                if interrupt { 0 } else { GPU_ONLY },
-                &mut handle,
-            )
-        };
+        let status = unsafe { (rocr().hsa_amd_signal_create)(value, 0, 0, GPU_ONLY, &mut handle) };
         (status == SUCCESS).then_some(Self(handle))
     }
 
@@ -59,10 +51,11 @@ impl Signal {
         self.word(VALUE).load(Ordering::Acquire) as i64
     }
 
-    /// Makes one of our polled signals ready for another packet.
-    pub fn rearm(self) {
-        self.set_stamps([0, 0]);
-        self.word(VALUE).store(1, Ordering::Release);
+    /// For our own signals, on which nobody sleeps.
+    #[inline]
+    pub fn reset(self, stamps: [u64; 2], value: i64) {
+        self.set_stamps(stamps);
+        self.word(VALUE).store(value as u64, Ordering::Release);
     }
 
     /// The GPU ticks at which a packet started and ended.
@@ -72,12 +65,14 @@ impl Signal {
         [self.word(START).load(Ordering::Acquire), end]
     }
 
+    #[inline]
     pub fn set_stamps(self, [start, end]: [u64; 2]) {
         self.word(START).store(start, Ordering::Relaxed);
-        self.word(END).store(end, Ordering::Relaxed);
+        self.word(END).store(end, Ordering::Release);
     }
 
     /// Whether the work has stamped its end. That stays so if the program resets the value.
+    #[inline]
     pub fn is_stamped(self, copy: bool) -> bool {
         self.word(END).load(Ordering::Acquire) != 0
             || (copy && self.word(ENGINE_END).load(Ordering::Acquire) != 0)
@@ -87,28 +82,7 @@ impl Signal {
     pub fn copy_times(self) -> [u64; 2] {
         let mut times = [0; 2];
         // SAFETY: the signal is live, and `times` is a valid place for the result.
-        unsafe { (rocr().hsa_amd_profiling_get_async_copy_time)(self.0, &mut times) };
-        times
-    }
-
-    /// Does what the GPU does to a completion signal.
-    pub fn complete(self) {
-        // SAFETY: the signal is live.
-        unsafe { (rocr().hsa_signal_subtract_screlease)(self.0, 1) };
-    }
-
-    /// Has the runtime's thread call `handler` with this signal's handle once it completes.
-    pub fn on_completion(self, handler: SignalHandler) {
-        const LESS_THAN: u32 = 2;
-        // SAFETY: the signal is live and interrupts; the argument is a number.
-        unsafe {
-            (rocr().hsa_amd_signal_async_handler)(
-                self.0,
-                LESS_THAN,
-                1,
-                handler,
-                self.0 as *mut c_void,
-            )
-        };
+        let status = unsafe { (rocr().hsa_amd_profiling_get_async_copy_time)(self.0, &mut times) };
+        if status == SUCCESS { times } else { [0; 2] }
     }
 }

@@ -1,8 +1,10 @@
 //! Hooks HSA through its API table, which arrives inside the first `hsa_init`.
 
 use std::ffi::c_char;
+use std::ptr::null_mut;
 use std::slice;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use super::{announce, report_longer_table};
 use crate::api::Table;
@@ -17,12 +19,14 @@ pub static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
 
 /// Whether the table is ours. The last `hsa_shut_down` resets the table, and this.
 static INSTALLED: AtomicBool = AtomicBool::new(false);
+/// The table that has our early hooks.
+static OWNER: AtomicPtr<RootTable> = AtomicPtr::new(null_mut());
 
 #[repr(C)]
-struct Version {
+pub struct Version {
     major: u32,
     /// The runtime calls this the minor version.
-    size: u32,
+    pub size: u32,
     step: u32,
     reserved: u32,
 }
@@ -30,7 +34,7 @@ struct Version {
 #[repr(C)]
 pub struct RootTable {
     version: Version,
-    tables: [*const Version; 4],
+    pub tables: [AtomicPtr<Version>; 4],
 }
 
 const TABLES: [(Table, &str); 4] = [
@@ -48,6 +52,21 @@ pub struct Tables {
 }
 
 impl Tables {
+    /// # Safety
+    /// `root` must be the runtime's `HsaApiTable`.
+    unsafe fn of(root: *const RootTable, settings: &Settings) -> Self {
+        // SAFETY: by the caller's promise.
+        unsafe {
+            Self {
+                slots: std::array::from_fn(|index| sub_table(&*root, index, settings)),
+                amd_step: (*root).tables[1]
+                    .load(Acquire)
+                    .as_ref()
+                    .map_or(0, |version| version.step),
+            }
+        }
+    }
+
     /// The slot of a function, if the runtime has that function.
     pub fn slot(&self, name: &str) -> Option<&'static AtomicUsize> {
         let hook =
@@ -59,7 +78,7 @@ impl Tables {
     pub fn at(&self, table: Table, newest: usize) -> Option<&'static AtomicUsize> {
         let slots = self.slots[TABLES.iter().position(|(known, _)| *known == table)?];
         let index = if table == Table::Amd { amd_index(newest, slots.len())? } else { newest };
-        slots.get(index).filter(|slot| slot.load(Ordering::Acquire) != 0)
+        slots.get(index).filter(|slot| slot.load(Acquire) != 0)
     }
 }
 
@@ -92,33 +111,53 @@ pub unsafe extern "C" fn OnLoad(
     true
 }
 
+/// What [`crate::first_tool`] calls, before the other tools of `HSA_TOOLS_LIB` get the table.
+///
+/// # Safety
+/// `root` must be the runtime's `HsaApiTable`.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub unsafe extern "C" fn rocprof_rs_before_tools(root: *const RootTable) {
+    // SAFETY: by the caller's promise.
+    as_guest(|| unsafe { hook_early(root, Routes::ON_LOAD) });
+}
+
+/// Puts in the hooks that belong below other tools. It does nothing if they are there already.
+///
+/// # Safety
+/// `root` must be the runtime's `HsaApiTable`.
+pub unsafe fn hook_early(root: *const RootTable, route: Routes) {
+    if let Some(settings) = settings().filter(|_| routes().has(route))
+        && OWNER.compare_exchange(null_mut(), root.cast_mut(), AcqRel, Acquire).is_ok()
+    {
+        // SAFETY: by the caller's promise.
+        crate::gpu::hooks::install_inner(
+            &unsafe { Tables::of(root, settings) },
+            root as usize,
+            settings,
+        );
+    }
+}
+
 /// Both routes usually deliver the table; the second delivery changes nothing.
 ///
 /// # Safety
 /// `root` must be the runtime's `HsaApiTable`.
 pub unsafe fn hook(root: *const RootTable, settings: &'static Settings, route: Routes) {
-    static OWNER: AtomicUsize = AtomicUsize::new(0);
-    if INSTALLED.swap(true, Ordering::AcqRel) {
-        if OWNER.load(Ordering::Relaxed) != root as usize {
-            notice(
-                "hsa",
-                true,
-                "a second HSA runtime was loaded; its calls, kernels and copies are not recorded",
-            );
-        }
+    // SAFETY: by the caller's promise.
+    unsafe { hook_early(root, route) };
+    if !std::ptr::eq(OWNER.load(Acquire), root) {
+        let text =
+            "a second HSA runtime was loaded; its calls, kernels and copies are not recorded";
+        return notice("hsa", true, text);
+    }
+    if INSTALLED.swap(true, AcqRel) {
         return;
     }
-    OWNER.store(root as usize, Ordering::Relaxed);
     announce("hsa", elf::containing(root as usize), route);
     // SAFETY: by the caller's promise.
-    let tables = unsafe {
-        Tables {
-            slots: std::array::from_fn(|index| sub_table(&*root, index, settings)),
-            amd_step: (*root).tables[1].as_ref().map_or(0, |version| version.step),
-        }
-    };
+    let tables = unsafe { Tables::of(root, settings) };
     // First, so that the wrappers record what the program called, not what we made of it.
-    crate::gpu::install(&tables, root as usize, settings);
+    crate::gpu::hooks::install_outer(&tables, settings);
     for (table, _) in TABLES {
         for hook in table.hooks().filter(|hook| hook.is_wanted(settings)) {
             hook.slot
@@ -126,19 +165,28 @@ pub unsafe fn hook(root: *const RootTable, settings: &'static Settings, route: R
                 .inspect(|slot| hook.wrap_slot(slot));
         }
     }
+    crate::gpu::hooks::below::remember_table();
     super::hip::hook_late(settings);
 }
 
 pub fn note_shutdown() {
-    INSTALLED.store(false, Ordering::Release);
+    INSTALLED.store(false, Release);
+    OWNER.store(null_mut(), Release);
+}
+
+/// The runtime's table, while we are hooked into it.
+pub fn hooked_root() -> Option<&'static RootTable> {
+    // SAFETY: the pointer is cleared when the runtime shuts down.
+    unsafe { OWNER.load(Acquire).as_ref() }.filter(|_| INSTALLED.load(Acquire))
 }
 
 /// # Safety
 /// `root` must be the runtime's `HsaApiTable`.
 unsafe fn sub_table(root: &RootTable, index: usize, settings: &Settings) -> &'static [AtomicUsize] {
     let (table, name) = TABLES[index];
+    let start = root.tables[index].load(Acquire);
     // SAFETY: every release has these four pointers, each null or leading to a table.
-    let Some(version) = (unsafe { root.tables[index].as_ref() }) else { return &[] };
+    let Some(version) = (unsafe { start.as_ref() }) else { return &[] };
     let slots = (version.size as usize).saturating_sub(size_of::<Version>()) / 8;
     // ROCm 5 leaves the table of an extension that it has not loaded all zero.
     if slots == 0 && matches!(table, Table::Finalizer | Table::Image) {
@@ -166,7 +214,7 @@ unsafe fn sub_table(root: &RootTable, index: usize, settings: &Settings) -> &'st
         report_longer_table("hsa", name, slots, table.known_slots());
     }
     // SAFETY: the functions follow the version, which gives their size.
-    unsafe { slice::from_raw_parts(root.tables[index].add(1).cast(), slots) }
+    unsafe { slice::from_raw_parts(start.add(1).cast(), slots) }
 }
 
 #[cfg(test)]

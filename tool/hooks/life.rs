@@ -50,6 +50,7 @@ pub fn watch_forks() {
 extern "C" fn in_child() {
     fork_local::abandon_all();
     gate::reset();
+    crate::gpu::forget_in_child();
     sys::thread::set_word(0);
 }
 

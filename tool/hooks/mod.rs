@@ -4,6 +4,7 @@
 
 mod hip;
 pub mod hsa;
+mod late_tool;
 mod life;
 mod loader;
 mod register;
@@ -13,7 +14,9 @@ pub use self::hip::is_loaded as hip_is_loaded;
 pub use self::{
     life::{_Exit, _exit, start},
     loader::__gmon_start__,
-    register::rocprofiler_register_library_api_table,
+    register::{
+        rocprofiler_register_invoke_all_registrations, rocprofiler_register_library_api_table,
+    },
 };
 
 use std::ffi::OsStr;

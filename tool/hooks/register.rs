@@ -1,7 +1,7 @@
 //! The handshake in which AMD's builds hand their tables to rocprofiler-register.
 //!
-//! We take its place and pass the call on first, so the program's own tools get their tables and we
-//! wrap the outside. Posing as such a tool instead would abort wherever the SDK is not installed.
+//! We take its place and pass the call on, so the program's own tools get their tables and we wrap
+//! the outside. Posing as such a tool instead would abort wherever the SDK is not installed.
 
 use std::ffi::{CStr, c_char, c_int};
 
@@ -15,6 +15,25 @@ type Handshake =
 
 const NO_TOOLS: c_int = 1;
 
+/// `RTLD_NEXT` misses a library that came with a locally loaded runtime, as under Python.
+fn real_function(name: &str) -> Option<usize> {
+    as_guest(|| {
+        elf::find_map(|one| super::loader::is_foreign(&one).then(|| one.function(name))?)
+    })?
+}
+
+/// How an SDK that starts late has the tables handed to it again.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub extern "C-unwind" fn rocprofiler_register_invoke_all_registrations() -> c_int {
+    let Some(real) = real_function("rocprofiler_register_invoke_all_registrations") else {
+        return NO_TOOLS;
+    };
+    // SAFETY: this is the function's type.
+    let replay = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn() -> c_int>(real) };
+    let _stand_ins = as_guest(super::late_tool::StandIns::put_in_place);
+    replay()
+}
+
 /// # Safety
 /// The arguments must be as rocprofiler-register documents them.
 #[cfg_attr(preload, unsafe(no_mangle))]
@@ -26,22 +45,26 @@ pub unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
     count: u64,
     id: *mut u64,
 ) -> c_int {
-    // `RTLD_NEXT` misses a library that came with a locally loaded runtime, as under Python.
-    let real = as_guest(|| {
-        elf::find_map(|one| {
-            super::loader::is_foreign(&one)
-                .then(|| one.function("rocprofiler_register_library_api_table"))?
-        })
+    let real = real_function("rocprofiler_register_library_api_table");
+    // SAFETY: the name is a string.
+    let is_hsa = !name.is_null() && unsafe { CStr::from_ptr(name) } == c"hsa";
+    // SAFETY: there are `count` tables, and HSA's first is its root.
+    as_guest(|| unsafe {
+        if is_hsa
+            && count > 0
+            && let Some(&root @ 1..) = tables.as_ref()
+        {
+            super::hsa::hook_early(root as _, Routes::REGISTER);
+        }
     });
     as_guest(crate::counters::before_handshake);
-    let status = real.flatten().map_or(NO_TOOLS, |real| {
+    let status = real.map_or(NO_TOOLS, |real| {
         // SAFETY: this is the function's type, and the arguments are the caller's.
         unsafe {
             std::mem::transmute::<usize, Handshake>(real)(name, import, version, tables, count, id)
         }
     });
-    // SAFETY: the name is a string.
-    if !name.is_null() && unsafe { CStr::from_ptr(name) } == c"hsa" {
+    if is_hsa {
         as_guest(crate::counters::after_hsa_handshake);
     }
     if name.is_null() || tables.is_null() || !routes().has(Routes::REGISTER) {

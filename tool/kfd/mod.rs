@@ -12,9 +12,9 @@ pub use self::smi::finish;
 use crate::api::call;
 use crate::capture::streams::Api;
 use crate::capture::{Thread, gate};
+use crate::counters;
 use crate::format::ioctls::{Request, Side};
 use crate::format::payload::{Out, Payload};
-use crate::gpu::Gpu;
 use crate::settings::{Domains, settings};
 use crate::sys::thread::{Errno, as_guest};
 use crate::sys::{elf, memory};
@@ -29,7 +29,7 @@ pub unsafe extern "C-unwind" fn ioctl(descriptor: c_int, request: u64, argument:
     // SAFETY: the arguments are the caller's.
     let call = || unsafe { traced(descriptor, request, argument) };
     let result = call();
-    if result != 0 || request as u32 != waits::WAIT_EVENTS || Gpu::get().is_none() {
+    if result != 0 || request as u32 != waits::WAIT_EVENTS || !counters::is_running() {
         return result;
     }
     // SAFETY: a request of this size has just succeeded with this structure; its pointer is

@@ -1,4 +1,5 @@
-//! Lets ROCr's event thread sleep, which an intercept queue would otherwise keep spinning.
+//! Lets ROCr's event thread sleep while we count. rocprofiler-sdk makes intercept queues for that,
+//! which would otherwise keep the thread spinning.
 //!
 //! A wait tells the driver the age at which it last saw each event, and returns at once if one has
 //! aged since. ROCr 7 merges equal events in its list, and forgets the ages of all that follow them.

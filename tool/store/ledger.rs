@@ -13,7 +13,9 @@ use crate::sys::fs::{self, LockMode};
 use crate::sys::retry;
 
 /// The last digit is the version of this file, and of the staging files that go with it.
-const MAGIC: &[u8; 8] = b"RPRSLDG1";
+const MAGIC: &[u8; 8] = b"RPRSLDG2";
+/// Version 1 has no notes, and keeps all GPU work in the journal.
+const OLDER_MAGIC: &[u8; 8] = b"RPRSLDG1";
 const NAMES: u64 = 256;
 
 #[derive(Clone, Copy)]
@@ -79,7 +81,7 @@ impl Ledger {
     pub fn is_started(&self) -> io::Result<bool> {
         let mut magic = [0; MAGIC.len()];
         self.0.read_at(&mut magic, 0)?;
-        Ok(&magic == MAGIC)
+        Ok([MAGIC, OLDER_MAGIC].contains(&&magic))
     }
 
     pub fn is_removed(&self) -> bool {
@@ -154,6 +156,11 @@ impl Ledger {
 pub struct Locked<'a>(&'a Ledger, Lock);
 
 impl Locked<'_> {
+    /// Keeps an older release, which would overlook our notes, from completing this trace.
+    pub fn raise_version(&self) -> io::Result<()> {
+        self.0.0.write_all_at(MAGIC, 0)
+    }
+
     /// Returns the value before.
     pub fn add(&self, word: Word, amount: u64) -> io::Result<u64> {
         let before = self.0.get(word)?;

@@ -7,7 +7,10 @@
 //! No descriptor is kept open in the traced program: it may close them all and reuse the numbers.
 
 pub mod ledger;
+mod leftovers;
 pub mod names;
+pub mod notes;
+pub mod order;
 pub mod salvage;
 pub mod staging;
 mod stream_file;
@@ -18,11 +21,11 @@ mod tests;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU16, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use self::ledger::{Ledger, Word};
-use self::staging::{Area, Status};
+use self::staging::{Area, Slot, Status};
 use self::stream_file::StreamFile;
 use self::writer::{Lane, Writer};
 use crate::format::packet::Owner;
@@ -43,6 +46,7 @@ pub struct Store {
     areas: Vec<Area>,
     limited: bool,
     files_staged: AtomicU32,
+    gpu_streams: AtomicU16,
     /// The first free number of each stream name.
     numbers: Mutex<Vec<(String, u32)>>,
     lanes: Mutex<Vec<Arc<Lane>>>,
@@ -54,6 +58,7 @@ impl Store {
         let ledger = Ledger::open(trace)?;
         // Held until the status is complete, or `salvage` could take it for a dead process's.
         let locked = ledger.lock()?;
+        locked.raise_version()?;
         let index = locked.add(Word::Processes, 1)? as u32;
         let areas = Area::all(trace, &ledger)?;
         let (status, _) = stage::<Status>(&areas, &format!("{index}.status"), 0)
@@ -79,6 +84,7 @@ impl Store {
             areas: Vec::new(),
             limited: false,
             files_staged: AtomicU32::new(0),
+            gpu_streams: AtomicU16::new(0),
             numbers: Mutex::default(),
             lanes: Mutex::default(),
         }
@@ -115,9 +121,13 @@ impl Store {
         } else {
             writer::SMALL_BUFFER
         };
-        let (slot, slot_path) = self.stage("slot", size)?;
+        let (slot, slot_path) = self.stage::<Slot>("slot", size)?;
         let file =
             self.stream_file(name).inspect_err(|_| drop(std::fs::remove_file(&slot_path)))?;
+        if class == Class::Gpu {
+            slot.number
+                .store(self.gpu_streams.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
+        }
         let lane = Arc::new(Lane::new(slot, file, class, owner));
         lock(&self.lanes).push(Arc::clone(&lane));
         Ok(Writer::new(lane, owner))

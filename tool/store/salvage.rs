@@ -10,11 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ledger::{Ledger, Lock};
+use super::leftovers::Leftovers;
 use super::names;
+use super::notes::Notebook;
 use super::staging::{Area, Count, JournalPage, LIMIT_REACHED, Slot, Status};
 use super::stream_file::write_packets;
 use super::writer::staged;
-use crate::format::events::{Notice, ProcessCount, ProcessEnd, UnfinishedOperation};
+use crate::format::events::{Notice, ProcessCount, ProcessEnd};
 use crate::format::packet::Packer;
 use crate::format::schema::Class;
 use crate::sys::{self, mapping::Mapping, mapping::Shared};
@@ -29,6 +31,7 @@ pub struct Staged {
     status: Option<PathBuf>,
     slots: Vec<PathBuf>,
     journal: Vec<PathBuf>,
+    notebooks: Vec<PathBuf>,
 }
 
 #[derive(Debug, Default)]
@@ -92,6 +95,7 @@ pub fn staged_processes(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Staged>
                 "status" => process.status = Some(path),
                 "slot" => process.slots.push(path),
                 "journal" => process.journal.push(path),
+                "notes" => process.notebooks.push(path),
                 _ => {}
             }
         }
@@ -116,7 +120,9 @@ impl Staged {
 
     pub fn remove(&self) {
         // The status first: without it the rest counts as done.
-        for path in self.status.iter().chain(&self.slots).chain(&self.journal) {
+        for path in
+            self.status.iter().chain(&self.slots).chain(&self.journal).chain(&self.notebooks)
+        {
             let _ = fs::remove_file(path);
         }
     }
@@ -136,24 +142,44 @@ impl Staged {
         }
         let mut totals =
             Totals { error: status.error.load(Relaxed), time: started, ..Totals::default() };
+        let (slots, notebooks) =
+            (map_all::<Slot>(&self.slots)?, map_all::<Notebook>(&self.notebooks)?);
+        let journal = map_all::<JournalPage>(&self.journal)?;
+        let leftovers = Leftovers::find(
+            notebooks.iter().flat_map(|(_, notebook)| &notebook.0).collect(),
+            journal.iter().map(|(_, page)| &**page),
+            &slots.iter().map(|(_, slot)| &**slot).collect::<Vec<_>>(),
+        );
+        let leftovers = leftovers.ok_or_else(|| {
+            let text = format!("the staged notes of process {pid} are damaged");
+            io::Error::new(ErrorKind::InvalidData, text)
+        })?;
+        let names = if leftovers.need_names() { names::readable(ledger)?.0 } else { Vec::new() };
         let mut own_stream = None;
         let mut failure = Ok(());
-        for path in &self.slots {
-            let Some(slot) = map::<Slot>(path)? else { continue };
+        for (path, slot) in &slots {
             let Some(name) = slot.name() else { continue };
             let damaged =
                 || io::Error::new(ErrorKind::InvalidData, format!("{} is damaged", path.display()));
             let class = *Class::ALL.get(slot.class.load(Relaxed) as usize).ok_or_else(damaged)?;
-            let (offset, packer) = staged(&slot, class, started).ok_or_else(damaged)?;
-            totals.add(&slot, class);
+            let (offset, mut packer) = staged(slot, class, started).ok_or_else(damaged)?;
+            leftovers.end_begun(slot, &mut packer);
+            totals.add(slot, class);
+            totals.add_leftovers(&packer);
             if class == Class::Process {
                 own_stream = Some((name, offset, packer));
             } else {
                 failure = failure.and(end_stream(&trace.join(name), class, offset, packer));
             }
         }
-        failure?;
         // No process counts its own streams this high.
+        let numbers = (u64::from(self.index) + 1) * 100_000..;
+        for (number, (stream, packer)) in numbers.zip(leftovers.streams(pid, &names)) {
+            totals.add_leftovers(&packer);
+            let path = trace.join(format!("{pid}_{}_{number}", stream.name()));
+            failure = failure.and(end_stream(&path, Class::Gpu, 0, packer));
+        }
+        failure?;
         let (name, offset, mut packer) = own_stream.unwrap_or_else(|| {
             (
                 format!("{pid}_process_{}", 1000 + self.index),
@@ -162,32 +188,9 @@ impl Staged {
             )
         });
         packer.advance(totals.time);
-        self.report_unfinished(ledger, &mut packer)?;
+        leftovers.report_unfinished(&names, &mut packer);
         totals.report(status, &mut packer);
         end_stream(&trace.join(name), Class::Process, offset, packer)
-    }
-
-    fn report_unfinished(&self, ledger: &Ledger, packer: &mut Packer) -> io::Result<()> {
-        let pages = self
-            .journal
-            .iter()
-            .map(|path| map::<JournalPage>(path))
-            .collect::<io::Result<Vec<_>>>()?;
-        let entries = pages.iter().flatten().flat_map(|page| &page.0);
-        let mut entries: Vec<_> =
-            entries.filter(|entry| entry.sequence.load(Relaxed) != 0).collect();
-        entries.sort_by_key(|entry| entry.sequence.load(Relaxed));
-        let names = if entries.is_empty() { Vec::new() } else { names::readable(ledger)?.0 };
-        for entry in &entries {
-            packer.push(&UnfinishedOperation {
-                correlation_id: entry.correlation_id.load(Relaxed),
-                agent_id: entry.agent.load(Relaxed),
-                queue_id: entry.queue.load(Relaxed),
-                tid: entry.tid.load(Relaxed),
-                name: names.get(entry.label.load(Relaxed) as usize).unwrap_or(&names[0]),
-            });
-        }
-        Ok(())
     }
 }
 
@@ -205,6 +208,11 @@ impl Totals {
         self.discarded += slot.discarded.load(Relaxed);
         self.time = self.time.max(slot.time.load(Relaxed));
         self.error = self.error.max(slot.error.load(Relaxed));
+    }
+
+    fn add_leftovers(&mut self, packer: &Packer) {
+        self.events[Class::Gpu as usize] += packer.grouped_events;
+        self.time = self.time.max(packer.time());
     }
 
     fn report(&self, status: &Status, packer: &mut Packer) {
@@ -225,6 +233,28 @@ impl Totals {
                 "GPU work that finished in the last milliseconds of the process was not written",
             );
         }
+        if status.get(Count::UnstagedNotebooks) > 0 && status.exited.load(Relaxed) == 0 {
+            notice(
+                "the last GPU work of the process may be missing: there was no room to stage it",
+            );
+        }
+        let kernelless =
+            u64::try_from(status.get(Count::LaunchesWithoutKernel) as i64).unwrap_or(0);
+        let pm4 = status.get(Count::Pm4Packets);
+        if kernelless > 0 {
+            let cause = match pm4 {
+                0 => "they went to a queue that we do not watch, or another tool took them",
+                _ => "they were sent as PM4 commands",
+            };
+            notice(&format!(
+                "no kernel was seen for {kernelless} of the successful launches; most likely {cause}"
+            ));
+        }
+        if pm4 > 0 {
+            notice(&format!(
+                "{pm4} of the queued packets held PM4 commands, and kernels in those are not recorded"
+            ));
+        }
         if status.get(Count::InternalErrors) > 0 {
             notice("the tracer met an internal error; please report it");
         }
@@ -235,7 +265,9 @@ impl Totals {
             ("roctx_events", self.events[Class::Roctx as usize]),
             ("roctx_launches", status.get(Count::RoctxLaunches)),
             ("gpu_events", self.events[Class::Gpu as usize]),
-            ("lost", status.get(Count::Lost) + status.get(Count::Held)),
+            ("lost", status.get(Count::Lost) + status.get(Count::Held) + 2 * kernelless),
+            ("launches_without_kernel", kernelless),
+            ("pm4_packets", pm4),
             ("unknown_packets", status.get(Count::UnknownPackets)),
             (
                 "unbalanced_ranges",
@@ -268,6 +300,10 @@ fn end_stream(path: &Path, class: Class, offset: u64, packer: Packer) -> io::Res
     opened.and_then(write).map_err(|error| {
         io::Error::new(error.kind(), format!("cannot complete {}: {error}", path.display()))
     })
+}
+
+fn map_all<T: Shared>(paths: &[PathBuf]) -> io::Result<Vec<(&PathBuf, Mapping<T>)>> {
+    paths.iter().filter_map(|path| Some(map(path).transpose()?.map(|file| (path, file)))).collect()
 }
 
 /// `None` for a file that its process did not live to finish making.

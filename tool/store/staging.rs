@@ -1,13 +1,13 @@
 //! The files that a traced process keeps mapped, and from which its trace is completed.
 //!
-//! Process `N` of a trace has `N.status`, one `N.slot.K` per stream, and `N.journal.K`. Their
-//! layouts are read by later releases; the version in the ledger's magic string covers them.
+//! Process `N` of a trace has `N.status`, one `N.slot.K` per stream, `N.notes.K` and `N.journal.K`.
+//! Their layouts are read by later releases; the version in the ledger's magic string covers them.
 
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::ledger::{Ledger, Word};
 use crate::sys::mapping::{Mapping, Shared};
@@ -88,7 +88,8 @@ pub fn remove_orphaned(trace: &Path, areas: &[Area]) {
 #[derive(Clone, Copy)]
 pub enum Count {
     Lost,
-    /// Events of finished operations that wait to be put in order. They die with the process.
+    /// Events of finished operations that have no note, and wait to be put in order. They die with
+    /// the process.
     Held,
     UnknownPackets,
     OpenRanges,
@@ -97,6 +98,12 @@ pub enum Count {
     OverlappingOperations,
     InternalErrors,
     RoctxLaunches,
+    /// Successful launches less the kernels seen of them. It is below zero while HIP's own thread
+    /// dispatches graphs.
+    LaunchesWithoutKernel,
+    Pm4Packets,
+    /// Notebooks that are in no file, and so die with the process.
+    UnstagedNotebooks,
 }
 
 #[repr(C)]
@@ -149,12 +156,30 @@ pub struct Slot {
     /// Of `name`; 0 until the slot is ready.
     name_length: AtomicU32,
     name: [AtomicU8; 128],
+    /// What notes call a stream of GPU work, from 1.
+    pub number: AtomicU16,
+    /// `committed` as it was before the last group of events.
+    pub before_group: AtomicU64,
 }
 
 // SAFETY: all fields are atomic integers.
 unsafe impl Shared for Slot {}
 
 impl Slot {
+    #[inline(always)]
+    pub fn number(&self) -> u16 {
+        self.number.load(Relaxed)
+    }
+
+    pub fn is_numbered(&self, number: u16) -> bool {
+        number != 0 && self.number() == number
+    }
+
+    /// Whether the group of events that was written last has been committed.
+    pub fn has_last_group(&self) -> bool {
+        self.committed.load(Relaxed) > self.before_group.load(Relaxed)
+    }
+
     pub fn set_name(&self, name: &str) {
         self.name.iter().zip(name.bytes()).for_each(|(place, byte)| place.store(byte, Relaxed));
         self.name_length.store(name.len() as u32, std::sync::atomic::Ordering::Release);
@@ -169,7 +194,7 @@ impl Slot {
     }
 }
 
-/// GPU work that is submitted and has not been seen to finish.
+/// GPU work that rocprofiler-sdk times for us, and has not reported as finished.
 #[repr(C)]
 pub struct Submission {
     /// Counts the process's submissions from 1; 0 marks a free entry.

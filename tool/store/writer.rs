@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use super::staging::Slot;
 use super::stream_file::{SLACK, StreamFile};
 use crate::format::packet::{self, EVENT_HEADER, MAX_GAP, Owner, PAGE, Packer};
-use crate::format::payload::Payload;
+use crate::format::payload::{Out, Payload};
 use crate::format::schema::{Class, Event};
 use crate::sys::mapping::Mapping;
 use crate::sys::{self, lock};
@@ -145,13 +145,52 @@ impl Writer {
             time,
             payload,
         );
-        (self.cursor, self.time, self.events) = (start + size, time, self.events + 1);
-        // SAFETY: `lane` keeps the mapping alive.
-        let head = unsafe { self.head.as_ref() };
-        head.time.store(time, Relaxed);
-        head.committed.store(self.base + self.cursor as u64, Release);
-        head.events.store(self.events, Relaxed);
+        self.commit(start + size, time, 1);
         true
+    }
+
+    /// Writes `count` events, which have their headers, and commits them in one step. `times` are
+    /// those of the first and the last. `announce` runs just before the commit, and from then on
+    /// [`Slot::has_last_group`] tells whether that has happened. A failure counts as one discard.
+    #[inline(always)]
+    pub fn append_group(
+        &mut self,
+        [first, last]: [u64; 2],
+        count: u64,
+        events: &impl Payload,
+        priority: Priority,
+        announce: impl FnOnce(&Slot),
+    ) -> bool {
+        let size = events.size();
+        let fits = self.cursor + size <= self.limit && first.wrapping_sub(self.time) <= MAX_GAP;
+        if !fits && !self.turn(size, first, priority) {
+            return false;
+        }
+        let start = self.cursor;
+        // SAFETY: as in `try_append`.
+        events
+            .put(&mut Out(unsafe { std::slice::from_raw_parts_mut(self.buffer.add(start), size) }));
+        let head = self.head();
+        head.before_group.store(head.committed.load(Relaxed), Release);
+        announce(head);
+        self.commit(start + size, last, count);
+        true
+    }
+
+    #[inline(always)]
+    fn head(&self) -> &Slot {
+        // SAFETY: `lane` keeps the mapping alive.
+        unsafe { self.head.as_ref() }
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, end: usize, time: u64, count: u64) {
+        let events = self.events + count;
+        (self.cursor, self.time, self.events) = (end, time, events);
+        let (head, committed) = (self.head(), self.base + end as u64);
+        head.time.store(time, Relaxed);
+        head.committed.store(committed, Release);
+        head.events.store(events, Relaxed);
     }
 
     /// Writes the event, no earlier than the last one, or counts it as discarded and returns false.

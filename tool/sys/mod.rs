@@ -5,6 +5,7 @@ pub mod fork_local;
 pub mod fs;
 pub mod mapping;
 pub mod memory;
+pub mod spin;
 pub mod stderr;
 pub mod thread;
 
@@ -28,15 +29,13 @@ pub fn tsc() -> u64 {
     unsafe { std::arch::x86_64::_rdtsc() }
 }
 
-/// Starts to fetch the cache lines of a `T` that is about to be written. Any address will do.
+/// Starts to fetch a cache line that is about to be written. Any address will do.
 #[inline(always)]
 pub fn prefetch<T>(place: *const T) {
-    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
-        // SAFETY: a prefetch never faults.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) place as usize + offset, options(nostack, readonly, preserves_flags))
-        };
-    }
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) place as usize, options(nostack, readonly, preserves_flags))
+    };
 }
 
 pub fn user_id() -> u32 {

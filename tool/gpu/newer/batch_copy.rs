@@ -3,11 +3,11 @@
 
 use super::{BATCH_COPY, report_missing};
 use crate::gpu::Gpu;
-use crate::gpu::copies::{Copy, Watched};
+use crate::gpu::copies::{self, Copy, Watched};
 use crate::gpu::rocr::{SUCCESS, Status};
 use crate::settings::Domains;
+use crate::sys::memory;
 use crate::sys::thread::as_guest;
-use crate::sys::{lock, memory};
 
 const VERSION: u16 = 1;
 const BROADCAST: u16 = 1;
@@ -87,7 +87,7 @@ pub unsafe extern "C-unwind" fn hsa_amd_memory_async_batch_copy(
     // SAFETY: the caller's call, with its descriptors or with copies that differ in their signals.
     // One of another version can have another size, so none is read from there on.
     unsafe {
-        let start = |batch| BATCH_COPY.original::<Function>()(batch, count, waits, wait_list);
+        let start = |batch| BATCH_COPY.link.next::<Function>()(batch, count, waits, wait_list);
         let Some(gpu) = Gpu::get().filter(|_| !descriptors.is_null()) else {
             return start(descriptors);
         };
@@ -97,17 +97,18 @@ pub unsafe extern "C-unwind" fn hsa_amd_memory_async_batch_copy(
             report_unknown(gpu, status, "version");
             return status;
         }
+        copies::note_awaited((waits, wait_list));
         let mut batch = std::slice::from_raw_parts(descriptors, count as usize).to_vec();
         let (mut watched, mut all_known) = (Vec::new(), true);
         for descriptor in &mut batch {
             let Some(copy) = as_guest(|| descriptor.describe(gpu)).flatten() else {
                 // Earlier work may still have its times in the signal.
-                as_guest(|| lock(&gpu.flight).vacate(descriptor.signal));
+                as_guest(|| gpu.signals.vacate(descriptor.signal));
                 all_known = false;
                 continue;
             };
             if let Some(copy) = Watched::new(descriptor.signal, |_| copy) {
-                descriptor.signal = copy.signal.handle();
+                descriptor.signal = copy.signal;
                 watched.push(copy);
             }
         }

@@ -6,8 +6,7 @@
 mod batch_copy;
 mod queues;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
+use super::hooks::Link;
 use crate::api::Table;
 use crate::capture::notice;
 use crate::hooks::hsa::Tables;
@@ -18,7 +17,7 @@ struct Entry {
     slot: usize,
     /// The table's first step that has it.
     since_step: u32,
-    original: AtomicUsize,
+    link: Link,
 }
 
 static COUNTED_QUEUE_ACQUIRE: Entry = Entry::new(76, 0x09);
@@ -27,30 +26,17 @@ static QUEUE_CREATE: Entry = Entry::new(86, 0x10);
 
 impl Entry {
     const fn new(slot: usize, since_step: u32) -> Self {
-        Self { slot, since_step, original: AtomicUsize::new(0) }
+        Self { slot, since_step, link: Link::new() }
     }
 
     fn hook(&self, tables: &Tables, function: *const ()) {
         let slot = tables.at(Table::Amd, self.slot).filter(|_| tables.amd_step >= self.since_step);
-        if let Some(slot) = slot {
-            self.original.store(slot.load(Ordering::Acquire), Ordering::Release);
-            slot.store(function as usize, Ordering::Release);
-        }
-    }
-
-    /// # Safety
-    /// The entry must be hooked, and `F` must be the type of its function.
-    unsafe fn original<F: Copy>(&self) -> F {
-        // SAFETY: by the caller's promise.
-        unsafe { std::mem::transmute_copy(&self.original.load(Ordering::Acquire)) }
+        self.link.install(slot, function);
     }
 }
 
-pub fn hook_copies(tables: &Tables) {
+pub fn install(tables: &Tables) {
     BATCH_COPY.hook(tables, batch_copy::hsa_amd_memory_async_batch_copy as *const ());
-}
-
-pub fn hook_queues(tables: &Tables) {
     COUNTED_QUEUE_ACQUIRE.hook(tables, queues::hsa_amd_counted_queue_acquire as *const ());
     QUEUE_CREATE.hook(tables, queues::hsa_amd_queue_create as *const ());
 }

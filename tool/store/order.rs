@@ -5,12 +5,21 @@ use std::collections::VecDeque;
 
 use binary_heap_plus::{BinaryHeap, MinComparator};
 
+use crate::format::operation::fits_one_step;
+
 /// Past this many waiting operations the earliest are released at once, which bounds the memory.
 pub const CAPACITY: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
-    Begin,
+    /// The begin and the end of an operation that has nothing else between them, or around them.
+    Whole {
+        end: u64,
+    },
+    Begin {
+        /// Whether an earlier operation has not ended.
+        overlaps: bool,
+    },
     End,
 }
 
@@ -82,6 +91,7 @@ impl<T> Orderer<T> {
     }
 
     /// `start` must be accepted, and `end` no earlier.
+    #[inline]
     pub fn push(&mut self, start: u64, end: u64, item: T) {
         self.sequence += 1;
         let entry = Entry { time: start, sequence: self.sequence, end, item };
@@ -94,8 +104,13 @@ impl<T> Orderer<T> {
 
     /// Emits the events up to `until`, and further ones while over capacity. At equal times an end
     /// comes before a begin, so that consecutive operations do not look nested.
+    #[inline]
     pub fn release(&mut self, until: u64, mut emit: impl FnMut(Edge, u64, &mut T)) {
         loop {
+            if let Some(mut entry) = self.take_lone(until) {
+                emit(Edge::Whole { end: entry.end }, entry.time, &mut entry.item);
+                continue;
+            }
             let (listed, sorted) = (self.in_order.front(), self.out_of_order.peek());
             let from_heap =
                 sorted.is_some_and(|sorted| listed.is_none_or(|listed| sorted < listed));
@@ -114,10 +129,24 @@ impl<T> Orderer<T> {
             } else if let Some(mut entry) =
                 if from_heap { self.out_of_order.pop() } else { self.in_order.pop_front() }
             {
-                emit(Edge::Begin, time, &mut entry.item);
+                emit(Edge::Begin { overlaps: !self.open.is_empty() }, time, &mut entry.item);
                 self.open.push(Entry { time: entry.end, ..entry });
             }
         }
+    }
+
+    /// The earliest operation, if it is due and overlaps no other.
+    #[inline(always)]
+    fn take_lone(&mut self, until: u64) -> Option<Entry<T>> {
+        let &Entry { time, end, .. } = self.in_order.front()?;
+        let is_lone = self.open.is_empty()
+            && self.out_of_order.is_empty()
+            && self.in_order.get(1).is_none_or(|next| end <= next.time);
+        if !(is_lone && (end <= until || self.is_full()) && fits_one_step(time, end)) {
+            return None;
+        }
+        self.released = end;
+        self.in_order.pop_front()
     }
 }
 
@@ -144,7 +173,11 @@ mod tests {
                 streams[index].0.push(start, start + length, number);
                 let until = if number + 1 == steps.len() { Some(u64::MAX) } else { release };
                 for (order, out) in streams.iter_mut().filter(|_| until.is_some()) {
-                    order.release(until.unwrap(), |edge, time, number| out.push((*number, edge, time)));
+                    order.release(until.unwrap(), |edge, time, &mut number| match edge {
+                        Edge::Whole { end } => out.extend([(number, "begin", time), (number, "end", end)]),
+                        Edge::Begin { .. } => out.push((number, "begin", time)),
+                        Edge::End => out.push((number, "end", time)),
+                    });
                 }
             }
             let mut seen = vec![Vec::new(); steps.len()];
@@ -153,7 +186,7 @@ mod tests {
                 out.into_iter().for_each(|(number, edge, time)| seen[number].push((edge, time)));
             }
             for (events, (start, length, _)) in seen.into_iter().zip(steps) {
-                prop_assert_eq!(events, [(Edge::Begin, start), (Edge::End, start + length)]);
+                prop_assert_eq!(events, [("begin", start), ("end", start + length)]);
             }
         }
     }
@@ -163,7 +196,7 @@ mod tests {
         let (mut order, mut out) = (Orderer::after(0), Vec::new());
         (0..CAPACITY as u64 + 2).for_each(|n| order.push(10 * n + 10, 10 * n + 20, ()));
         order.release(0, |edge, time, ()| out.push((edge, time)));
-        assert_eq!(out, [(Edge::Begin, 10), (Edge::End, 20), (Edge::Begin, 20), (Edge::End, 30)]);
+        assert_eq!(out, [(Edge::Whole { end: 20 }, 10), (Edge::Whole { end: 30 }, 20)]);
         assert!(!order.accepts(29) && order.accepts(30));
     }
 }

@@ -1,0 +1,262 @@
+//! A queue that a GPU reads, with a write index of ours between the program and the real one.
+//!
+//! ```text
+//! read index  <=  published (the real write index)  <=  reserved (what the program sees)
+//! ```
+//!
+//! The program reserves slots on our index. At its doorbell we give each ready kernel a completion
+//! signal, in place, and only then move the real index and ring. No producer waits for the GPU.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::dispatch::Dispatcher;
+use super::origins::Origins;
+use crate::capture::origin::Origin;
+use crate::capture::{Thread, gate};
+use crate::gpu::hooks::below;
+use crate::gpu::losses::Loss;
+use crate::gpu::packet::INVALID;
+use crate::gpu::ring::{Ring, fence_writes};
+use crate::gpu::timing::{Pen, Track};
+use crate::gpu::{Gpu, collector, launches};
+use crate::settings::Domains;
+use crate::sys::lock;
+use crate::sys::spin::{SpinGuard, SpinLock};
+use crate::sys::thread::as_guest;
+
+/// A doorbell that cannot get the lock in this time leaves its packets to the collector.
+const PATIENCE_MS: u64 = 100;
+
+#[repr(C, align(64))]
+pub struct Queue {
+    reserved: AtomicU64,
+    published: AtomicU64,
+    pub ring: Ring,
+    origins: Origins,
+    gpu: &'static Gpu,
+    pub id: u64,
+    pub track: Arc<Track>,
+    publisher: SpinLock<Publisher>,
+}
+
+#[repr(C)]
+pub struct Publisher {
+    /// The slots below this index were found free. Room only grows, so most doorbells need not ask.
+    room_until: u64,
+    last_reservation: u64,
+    /// The index at which the collector last found packets waiting.
+    stalled_at: Option<u64>,
+    dispatcher: Dispatcher,
+}
+
+impl Queue {
+    /// Nobody may hold a slot of the ring that is still to be written.
+    pub fn new(gpu: &'static Gpu, ring: Ring, agent: u64, pen: Pen) -> Self {
+        let (index, track) = (ring.write_index().load(Acquire), Arc::clone(pen.track()));
+        let dispatcher = Dispatcher::new(gpu, agent, pen);
+        let publisher =
+            Publisher { room_until: 0, last_reservation: 0, stalled_at: None, dispatcher };
+        Self {
+            reserved: index.into(),
+            published: index.into(),
+            ring,
+            origins: Origins::new(ring.size()),
+            gpu,
+            id: ring.id(),
+            track,
+            publisher: SpinLock::new(publisher),
+        }
+    }
+
+    #[inline(never)]
+    pub extern "C-unwind" fn load(&self) -> u64 {
+        self.follow();
+        self.reserved.load(Acquire)
+    }
+
+    #[inline(never)]
+    pub extern "C-unwind" fn add(&self, count: u64) -> u64 {
+        self.follow();
+        let first = self.reserved.fetch_add(count, SeqCst);
+        self.file(first..first.wrapping_add(count));
+        first
+    }
+
+    #[inline(never)]
+    pub extern "C-unwind" fn compare_and_swap(&self, expected: u64, value: u64) -> u64 {
+        self.follow();
+        let swapped = self.reserved.compare_exchange(expected, value, SeqCst, Acquire);
+        swapped.inspect(|_| self.file(expected..value)).unwrap_or_else(|found| found)
+    }
+
+    /// For a single producer, whose packets may be ready already.
+    #[inline(never)]
+    pub extern "C-unwind" fn store(&self, value: u64) {
+        self.file(self.load()..value);
+        self.reserved.store(value, SeqCst);
+        collector::wake();
+    }
+
+    #[inline(always)]
+    fn file(&self, packets: Range<u64>) {
+        if !packets.is_empty() {
+            let is_front = packets.start == self.published.load(Acquire);
+            launches::with_origin(packets.start, |origin| {
+                self.origins.file(packets, origin, is_front)
+            });
+            // The index moved before this, so a collector that goes to sleep later sees the packets.
+            collector::wake();
+        }
+    }
+
+    /// The program rings the doorbell. Its value is never passed on: it may lie beyond what is patched.
+    #[inline(never)]
+    pub extern "C-unwind" fn ring(&self) {
+        let thread = Thread::known();
+        let Some(mut publisher) = self.publisher.try_lock().or_else(|| self.await_lock()) else {
+            return launches::note_doorbell(thread, true);
+        };
+        if self.was_bypassed() {
+            self.catch_up();
+        }
+        let was_taken =
+            thread.is_some_and(|thread| thread.last_slot.get() < self.published.load(Relaxed));
+        let is_all_known = self.publish(&mut publisher);
+        drop(publisher);
+        launches::note_doorbell(thread, was_taken || !is_all_known);
+    }
+
+    #[cold]
+    fn await_lock(&self) -> Option<SpinGuard<'_, Publisher>> {
+        as_guest(|| self.publisher.lock_within(PATIENCE_MS)).flatten()
+    }
+
+    /// Lets the GPU have the ready packets, up to the first that is not; that one's doorbell releases
+    /// the rest. Returns true only if all that was reserved has gone, and none of it is a kernel.
+    #[inline(always)]
+    fn publish(&self, publisher: &mut Publisher) -> bool {
+        let (first, reserved) = (self.published.load(Relaxed), self.reserved.load(Acquire));
+        // In a full ring, a reserved slot still has the valid header of the lap before.
+        if reserved > publisher.room_until {
+            publisher.room_until = self.ring.read_index() + self.ring.size();
+        }
+        let (end, dispatcher) = (reserved.min(publisher.room_until), &mut publisher.dispatcher);
+        dispatcher.forget_unloaded_code();
+        let (mut index, mut has_kernel) = (first, false);
+        while index < end && self.ring.packet_type(index) != INVALID {
+            let (origin, until) = match self.origins.of(index, &mut publisher.last_reservation) {
+                Some(reservation) => (reservation.origin(), reservation.end().min(end)),
+                None => (Origin::unknown(), index + 1),
+            };
+            loop {
+                // SAFETY: its header is valid, the real index is not past it, and we hold the lock.
+                let packet = unsafe { self.ring.ready_packet(index) };
+                has_kernel |=
+                    dispatcher.try_pass(packet, &origin) || dispatcher.pass(packet, &{ origin });
+                index += 1;
+                if index == until || self.ring.packet_type(index) == INVALID {
+                    break;
+                }
+            }
+        }
+        // First, so that the real index is never ahead of it by our own doing.
+        self.published.store(index, Release);
+        if index > 0 {
+            fence_writes();
+            below::publish(&self.ring, first..index);
+        }
+        index == reserved && !has_kernel
+    }
+
+    #[inline(always)]
+    fn was_bypassed(&self) -> bool {
+        self.ring.write_index().load(Acquire) > self.published.load(Acquire)
+    }
+
+    #[inline(always)]
+    fn follow(&self) {
+        if self.was_bypassed() {
+            self.follow_with_lock();
+        }
+    }
+
+    #[cold]
+    fn follow_with_lock(&self) {
+        if let Some(_publisher) = self.await_lock() {
+            self.catch_up();
+        }
+    }
+
+    /// For a doorbell that reaches us below another tool, and so may be our own.
+    pub fn follow_unless_publishing(&self) {
+        if self.was_bypassed()
+            && let Some(_publisher) = self.publisher.try_lock()
+        {
+            self.catch_up();
+            launches::note_doorbell(Thread::known(), true);
+        }
+    }
+
+    /// With the lock. Someone has moved the real index: a tool above us that keeps an index of its
+    /// own, or code that does without the API. Those packets are live, so they run as they are.
+    #[cold]
+    fn catch_up(&self) {
+        let (gpu, first) = (self.gpu, self.published.load(Relaxed));
+        let real = self.ring.write_index().load(Acquire);
+        if real <= first {
+            return;
+        }
+        self.reserved.fetch_max(real, SeqCst);
+        self.published.store(real, Release);
+        as_guest(|| {
+            let mut kernels = 0;
+            // Older slots have been written again.
+            for index in first.max(real.saturating_sub(self.ring.size()))..real {
+                let packet = self.ring.peek(index);
+                // The GPU clears only the type of a packet that it has taken.
+                let was_kernel = || lock(&gpu.kernels).knows(packet.kernel_object);
+                kernels += u64::from(packet.kind().is_kernel() || was_kernel());
+                // Its stamps may already be the new packet's.
+                gpu.signals.vacate(packet.signal);
+            }
+            launches::note_producer();
+            let is_lapped = real - first > self.ring.size();
+            if (kernels > 0 || is_lapped) && gate::is_open() && gpu.records(Domains::GPU) {
+                Loss::Bypassed.count(gpu.process, kernels);
+            }
+            below::regain_top();
+        });
+    }
+
+    pub fn has_unpublished(&self) -> bool {
+        self.reserved.load(SeqCst) > self.published.load(Acquire)
+    }
+
+    /// A producer may ring first and set the header afterwards. A GPU would wait at that header, but
+    /// we have stopped there. So the collector publishes what has stood still since its last round.
+    pub fn rescue(&self) {
+        if !self.has_unpublished() {
+            return;
+        }
+        let Some(mut publisher) = self.publisher.try_lock() else { return };
+        let published = self.published.load(Relaxed);
+        let has_stalled = publisher.stalled_at.replace(published) == Some(published);
+        if has_stalled && self.ring.packet_type(published) != INVALID && !self.was_bypassed() {
+            self.publish(&mut publisher);
+        }
+    }
+
+    /// Keeps doorbells waiting.
+    pub fn hold(&self) -> Option<SpinGuard<'_, Publisher>> {
+        self.publisher.lock_within(PATIENCE_MS)
+    }
+
+    pub fn return_chunk(&self) {
+        if let Some(mut publisher) = self.hold() {
+            publisher.dispatcher.pen.return_chunk();
+        }
+    }
+}
