@@ -68,6 +68,12 @@ structures! {
         header: u16, setup: u16, workgroup: [u16; 3], pad: u16, grid: [u32; 3],
         scratch: u32, lds: u32, kernel_object: u64, kernarg: u64,
     }
+    /// The vendor packet with which gfx1250 launches. `cluster` counts workgroups.
+    ClusterDispatch {
+        header: u16, format: u8, setup: u8, workgroup: [u16; 3], pad: u16,
+        clusters_x: u32, clusters_y: u16, clusters_z: u16, cluster: [u8; 3], hint: u8,
+        scratch: u32, lds: u32, kernel_object: u64, kernarg: u64, dependency: u64,
+    }
     Barrier { header: u64, dependencies: [u64; 5] }
     Vendor {
         header: u16, format: u8, pad: [u8; 5], signal: u64, value: i64, mask: i64,

@@ -37,10 +37,13 @@ const QUIRKS: [(&str, Quirk); 7] = [
 pub struct Kernel {
     /// Escaped for the log.
     pub name: Vec<u8>,
-    pub duration_ns: u64,
+    /// `None` if the grid decides.
+    duration_ns: Option<u64>,
     pub quirk: Option<Quirk>,
     pub shader: Option<Shader>,
     pub raises_smi_events: bool,
+    /// It reads the word at its argument address for the log.
+    pub peeks: bool,
 }
 
 impl Kernel {
@@ -49,9 +52,10 @@ impl Kernel {
         let quirk = QUIRKS.iter().find(|(part, _)| contains(part.as_bytes())).map(|found| found.1);
         let slow = settings.slow.as_ref().filter(|slow| contains(&slow.substring));
         let duration_ns = match quirk {
-            Some(Quirk::Hang) => u64::MAX,
-            Some(Quirk::Fault) => FAULT_AFTER_NS,
-            _ => settings.kernel_ns * (100 + slow.map_or(0, |slow| slow.percent)) / 100,
+            Some(Quirk::Hang) => Some(u64::MAX),
+            Some(Quirk::Fault) => Some(FAULT_AFTER_NS),
+            _ if contains(b"vgpu_grid_us") => None,
+            _ => Some(settings.kernel_ns * (100 + slow.map_or(0, |slow| slow.percent)) / 100),
         };
         Self {
             name: log::escape(name),
@@ -59,7 +63,12 @@ impl Kernel {
             quirk,
             shader: shaders::of_hip(name),
             raises_smi_events: settings.smi_events && contains(b"vgpu_smi"),
+            peeks: contains(b"vgpu_peek"),
         }
+    }
+
+    pub fn duration_ns(&self, grid_x: u64) -> u64 {
+        self.duration_ns.unwrap_or(grid_x.saturating_mul(1000))
     }
 
     /// The times that the device reports for a run from `start` to `end`.
@@ -67,7 +76,7 @@ impl Kernel {
         match self.quirk {
             Some(Quirk::TimeZero) => [0, 0],
             Some(Quirk::TimeReversed) => [end, start],
-            Some(Quirk::TimeOverlap) => [start.saturating_sub(2 * self.duration_ns), end],
+            Some(Quirk::TimeOverlap) => [start.saturating_sub(2 * (end - start)), end],
             Some(Quirk::TimeLate) => [start, end].map(|time| time.saturating_sub(LATE_NS)),
             Some(Quirk::TimeFuture) => [start, end].map(|time| time + FUTURE_NS),
             Some(Quirk::Hang | Quirk::Fault) | None => [start, end],
@@ -75,9 +84,12 @@ impl Kernel {
     }
 }
 
-/// The kernels seen since code was last loaded, by the address of their descriptor.
 #[derive(Default)]
-pub struct Kernels(BTreeMap<u64, Option<Arc<Kernel>>>);
+pub struct Kernels {
+    /// Those seen since code was last loaded, by the address of their descriptor.
+    loaded: BTreeMap<u64, Option<Arc<Kernel>>>,
+    stand_ins: BTreeMap<&'static [u8], Arc<Kernel>>,
+}
 
 impl Kernels {
     /// Returns `None` for code that has no name.
@@ -87,18 +99,29 @@ impl Kernels {
         memory: &Memory,
         settings: &Settings,
     ) -> Result<Option<Arc<Kernel>>, Fault> {
-        if let Some(known) = self.0.get(&descriptor) {
+        if let Some(known) = self.loaded.get(&descriptor) {
             return Ok(known.clone());
         }
         memory.span(descriptor, 64)?;
         let kernel = code_object::kernel_name(memory, descriptor)
             .map(|name| Arc::new(Kernel::new(&name, settings)));
-        self.0.insert(descriptor, kernel.clone());
+        self.loaded.insert(descriptor, kernel.clone());
         Ok(kernel)
     }
 
+    /// The kernel that stands for nameless code, under a name that the device has given it.
+    pub fn stand_in(&mut self, name: &'static [u8], settings: &Settings) -> Arc<Kernel> {
+        self.stand_ins.entry(name).or_insert_with(|| Arc::new(Kernel::new(name, settings))).clone()
+    }
+
     pub fn forget(&mut self) {
-        self.0.clear();
+        self.loaded.clear();
+    }
+
+    /// Spares a test the code object.
+    #[cfg(test)]
+    pub fn define(&mut self, descriptor: u64, name: &[u8], settings: &Settings) {
+        self.loaded.insert(descriptor, Some(Arc::new(Kernel::new(name, settings))));
     }
 }
 
@@ -129,8 +152,8 @@ mod tests {
     #[test]
     fn the_name_decides_the_duration() {
         let settings = Settings::from_pairs(&[("KERNEL_NS", "1000"), ("SLOW", "gemm:30")]).unwrap();
-        let durations = ["_Z4gemmv", "gem", "vgpu_fault", "vgpu_hang"]
-            .map(|name| Kernel::new(name.as_bytes(), &settings).duration_ns);
-        assert_eq!(durations, [1300, 1000, FAULT_AFTER_NS, u64::MAX]);
+        let durations = ["_Z4gemmv", "gem", "vgpu_grid_us", "vgpu_fault", "vgpu_hang"]
+            .map(|name| Kernel::new(name.as_bytes(), &settings).duration_ns(7));
+        assert_eq!(durations, [1300, 1000, 7000, FAULT_AFTER_NS, u64::MAX]);
     }
 }

@@ -37,14 +37,17 @@ impl Queues {
     ) -> Result<(), Errno> {
         let (gpu, doorbells) = device.gpu(request.gpu_id)?;
         let ring_bytes = u64::from(request.ring_bytes);
-        if request.kind == KIND_PM4 || ring_bytes == 0 || ring_bytes % aql::PACKET_BYTES != 0 {
+        if request.kind == KIND_PM4
+            || ring_bytes < aql::PACKET_BYTES
+            || !ring_bytes.is_power_of_two()
+        {
             return Err(libc::EINVAL);
         }
         let span = |address, len| memory.try_span(address, len).ok_or(libc::EFAULT);
         let processor = if request.kind == KIND_AQL {
             // The read pointer is a field of the `amd_queue_t`.
             let descriptor = request.read_pointer.wrapping_sub(queue::READ_INDEX);
-            Some(aql::Processor::new(span(descriptor, queue::SIZE)?))
+            Some(aql::Processor::new(span(descriptor, queue::SIZE)?, ring_bytes, device.settings))
         } else {
             None
         };
@@ -91,7 +94,10 @@ impl Queues {
     pub fn run(&mut self, context: &mut Context) -> Result<Step, Fault> {
         let mut outcome = Step::Idle;
         for queue in self.0.iter_mut().flatten().filter(|queue| !queue.is_paused) {
-            queue.ring.answer_doorbell();
+            match &mut queue.processor {
+                Some(processor) => processor.poll(&mut queue.ring)?,
+                None => _ = queue.ring.answer_doorbell(),
+            }
             for _ in 0..STEPS_PER_TURN {
                 let step = match &mut queue.processor {
                     Some(processor) => processor.step(&mut queue.ring, context)?,

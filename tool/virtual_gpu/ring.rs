@@ -24,6 +24,7 @@ pub struct Ring {
     pub doorbell: Span,
     /// With `limit`, in packets for AQL and in bytes for SDMA. Neither wraps.
     pub next: u64,
+    /// The write pointer at the last doorbell.
     pub limit: u64,
 }
 
@@ -47,13 +48,21 @@ pub enum Step {
 
 impl Ring {
     /// A doorbell is plain memory, so it is polled. Producers can ring out of order; therefore a ring
-    /// only means "read the write pointer again". Work that is never rung never runs.
-    pub fn answer_doorbell(&mut self) {
+    /// only means "read the write pointer again". Returns the value, if there was a ring.
+    ///
+    /// The write pointer is read second, so that it is no older than the one that the producer had.
+    pub fn answer_doorbell(&mut self) -> Option<u64> {
         let doorbell = self.doorbell.atomic::<AtomicU64>(0);
-        if doorbell.load(Acquire) != DOORBELL_QUIET {
-            doorbell.swap(DOORBELL_QUIET, SeqCst);
-            self.limit = self.write_pointer.atomic::<AtomicU64>(0).load(Acquire);
+        if doorbell.load(Acquire) == DOORBELL_QUIET {
+            return None;
         }
+        let value = doorbell.swap(DOORBELL_QUIET, SeqCst);
+        self.limit = self.written();
+        Some(value).filter(|&value| value != DOORBELL_QUIET)
+    }
+
+    pub fn written(&self) -> u64 {
+        self.write_pointer.atomic::<AtomicU64>(0).load(Acquire)
     }
 
     pub fn advance(&mut self, by: u64) {
@@ -67,6 +76,8 @@ impl Ring {
 pub struct Rig {
     pub ring: Ring,
     pub memory: Memory,
+    pub settings: Settings,
+    pub kernels: Kernels,
 }
 
 #[cfg(test)]
@@ -84,7 +95,13 @@ impl Rig {
         let mut ring =
             Ring { id, gpu, clock, bytes, read_pointer, write_pointer, doorbell, next, limit };
         ring.answer_doorbell();
-        Self { ring, memory: Memory::with_buffer(Self::DATA, 0x1000) }
+        let memory = Memory::with_buffer(Self::DATA, 0x1000);
+        Self {
+            ring,
+            memory,
+            settings: Settings::from_pairs(&[]).unwrap(),
+            kernels: Kernels::default(),
+        }
     }
 
     /// Steps until nothing moves, and returns the read pointer.
@@ -93,11 +110,11 @@ impl Rig {
         mut step: impl FnMut(&mut Ring, &mut Context) -> Result<Step, super::Fault>,
     ) -> Result<u64, super::Fault> {
         let mut context = Context {
-            settings: &Settings::from_pairs(&[]).unwrap(),
+            settings: &self.settings,
             memory: &self.memory,
             events: &Events::default(),
             log: &Log::default(),
-            kernels: &mut Kernels::default(),
+            kernels: &mut self.kernels,
             smi: &mut Smi::default(),
             wake_ns: u64::MAX,
         };

@@ -11,10 +11,13 @@ use super::topology::MAX_GPUS;
 const PREFIX: &str = "ROCPROF_RS_VGPU_";
 const HOUR_NS: u64 = 3_600_000_000_000;
 const MAX_PERCENT: u64 = 1_000_000;
+const MAX_OVERLAP: u64 = 4096;
 
 pub struct Settings {
     pub gpus: u32,
     pub kernel_ns: u64,
+    pub overlap: usize,
+    pub await_doorbell: bool,
     pub clock_hz: u64,
     pub kfd_minor: u32,
     pub spin_ns: u64,
@@ -54,6 +57,8 @@ impl Settings {
         Ok(Self {
             gpus: number("GPUS", 1, 1..=MAX_GPUS.into())? as u32,
             kernel_ns: number("KERNEL_NS", 5000, 0..=HOUR_NS)?,
+            overlap: number("OVERLAP", 1, 1..=MAX_OVERLAP)? as usize,
+            await_doorbell: flag("AWAIT_DOORBELL")?,
             clock_hz: number("CLOCK_HZ", 25_000_000, 1_000_000..=4_000_000_000)?,
             kfd_minor: number("KFD_MINOR", 17, 1..=99)? as u32,
             spin_ns: number("SPIN_US", 50, 0..=1_000_000_000)? * 1000,
@@ -106,8 +111,9 @@ mod tests {
     #[test]
     fn a_bad_value_is_refused_by_name() {
         let bad = [("GPUS", "5"), ("GPUS", "0"), ("KERNEL_NS", "20us"), ("LOG_SYNC", "yes")];
+        let bad_overlap = ["0", "4097"].map(|it| ("OVERLAP", it));
         let bad_slow = ["gemm", ":10", "gemm:", "gemm:-5", "gemm:1000001"].map(|it| ("SLOW", it));
-        for (name, value) in bad.into_iter().chain(bad_slow) {
+        for (name, value) in bad.into_iter().chain(bad_overlap).chain(bad_slow) {
             let error = Settings::from_pairs(&[(name, value)]).err().expect(value);
             assert!(error.starts_with(&format!("{PREFIX}{name} must")), "{error}");
             assert!(error.contains(value), "{error}");

@@ -2,7 +2,6 @@
 //! the work.
 
 use super::Fault;
-use super::abi::Dispatch;
 use super::memory::Memory;
 
 /// Applies the effect of a kernel, given the address of its arguments.
@@ -82,8 +81,8 @@ fn fill(memory: &Memory, arguments: u64) -> Result<(), Fault> {
 /// A copy passes (source, destination) pairs at a constant distance, the last pair being the ends:
 /// five pairs if both sides share their alignment, else three. A fill passes start, middle and end,
 /// then the value and the grid size as two 32-bit words.
-pub fn run_nameless(memory: &Memory, packet: &Dispatch) -> Result<&'static [u8], Fault> {
-    let Some(pairs) = memory.try_read::<[[u64; 2]; 5]>(packet.kernarg) else { return Ok(b"?") };
+pub fn run_nameless(memory: &Memory, arguments: u64, grid_x: u64) -> Result<&'static [u8], Fault> {
+    let Some(pairs) = memory.try_read::<[[u64; 2]; 5]>(arguments) else { return Ok(b"?") };
     let is_range =
         |start: u64, end: u64| start <= end && memory.try_span(start, end - start).is_some();
     let distance = |[source, destination]: [u64; 2]| destination.wrapping_sub(source);
@@ -97,10 +96,7 @@ pub fn run_nameless(memory: &Memory, packet: &Dispatch) -> Result<&'static [u8],
     }
 
     let [[start, middle], [end, value_and_grid], ..] = pairs;
-    if value_and_grid >> 32 == packet.grid[0].into()
-        && (start..=end).contains(&middle)
-        && is_range(start, end)
-    {
+    if value_and_grid >> 32 == grid_x && (start..=end).contains(&middle) && is_range(start, end) {
         memory.fill(start, end - start, &(value_and_grid as u32).to_le_bytes())?;
         return Ok(b"(rocr-fill)");
     }
@@ -125,8 +121,7 @@ mod tests {
         if let Some(shader) = of_hip(format!("__amd_rocclr_{name}").as_bytes()) {
             shader(&memory, ARGUMENTS).unwrap();
         } else {
-            let packet = Dispatch { kernarg: ARGUMENTS, grid: [64, 1, 1], ..Default::default() };
-            run_nameless(&memory, &packet).unwrap();
+            run_nameless(&memory, ARGUMENTS, 64).unwrap();
         }
         String::from_utf8(memory.span(TO, 12).unwrap().to_vec()).unwrap()
     }

@@ -32,6 +32,13 @@ mark!(Atomic: AtomicU16, AtomicU32, AtomicU64);
 // SAFETY: an array adds no padding to its elements.
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 
+/// The leading bytes of `value` as another type.
+pub fn reinterpret<T: Plain, U: Plain>(value: &T) -> U {
+    const { assert!(size_of::<U>() <= size_of::<T>()) };
+    // SAFETY: `value` is long enough and has no padding, and any bytes make a `U`.
+    unsafe { std::mem::transmute_copy(value) }
+}
+
 /// Bytes that other threads may use at the same time. Every access is checked against the length.
 ///
 /// As with a real GPU, it is the runtime's duty to keep memory in place while the device uses it.

@@ -1,0 +1,154 @@
+//! What the 64 bytes of a packet ask for.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Acquire;
+
+use super::super::Fault;
+use super::super::abi::{Barrier, ClusterDispatch, Dispatch, Vendor, signal};
+use super::super::memory::Memory;
+use super::super::span::{Plain, reinterpret};
+
+pub const VENDOR: u8 = 0;
+pub const INVALID: u8 = 1;
+pub const DISPATCH: u8 = 2;
+pub const BARRIER_AND: u8 = 3;
+pub const BARRIER_OR: u8 = 5;
+pub const BARRIER_BIT: u16 = 1 << 8;
+
+const FORMAT_PM4: u8 = 1;
+pub const FORMAT_BARRIER_VALUE: u8 = 2;
+pub const FORMAT_DISPATCH: u8 = 3;
+
+#[derive(Clone, Copy)]
+pub struct Packet(pub [u64; 8]);
+
+pub enum Work {
+    Kernel {
+        launch: Launch,
+        /// A signal that must be seen at zero first, or 0.
+        dependency: u64,
+    },
+    Command(Command),
+}
+
+/// What both kinds of dispatch packet say about their kernel.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub kernel_object: u64,
+    pub kernarg: u64,
+    /// In work-items. A grid of clusters can exceed 32 bits.
+    pub grid: [u64; 3],
+    pub workgroup: [u16; 3],
+    pub lds: u32,
+    pub scratch: u32,
+}
+
+/// Work for the packet processor itself, which takes no further packet until it is done.
+pub enum Command {
+    /// A dependency that has been seen at zero is set to 0.
+    BarrierAnd([u64; 5]),
+    BarrierOr([u64; 5]),
+    BarrierValue(Vendor),
+    /// Not interpreted, only completed.
+    Opaque {
+        is_pm4: bool,
+    },
+}
+
+pub fn signal_value(memory: &Memory, handle: u64) -> Result<i64, Fault> {
+    Ok(memory.span(handle, signal::SIZE)?.atomic::<AtomicU64>(signal::VALUE).load(Acquire) as i64)
+}
+
+impl Packet {
+    pub fn header(&self) -> u16 {
+        self.0[0] as u16
+    }
+
+    pub fn has_barrier_bit(&self) -> bool {
+        self.header() & BARRIER_BIT != 0
+    }
+
+    pub fn completion_signal(&self) -> u64 {
+        self.0[7]
+    }
+
+    /// Returns `None` for a type that a GPU does not take.
+    pub fn work(&self) -> Option<Work> {
+        Some(Work::Command(match self.header() as u8 {
+            DISPATCH => return Some(self.dispatch()),
+            BARRIER_AND => Command::BarrierAnd(self.view::<Barrier>().dependencies),
+            BARRIER_OR => Command::BarrierOr(self.view::<Barrier>().dependencies),
+            VENDOR => match self.view::<Vendor>().format {
+                FORMAT_DISPATCH if self.view::<ClusterDispatch>().kernel_object != 0 => {
+                    return Some(self.cluster_dispatch());
+                }
+                FORMAT_BARRIER_VALUE => Command::BarrierValue(self.view()),
+                format => Command::Opaque { is_pm4: format == FORMAT_PM4 },
+            },
+            _ => return None,
+        }))
+    }
+
+    fn view<T: Plain>(&self) -> T {
+        reinterpret(&self.0)
+    }
+
+    fn dispatch(&self) -> Work {
+        let Dispatch { kernel_object, kernarg, grid, workgroup, lds, scratch, .. } = self.view();
+        let grid = grid.map(u64::from);
+        let launch = Launch { kernel_object, kernarg, grid, workgroup, lds, scratch };
+        Work::Kernel { launch, dependency: 0 }
+    }
+
+    fn cluster_dispatch(&self) -> Work {
+        let packet @ ClusterDispatch { kernel_object, kernarg, workgroup, lds, scratch, .. } =
+            self.view();
+        let clusters = [packet.clusters_x, packet.clusters_y.into(), packet.clusters_z.into()];
+        let grid = std::array::from_fn(|axis| {
+            u64::from(clusters[axis]) * u64::from(packet.cluster[axis]) * u64::from(workgroup[axis])
+        });
+        let launch = Launch { kernel_object, kernarg, grid, workgroup, lds, scratch };
+        Work::Kernel { launch, dependency: packet.dependency }
+    }
+}
+
+impl Command {
+    pub fn is_unblocked(&mut self, memory: &Memory) -> Result<bool, Fault> {
+        let needs_one = matches!(self, Self::BarrierOr(_));
+        match self {
+            Self::BarrierAnd(dependencies) | Self::BarrierOr(dependencies) => {
+                for handle in dependencies.iter_mut().filter(|handle| **handle != 0) {
+                    if signal_value(memory, *handle)? == 0 {
+                        if needs_one {
+                            return Ok(true);
+                        }
+                        *handle = 0;
+                    }
+                }
+                Ok(*dependencies == [0; 5])
+            }
+            Self::BarrierValue(packet) if packet.signal != 0 => {
+                let value = signal_value(memory, packet.signal)? & packet.mask;
+                // The order of `hsa_signal_condition_t`.
+                Ok(match packet.condition {
+                    0 => value == packet.value,
+                    1 => value != packet.value,
+                    2 => value < packet.value,
+                    _ => value >= packet.value,
+                })
+            }
+            _ => Ok(true),
+        }
+    }
+
+    /// The type in the log.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::BarrierAnd(_) => "barrier_and",
+            Self::BarrierOr(_) => "barrier_or",
+            Self::BarrierValue(_) => "barrier_value",
+            Self::Opaque { is_pm4: true } => "pm4",
+            Self::Opaque { is_pm4: false } => "vendor",
+        }
+    }
+}
