@@ -32,3 +32,4 @@ mod tables;
 mod text;
 mod trace_compass;
 mod virtual_gpu;
+mod virtual_queues;
