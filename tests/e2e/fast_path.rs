@@ -1,13 +1,16 @@
-//! Guards the cost of a traced call with counts that do not depend on time.
+//! Guards the cost of a traced call or launch with counts that do not depend on time.
 
 use std::fs;
 
+use crate::launch_cost::LaunchCost;
 use crate::support::{Line, Rocprof, Run, program};
 
 const APIS: [(&str, &str); 2] = [("hsa", "hsa_signal_load_relaxed"), ("hip", "hipGetDevice")];
 
 const RECORDING_INSTRUCTIONS: u64 = 160;
 const PAUSED_INSTRUCTIONS: u64 = 12;
+const LAUNCH_INSTRUCTIONS: u64 = 250;
+const PAUSED_LAUNCH_INSTRUCTIONS: u64 = 150;
 /// Two calls of `clock_gettime`, where the tracer cannot use the TSC.
 const SLOW_CLOCK_INSTRUCTIONS: u64 = 600;
 /// A full buffer is written with a few system calls.
@@ -67,4 +70,19 @@ fn a_paused_call_needs_only_a_few_instructions() {
         let instructions = added("instructions_per_call", &cost, &base);
         assert!(instructions <= PAUSED_INSTRUCTIONS, "{api}: {instructions} instructions");
     }
+}
+
+#[test]
+fn a_recorded_launch_needs_no_allocation_no_system_call_and_few_instructions() {
+    let cost = LaunchCost::of("launch", &[]);
+    cost.run.trace_with_kernels(cost.kernels());
+    cost.assert_adds_only_instructions(LAUNCH_INSTRUCTIONS);
+}
+
+#[test]
+fn a_paused_launch_needs_fewer_instructions_still() {
+    let cost = LaunchCost::of("launch", &["--trace-start", "off"]);
+    assert_eq!(cost.run.gpu_log().kernels().len(), cost.kernels());
+    assert!(cost.run.trace().kernels().is_empty());
+    cost.assert_adds_only_instructions(PAUSED_LAUNCH_INSTRUCTIONS);
 }

@@ -18,6 +18,7 @@ mod jobs;
 mod kernels;
 mod kfd;
 mod late_loading;
+mod launch_cost;
 mod launcher;
 mod legacy;
 mod manual;

@@ -2,6 +2,8 @@
 //! their module.
 
 mod before_7_2;
+#[path = "../launch_cost.rs"]
+mod launch_cost;
 mod only_5_2;
 mod only_7_2;
 mod since_6_3;
