@@ -24,6 +24,7 @@ mod legacy;
 mod manual;
 mod newer_runtime;
 mod processes;
+mod publishing;
 mod recovery;
 mod roctx;
 mod selection;
