@@ -38,6 +38,8 @@ class Job:
     stack: str | None = None
     # For long jobs whose figures hardly vary.
     most_rounds: int | None = None
+    # For short jobs that vary from process to process.
+    runs_per_round: int = 1
 
     def untraced(self) -> Job:
         return replace(self, tracer=Tracer.UNTRACED, flags=(), expected=())

@@ -11,6 +11,8 @@ from .workshop import BENCH, Workshop, on_stack, output_of
 
 REPORTS = ("loop ", "timed ", "daemon ")
 WARM_BYTES = 768 << 20
+# The GPU programs write far less, and run far more often.
+WARM_BYTES_FOR_KERNELS = 96 << 20
 
 
 def tracer_command(job: Job, binary: Path) -> list[str | Path]:
@@ -32,10 +34,10 @@ def tracer_command(job: Job, binary: Path) -> list[str | Path]:
             return [*untraced, "rocprof", "--hip-trace", "-d", "trace", "-o", "trace/results.csv"]
 
 
-def touch_free_memory() -> None:
+def touch_free_memory(size: int) -> None:
     """A virtual machine returns idle free pages to its host, and then pays microseconds to get each
     back. That would fall on whichever tracer runs after a pause, so all start with warm pages."""
-    with mmap.mmap(-1, WARM_BYTES, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE):
+    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE):
         pass
 
 
@@ -52,7 +54,7 @@ def run(job: Job, workshop: Workshop) -> dict[str, float]:
     with tempfile.TemporaryDirectory(dir=workshop.folder) as folder:
         trace = Path(folder, "trace")
         trace.mkdir()
-        touch_free_memory()
+        touch_free_memory(WARM_BYTES_FOR_KERNELS if job.program == "gpu" else WARM_BYTES)
         output = output_of(command, Path(folder))
         check_arrival(job, trace, workshop.binary)
         metrics = times(output) | traces.sizes(trace)
@@ -69,7 +71,7 @@ def times(output: str) -> dict[str, float]:
     return {
         **printed,
         "wall": printed["end"] - printed["start"],
-        "wall_from_loop": printed["end"] - printed["loop_start"],
+        "wall_from_loop": printed["end"] - printed["loop_start"] - printed.get("rest", 0),
         "cpu_from_loop": printed["cpu"] - printed["cpu_before"],
         "loop_load": printed["loop_cpu"] / max(1, printed["loop_wall"]),
     }

@@ -2,48 +2,19 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from .job import Job, Quantity, Tracer
+from .kernel_rows import KERNEL_ROWS, gpu, launch_loop
+from .plan import Figure, Plan
 
 FUNCTIONS = {"hsa": "hsa_signal_load_relaxed", "hip": "hipGetErrorName"}
-KERNEL = "empty_kernel"
-GRAPH_KERNELS = 500
 KIB_PER_MIB = 1024
-
-
-@dataclass(frozen=True)
-class Figure:
-    label: str
-    # Text says why there is no value.
-    quantity: Quantity | str
-    unit: str
-    at_most: float | None = None
-
-
-@dataclass(frozen=True)
-class Plan:
-    scale: float
-    full: bool
-    # Why ROCm 7.2 cannot be used, if so.
-    no_rocm_72: str | None
-
-    def size(self, usual: int, multiple_of: int = 1) -> int:
-        return max(1, round(usual * self.scale / multiple_of)) * multiple_of
-
-    @property
-    def call_count(self) -> int:
-        return self.size(6_000_000, multiple_of=2)
 
 
 def calls(api: str, count: int, threads: int = 1) -> Job:
     flags = ("--hsa-trace",) if api == "hsa" else ()
     return Job("calls", (api, count, threads), Tracer.OURS, flags, ((FUNCTIONS[api], count),))
-
-
-def gpu(mode: str, count: int, kernels: int) -> Job:
-    # The program starts with one kernel to warm up.
-    return Job("gpu", (mode, count), Tracer.OURS, expected=((KERNEL, kernels + 1),))
 
 
 def cost(job: Job, count: int) -> Quantity:
@@ -62,13 +33,25 @@ def peer_costs(plan: Plan) -> dict[str, Quantity]:
 
 
 def peers(plan: Plan) -> list[Figure]:
-    figures = [Figure(name, quantity, "ns") for name, quantity in peer_costs(plan).items()]
-    count = plan.size(200_000)
-    for name, tracer in (("rocprofv3", Tracer.ROCPROFV3), ("roctracer", Tracer.ROCTRACER)):
-        # In their favour, the conversion that they do at exit is left out.
-        added = replace(calls("hip", count), tracer=tracer).added("loop_cpu") / count
-        found = shutil.which(tracer.value)
-        figures.append(Figure(f"{name}, HIP call", added if found else "not installed", "ns"))
+    return [Figure(name, quantity, "ns") for name, quantity in peer_costs(plan).items()]
+
+
+def amd_tracer(tracer: Tracer, plan: Plan) -> list[Figure]:
+    """Beside ours, on the same program. It must be linked to the ROCm that their tool is for."""
+    if not shutil.which(tracer.value):
+        return [Figure("added to a HIP call", "not installed", "ns")]
+    count = plan.size(1_000_000)
+    ours, figures = calls("hip", count), []
+    for job in (replace(ours, tracer=tracer), ours):
+        name = job.tracer.value
+        in_loop, at_exit = (job.added(it) / KIB_PER_MIB for it in ("peak_kib", "whole_peak_kib"))
+        figures += [
+            # In their favour, this leaves out the conversion that they do at exit.
+            Figure(f"added to a HIP call by {name}", job.added("loop_cpu") / count, "ns"),
+            Figure("the same, with the work at exit", cost(job, count), "ns"),
+            Figure(f"added peak, {count:,} calls", in_loop, "MiB"),
+            Figure("the same, with the work at exit", at_exit, "MiB"),
+        ]
     return figures
 
 
@@ -76,11 +59,11 @@ def one_call(api: str, plan: Plan) -> list[Figure]:
     count = plan.call_count
     job = calls(api, count)
     ours = cost(job, count)
-    limits = {"two TSC reads": 1.7, "barectf": 1 / 2, "LTTng-UST": 1 / 6}
+    limits = {"two TSC reads": (1.25, 1.7), "barectf": (1 / 2, None), "LTTng-UST": (1 / 6, None)}
     return [
         Figure(f"{FUNCTIONS[api]}, untraced", job.untraced().measured("loop_cpu") / count, "ns"),
         Figure("added by rocprof-rs", ours, "ns"),
-        *(Figure(f"/ {it}", ours / peer, "x", limits[it]) for it, peer in peer_costs(plan).items()),
+        *(Figure(f"/ {it}", ours / of, "x", *limits[it]) for it, of in peer_costs(plan).items()),
     ]
 
 
@@ -114,36 +97,6 @@ def slowed(job: Job, metric: str, label: str, count: int, limit: float) -> list[
         Figure(f"{label}, untraced", job.untraced().measured(metric) / count / 1000, "us"),
         Figure("traced / untraced", job.slowdown(metric), "x", limit),
     ]
-
-
-def bounds(job: Job, metric: str, kernels: int) -> list[Figure]:
-    """What bounds the GPU rows. Paused, packets still pass the runtime's intercept queue; and
-    without a spare core, the collector's work lengthens the loop."""
-    idle = replace(job, flags=("--trace-start", "off"), expected=((KERNEL, 0),))
-    return [
-        Figure("intercepted but not recorded / untraced", idle.slowdown(metric), "x"),
-        Figure("added to a kernel, wall time", job.added(metric) / kernels, "ns"),
-        Figure("cores busy, untraced", job.untraced().measured("loop_load"), ""),
-    ]
-
-
-def launch_loop(plan: Plan) -> tuple[Job, int]:
-    count = plan.size(300_000)
-    job = gpu("launches", count, count)
-    return replace(job, expected=(*job.expected, ("hipLaunchKernel", count + 1))), count
-
-
-def launches(plan: Plan) -> list[Figure]:
-    job, count = launch_loop(plan)
-    figures = slowed(job, "wall_from_loop", "empty launch, with drain and exit", count, 1.2)
-    return [*figures, *bounds(job, "wall_from_loop", count)]
-
-
-def graph(plan: Plan) -> list[Figure]:
-    count = plan.size(400)
-    job = gpu("graph", count, count * GRAPH_KERNELS)
-    figures = slowed(job, "loop_wall", f"replay of {GRAPH_KERNELS} empty kernels", count, 1.25)
-    return [*figures, *bounds(job, "loop_wall", count * GRAPH_KERNELS)]
 
 
 def sync(plan: Plan) -> list[Figure]:
@@ -188,7 +141,7 @@ def size(plan: Plan) -> list[Figure]:
     # The error code, and what a returned pointer takes beyond a status.
     argument_bytes = 4 + 4
     call = calls("hip", plan.call_count).measured("hip_bytes") / plan.call_count
-    job, count = launch_loop(plan)
+    job, count = launch_loop(plan, "5.2")
     return [
         Figure("hipGetErrorName, less its arguments", call - argument_bytes, "B", 16),
         Figure("kernel", job.measured("kernel_bytes") / (count + 1), "B", 80),
@@ -208,12 +161,13 @@ def only_full(plan: Plan, quantity: Quantity) -> Quantity | str:
 
 ROWS: dict[str, Callable[[Plan], list[Figure]]] = {
     "peers": peers,
+    "rocprofv3": lambda plan: amd_tracer(Tracer.ROCPROFV3, plan),
+    "roctracer": lambda plan: amd_tracer(Tracer.ROCTRACER, plan),
     "hsa": lambda plan: one_call("hsa", plan),
     "hip": lambda plan: one_call("hip", plan),
     "threads": threads,
     "paused": paused,
-    "launches": launches,
-    "graph": graph,
+    **KERNEL_ROWS,
     "sync": sync,
     "process": process,
     "idle": idle,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .job import Job, Summary
-from .rows import Figure
+from .plan import Figure
 
 Samples = dict[Job, list[dict[str, float]]]
 
@@ -37,10 +37,14 @@ def summary(samples: Samples, reduce: Callable[[list[float]], float]) -> Summary
 def cells(figure: Figure, samples: Samples) -> tuple[str, ...]:
     limit, unit = figure.at_most, figure.unit
     target = "" if limit is None else f"<= {round(limit, 3):g} {unit}"
+    if figure.median_at_most is not None:
+        target += f", median {figure.median_at_most:g} {unit}"
     if isinstance(figure.quantity, str):
         return (figure.label, "", "", target, figure.quantity)
     low, middle = (figure.quantity.value(summary(samples, it)) for it in (min, statistics.median))
-    verdict = "" if limit is None else VERDICTS[low <= limit, middle <= limit]
+    verdict = ""
+    if limit is not None:
+        verdict = VERDICTS[low <= limit, middle <= (figure.median_at_most or limit)]
     if unit == "x" and min(low, middle) < 0:
         verdict = "not resolved: the noise exceeds the cost"
     digits = 3 if unit == "x" else 2

@@ -37,8 +37,8 @@ class Workshop:
     def recipe(self, name: str) -> list[str | Path]:
         programs, peers = BENCH / "programs", BENCH / "peers"
         match name:
-            case "gpu":
-                return ["hipcc", "--offload-arch=gfx90a", "-std=c++17", programs / "gpu.hip"]
+            case "gpu" | "collector":
+                return ["hipcc", "--offload-arch=gfx90a", "-std=c++17", programs / f"{name}.hip"]
             case "calls" | "clock":
                 return ["cc", programs / f"{name}.c", *rocm_flags()]
             case "timed":

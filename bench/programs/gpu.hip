@@ -1,14 +1,17 @@
-// gpu launches|graph|sync|idle COUNT: one kernel to warm up, then COUNT launches, graph replays,
-// synchronised steps or milliseconds of sleep.
+// gpu launches|bursts|graph|sync|idle COUNT: one kernel to warm up, then COUNT launches, bursts of
+// launches, graph replays, synchronised steps or milliseconds of sleep.
 #include <hip/hip_runtime.h>
 
+#include <algorithm>
+#include <numeric>
 #include <string>
+#include <vector>
 
 #include "loop.h"
 
 #define CHECK(call) REQUIRE((call) == hipSuccess)
 
-constexpr int kGraphKernels = 500;
+constexpr int kBurstKernels = 500;
 constexpr size_t kCopyBytes = 1 << 20;
 
 extern "C" __global__ void empty_kernel() {}
@@ -20,19 +23,39 @@ template <typename Step> static void measure(long count, Step step) {
     report_loop(start);
 }
 
+// What a burst costs this thread, without the wait after it. The host's other load only ever adds
+// time, so a low percentile is steady. It misses work that few bursts have, which the mean includes.
+template <typename Burst> static void measure_bursts(long count, hipStream_t stream, Burst burst) {
+    std::vector<unsigned long> times;
+    measure(count, [&] {
+        unsigned long start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        burst();
+        times.push_back(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start);
+        CHECK(hipStreamSynchronize(stream));
+    });
+    // The first bursts fill the pools of the runtime and of the tracer.
+    times.erase(times.begin(), times.begin() + count / 10);
+    std::sort(times.begin(), times.end());
+    printf("loop burst_low=%lu burst_mean=%lu\n", times[times.size() / 10],
+           std::accumulate(times.begin(), times.end(), 0ul) / times.size());
+}
+
+static void launch_bursts(long count) {
+    measure_bursts(count, nullptr, [] {
+        for (int i = 0; i < kBurstKernels; i++) empty_kernel<<<1, 1>>>();
+    });
+}
+
 static void replay_graph(long count) {
     hipStream_t stream;
     hipGraph_t graph;
     hipGraphExec_t replay;
     CHECK(hipStreamCreate(&stream));
     CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-    for (int i = 0; i < kGraphKernels; i++) empty_kernel<<<1, 1, 0, stream>>>();
+    for (int i = 0; i < kBurstKernels; i++) empty_kernel<<<1, 1, 0, stream>>>();
     CHECK(hipStreamEndCapture(stream, &graph));
     CHECK(hipGraphInstantiate(&replay, graph, nullptr, nullptr, 0));
-    measure(count, [&] {
-        CHECK(hipGraphLaunch(replay, stream));
-        CHECK(hipStreamSynchronize(stream));
-    });
+    measure_bursts(count, stream, [&] { CHECK(hipGraphLaunch(replay, stream)); });
 }
 
 static void copy_and_wait(long count) {
@@ -54,6 +77,8 @@ int main(int argc, char **argv) {
     CHECK(hipDeviceSynchronize());
     if (mode == "launches") {
         measure(count, [] { empty_kernel<<<1, 1>>>(); });
+    } else if (mode == "bursts") {
+        launch_bursts(count);
     } else if (mode == "graph") {
         replay_graph(count);
     } else if (mode == "sync") {
@@ -64,5 +89,7 @@ int main(int argc, char **argv) {
         measure(1, [&] { usleep(count * 1000); });
     }
     // HIP 7.2, traced or not, can crash if it is torn down straight after many launches.
+    unsigned long before = clock_ns(CLOCK_BOOTTIME);
     if (HIP_VERSION_MAJOR >= 7 && count > 0) usleep(100000);
+    printf("loop rest=%lu\n", clock_ns(CLOCK_BOOTTIME) - before);
 }

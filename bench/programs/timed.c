@@ -1,5 +1,5 @@
-// timed COMMAND...: runs it, then prints its start, its end and the CPU time of all its processes.
-// It runs inside the ROCm stack, so that entering the stack is not measured.
+// timed COMMAND...: runs it, then prints its start, its end, the CPU time of all its processes and
+// the peak memory of the largest. It runs inside the ROCm stack, so that entering the stack is not measured.
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
         _exit(127);
     }
     REQUIRE(child > 0 && wait4(child, &status, 0, &usage) == child);
-    printf("timed start=%lu end=%lu cpu=%lu\n", start, clock_ns(CLOCK_BOOTTIME),
-           ns_of(usage.ru_utime) + ns_of(usage.ru_stime));
+    printf("timed start=%lu end=%lu cpu=%lu whole_peak_kib=%ld\n", start, clock_ns(CLOCK_BOOTTIME),
+           ns_of(usage.ru_utime) + ns_of(usage.ru_stime), usage.ru_maxrss);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
