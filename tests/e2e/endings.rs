@@ -11,11 +11,6 @@ fn working() -> Rocprof {
     Rocprof::on_virtual_gpu().env("ROCPROF_RS_VGPU_LOG_SYNC", "1").steps(WORK)
 }
 
-/// Kernels are promised only if they finished 100 ms before an abrupt end.
-fn rested() -> Rocprof {
-    working().words("idle 100")
-}
-
 #[track_caller]
 fn whole_trace(run: &Run) -> Trace {
     let trace = run.trace_with_kernels(40);
@@ -44,22 +39,22 @@ fn every_kind_of_exit_keeps_even_the_last_kernel() {
 
 #[test]
 fn an_abort() {
-    assert_ended_by(&rested().arg("abort").finish(), libc::SIGABRT, "SIGABRT");
+    assert_ended_by(&working().arg("abort").finish(), libc::SIGABRT, "SIGABRT");
 }
 
 #[test]
 fn a_segmentation_fault() {
-    assert_ended_by(&rested().arg("segfault").finish(), libc::SIGSEGV, "SIGSEGV");
+    assert_ended_by(&working().arg("segfault").finish(), libc::SIGSEGV, "SIGSEGV");
 }
 
 #[test]
 fn sigkill_of_the_program() {
-    assert_ended_by(&rested().arg("kill").finish(), libc::SIGKILL, "SIGKILL");
+    assert_ended_by(&working().arg("kill").finish(), libc::SIGKILL, "SIGKILL");
 }
 
 #[test]
 fn sigterm_to_the_launcher() {
-    let mut running = rested().words("say ready await never").spawn();
+    let mut running = working().words("say ready await never").spawn();
     running.wait_until_said("ready");
     send_signal(running.pid(), libc::SIGTERM);
     assert_ended_by(&running.finish(), libc::SIGTERM, "SIGTERM");
@@ -67,7 +62,7 @@ fn sigterm_to_the_launcher() {
 
 #[test]
 fn ctrl_c_which_reaches_the_whole_group() {
-    let mut running = rested().words("say ready await never").spawn();
+    let mut running = working().words("say ready await never").spawn();
     running.wait_until_said("ready");
     send_signal(-running.pid(), libc::SIGINT);
     assert_ended_by(&running.finish(), libc::SIGINT, "SIGINT");
@@ -77,7 +72,7 @@ fn ctrl_c_which_reaches_the_whole_group() {
 fn a_program_that_is_still_dying_when_its_wrapper_script_is_gone() {
     let rocprof = Rocprof::on_virtual_gpu().env("ROCPROF_RS_VGPU_LOG_SYNC", "1");
     let wrapped = rocprof.args(["sh", "-c", r#""$@"; exit"#, "sh"]).steps(WORK);
-    let mut running = wrapped.words("idle 100 say ready await never").spawn();
+    let mut running = wrapped.words("say ready await never").spawn();
     running.wait_until_said("ready");
     send_signal(-running.pid(), libc::SIGTERM);
     assert_ended_by(&running.finish(), libc::SIGTERM, "SIGTERM");
@@ -85,7 +80,7 @@ fn a_program_that_is_still_dying_when_its_wrapper_script_is_gone() {
 
 #[test]
 fn exec_keeps_both_programs() {
-    let run = Rocprof::on_virtual_gpu().steps(WORK).words("idle 100 exec").words(WORK).run();
+    let run = Rocprof::on_virtual_gpu().steps(WORK).words("exec").words(WORK).run();
     let trace = run.trace();
     trace.assert_complete();
     let [first, second] = trace.named("process_start")[..] else { panic!("not two programs") };
@@ -143,7 +138,7 @@ fn listed_under<'a>(run: &'a Run, heading: &str) -> &'a str {
 
 #[test]
 fn the_summary_names_a_hung_kernel_and_the_call_that_waits_for_it() {
-    let steps = "launch tick sync idle 100 launch vgpu_hang launch tock say launched sync";
+    let steps = "launch tick sync launch vgpu_hang launch tock say launched sync";
     let mut running = Rocprof::on_virtual_gpu().words("--flush-rate 10ms").steps(steps).spawn();
     let pid = running.wait_until_said("launched");
     // A live trace tells when the second wait has begun.
@@ -167,9 +162,7 @@ fn the_summary_names_a_hung_kernel_and_the_call_that_waits_for_it() {
 
 #[test]
 fn the_summary_names_a_kernel_that_faulted() {
-    let run = Rocprof::on_virtual_gpu()
-        .steps("launch tick sync idle 100 launch vgpu_fault sync")
-        .finish();
+    let run = Rocprof::on_virtual_gpu().steps("launch tick sync launch vgpu_fault sync").finish();
     assert_eq!(run.status.signal(), Some(libc::SIGABRT));
     assert!(listed_under(&run, "never finished (1)").starts_with("vgpu_fault ("));
     assert_eq!(only(run.trace().named("unfinished_operation")).text("name"), "vgpu_fault");

@@ -25,6 +25,7 @@ mod manual;
 mod newer_runtime;
 mod processes;
 mod publishing;
+mod queues;
 mod recovery;
 mod roctx;
 mod selection;

@@ -45,6 +45,7 @@ fn queues_from_descriptors_are_traced_and_keep_their_size_priority_and_mask() {
     assert_eq!(assert_kernels_match(&trace, &run.gpu_log()), 2);
     assert_gaps(&run, &trace, &[]);
     assert!(run.stderr.contains("device memory"));
+    assert!(run.printed("asked").iter().map(|asked| asked.number("flags")).eq([0; 3]));
 
     let queues = run.printed("queue");
     assert!(queues.iter().map(|queue| queue.number("size")).eq([128, 256]));
@@ -59,8 +60,17 @@ fn queues_from_descriptors_are_traced_and_keep_their_size_priority_and_mask() {
 fn queues_that_are_not_understood_work_untraced_and_are_reported() {
     let run = run_at_step(0x10, "strange_queues");
     let trace = run.trace();
-    assert_eq!((trace.kernels().len(), run.gpu_log().kernels().len()), (1, 7));
-    assert_gaps(&run, &trace, &["options", "copy engine", "version", "counted queue"]);
+    assert_eq!((trace.kernels().len(), run.gpu_log().kernels().len()), (1, 6));
+    assert_gaps(&run, &trace, &["options", "copy engine", "version", "did not see made"]);
+}
+
+#[test]
+fn the_handles_of_a_counted_queue_share_one_index() {
+    let run = run_at_step(0x09, "counted_queues");
+    let trace = run.trace();
+    assert_eq!(assert_kernels_match(&trace, &run.gpu_log()), 100);
+    assert_eq!(trace.named("queue").len(), 1);
+    assert_gaps(&run, &trace, &[]);
 }
 
 #[test]
@@ -90,10 +100,10 @@ fn copies_that_are_not_understood_are_made_and_reported() {
 
 #[test]
 fn slots_are_left_alone_in_a_table_of_an_earlier_step() {
-    for (step, case) in [(0x0f, "queues"), (0x09, "copies")] {
+    for (step, case, gaps) in [(0x0f, "queues", &["did not see made"][..]), (0x09, "copies", &[])] {
         let run = run_at_step(step, case);
         let trace = run.trace();
         assert!(trace.operations().is_empty());
-        assert_gaps(&run, &trace, &[]);
+        assert_gaps(&run, &trace, gaps);
     }
 }

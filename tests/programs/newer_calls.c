@@ -39,6 +39,7 @@ static void queues(void) {
     all[2].cu_mask = &mask;
     all[2].cu_mask_bits = 32;
     REQUIRE(create(all, 3) == HSA_STATUS_ERROR_INVALID_ARGUMENT && !all[1].queue);
+    REQUIRE(all[2].flags == 1);
     use_queue(all[0].queue);
     use_queue(all[2].queue);
     CHECK(hsa_queue_destroy(all[0].queue));
@@ -53,9 +54,13 @@ static void strange_queues(void) {
     all[4].version = 2;
     CHECK(create(all, 6));
     for (int i = 0; i < 6; i++) use_queue(all[i].queue);
-    hsa_queue_t *counted;
-    CHECK(((counted_queue_acquire *)slots[COUNTED_QUEUE_ACQUIRE])(gpu, 0, 1, NULL, NULL, 0, &counted));
-    use_queue(counted);
+}
+
+static void counted_queues(void) {
+    hsa_queue_t *handles[2];
+    for (int i = 0; i < 2; i++)
+        CHECK(((counted_queue_acquire *)slots[COUNTED_QUEUE_ACQUIRE])(gpu, 0, 1, NULL, NULL, 0, &handles[i]));
+    for (int i = 0; i < 100; i++) run_once(handles[i % 2], kernel);
 }
 
 static struct copy_descriptor linear(void *to, hsa_agent_t to_agent, void *from,
@@ -131,6 +136,7 @@ int main(int argc, char **argv) {
 
     if (strcmp(argv[3], "queues") == 0) queues();
     if (strcmp(argv[3], "strange_queues") == 0) strange_queues();
+    if (strcmp(argv[3], "counted_queues") == 0) counted_queues();
     if (strcmp(argv[3], "copies") == 0) copies(up, device, down);
     if (strcmp(argv[3], "strange_copies") == 0) strange_copies(up, device, down);
 }

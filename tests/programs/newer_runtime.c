@@ -2,9 +2,11 @@
 // 7.2. They are built on the real runtime's functions as those were before any hook, and accept
 // descriptors of any version.
 // Flags: -shared -fPIC
+#include <hsa/amd_hsa_queue.h>
+
 #include "newer_hsa.h"
 
-enum { CU_SET_MASK = 10, ASYNC_COPY = 15, SET_PRIORITY = 39, CORE_QUEUE_CREATE = 7 };
+enum { CU_SET_MASK = 10, ASYNC_COPY = 15, SET_PRIORITY = 39, CORE_QUEUE_CREATE = 7, CORE_LOAD_READ_INDEX = 11 };
 
 struct table {
     uint32_t major, bytes, step, reserved;
@@ -20,6 +22,7 @@ static struct table amd;
 void **newer_slots = amd.slots;
 
 static typeof(hsa_queue_create) *real_create;
+static typeof(hsa_queue_load_read_index_scacquire) *real_load_read_index;
 static typeof(hsa_amd_queue_set_priority) *real_set_priority;
 static typeof(hsa_amd_queue_cu_set_mask) *real_set_mask;
 static typeof(hsa_amd_memory_async_copy) *real_copy;
@@ -39,6 +42,7 @@ static hsa_status_t create_queues(hsa_agent_t agent, struct queue_descriptor *al
     hsa_status_t first_error = HSA_STATUS_SUCCESS;
     for (struct queue_descriptor *one = all; one < all + count; one++) {
         one->queue = NULL;
+        printf("asked flags=%d\n", one->flags);
         hsa_status_t status = real_create(agent, one->ring_bytes / 64, one->type, one->callback,
                                           one->callback_data, one->scratch, UINT32_MAX, &one->queue);
         first_error = first_error ?: status;
@@ -49,10 +53,21 @@ static hsa_status_t create_queues(hsa_agent_t agent, struct queue_descriptor *al
     return first_error;
 }
 
+// All handles share one queue, and are copies of its structure whose indices mean nothing.
+static hsa_queue_t *pooled;
+
 static hsa_status_t acquire_queue(hsa_agent_t agent, uint32_t type, uint32_t priority,
                                   void *callback, void *data, uint64_t flags, hsa_queue_t **queue) {
-    return real_create(agent, 64, type, callback, data, 0, 0, queue);
+    if (!pooled) CHECK(real_create(agent, 64, type, callback, data, 0, 0, &pooled));
+    *queue = memcpy(malloc(sizeof(amd_queue_t)), pooled, sizeof(amd_queue_t));
+    return HSA_STATUS_SUCCESS;
 }
+
+static const hsa_queue_t *behind(const hsa_queue_t *queue) {
+    return pooled && queue->doorbell_signal.handle == pooled->doorbell_signal.handle ? pooled : queue;
+}
+
+static uint64_t load_read_index(const hsa_queue_t *queue) { return real_load_read_index(behind(queue)); }
 
 // A descriptor completes its signal once, so the entries of a list must be adjacent: one copy does all.
 static hsa_status_t copy_batch(const struct copy_descriptor *all, uint32_t count, uint32_t waits,
@@ -85,6 +100,8 @@ bool OnLoad(struct root_table *root, uint64_t version, uint64_t failures, const 
         amd.slots[slot + shift] = root->amd->slots[slot];
     }
     real_create = root->core->slots[CORE_QUEUE_CREATE];
+    real_load_read_index = root->core->slots[CORE_LOAD_READ_INDEX];
+    root->core->slots[CORE_LOAD_READ_INDEX] = load_read_index;
     real_set_priority = amd.slots[SET_PRIORITY];
     real_set_mask = amd.slots[CU_SET_MASK];
     real_copy = amd.slots[ASYNC_COPY];

@@ -94,15 +94,19 @@ static inline void wait_for_zero(hsa_signal_t signal) {
                                      HSA_WAIT_STATE_BLOCKED) != 0) {}
 }
 
-// Writes a 64-byte packet into the next slot, once that is free, and its first word last.
-static inline uint64_t write_packet(hsa_queue_t *queue, const void *packet) {
+// Writes a 64-byte packet into a reserved slot, once that is free, and its first word last.
+static inline void fill_slot(hsa_queue_t *queue, uint64_t index, const void *packet) {
     uint32_t first_word;
-    uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
     while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size) usleep(100);
     char *slot = (char *)queue->base_address + index % queue->size * 64;
     memcpy(slot + 4, (const char *)packet + 4, 60);
     memcpy(&first_word, packet, 4);
     __atomic_store_n((uint32_t *)slot, first_word, __ATOMIC_RELEASE);
+}
+
+static inline uint64_t write_packet(hsa_queue_t *queue, const void *packet) {
+    uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
+    fill_slot(queue, index, packet);
     return index;
 }
 
@@ -113,9 +117,9 @@ static inline void ring(hsa_queue_t *queue, uint64_t index) {
 // Whether a dispatch waits for the packets before it.
 static bool in_order = true;
 
-static inline uint64_t write_dispatch(hsa_queue_t *queue, struct kernel kernel, uint32_t grid,
-                                      hsa_signal_t done) {
-    hsa_kernel_dispatch_packet_t packet = {
+static inline hsa_kernel_dispatch_packet_t dispatch_packet(struct kernel kernel, uint32_t grid,
+                                                           hsa_signal_t done) {
+    return (hsa_kernel_dispatch_packet_t){
         .header = HSA_PACKET_TYPE_KERNEL_DISPATCH | in_order << HSA_PACKET_HEADER_BARRIER,
         .setup = 1,
         .workgroup_size_x = 1, .workgroup_size_y = 1, .workgroup_size_z = 1,
@@ -125,7 +129,19 @@ static inline uint64_t write_dispatch(hsa_queue_t *queue, struct kernel kernel, 
         .kernel_object = kernel.address,
         .completion_signal = done,
     };
+}
+
+static inline uint64_t write_dispatch(hsa_queue_t *queue, struct kernel kernel, uint32_t grid,
+                                      hsa_signal_t done) {
+    hsa_kernel_dispatch_packet_t packet = dispatch_packet(kernel, grid, done);
     return write_packet(queue, &packet);
+}
+
+// Holds the queue up until the returned signal is set to 0.
+static inline hsa_signal_t close_gate(hsa_queue_t *queue) {
+    hsa_barrier_and_packet_t barrier = {.header = HSA_PACKET_TYPE_BARRIER_AND, .dep_signal = {new_signal(1)}};
+    ring(queue, write_packet(queue, &barrier));
+    return barrier.dep_signal[0];
 }
 
 static inline void run_once(hsa_queue_t *queue, struct kernel kernel) {
@@ -133,4 +149,18 @@ static inline void run_once(hsa_queue_t *queue, struct kernel kernel) {
     ring(queue, write_dispatch(queue, kernel, 1, done));
     wait_for_zero(done);
     CHECK(hsa_signal_destroy(done));
+}
+
+struct test_case {
+    const char *name;
+    void (*run)(void);
+};
+
+#define CASE(function) {#function, function}
+
+// The list ends with an empty case.
+static inline void run_case(const struct test_case *cases, const char *name) {
+    while (cases->name && strcmp(cases->name, name) != 0) cases++;
+    REQUIRE(cases->name);
+    cases->run();
 }

@@ -67,6 +67,34 @@ static void kernels(int count) {
     }
 }
 
+static void sync_event() {
+    hipEvent_t event;
+    CHECK(hipEventCreate(&event));
+    CHECK(hipEventRecord(event));
+    CHECK(hipEventSynchronize(event));
+}
+
+static void download() {
+    void *host, *device;
+    CHECK(hipHostMalloc(&host, 1 << 20));
+    CHECK(hipMalloc(&device, 1 << 20));
+    CHECK(hipMemcpy(host, device, 1 << 20, hipMemcpyDeviceToHost));
+}
+
+// Captures `count` launches into a graph, and runs that once.
+static void capture(int count) {
+    hipStream_t stream;
+    hipGraph_t graph;
+    hipGraphExec_t executable;
+    CHECK(hipStreamCreate(&stream));
+    CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    for (int i = 0; i < count; i++) tock<<<1, 1, 0, stream>>>();
+    CHECK(hipStreamEndCapture(stream, &graph));
+    CHECK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+    CHECK(hipGraphLaunch(executable, stream));
+    CHECK(hipStreamSynchronize(stream));
+}
+
 static void call_and_mark(int number) {
     calls(1);
     mark(std::to_string(number));
@@ -197,6 +225,9 @@ static void perform(const std::string &step) {
     if (step == "calls") return calls(number());
     if (step == "kernels") return kernels(number());
     if (step == "launch") return launch(word());
+    if (step == "sync-event") return sync_event();
+    if (step == "download") return download();
+    if (step == "capture") return capture(number());
     if (step == "live-threads") return live_threads(number());
     if (step == "short-threads") return short_threads(number());
     if (step == "forks") return forks(number());
@@ -213,6 +244,11 @@ static void perform(const std::string &step) {
         for (int left = number(); left > 0; left--) mark(std::to_string(marked++));
     } else if (step == "sync") {
         CHECK(hipDeviceSynchronize());
+    } else if (step == "poll-stream") {
+        while (hipStreamQuery(nullptr) == hipErrorNotReady) {}
+    } else if (step == "empty-launch") {
+        tick<<<0, 1>>>();
+        (void)hipGetLastError();
     } else if (step == "say") {
         printf("%s pid=%d\n", word().c_str(), getpid());
     } else if (step == "idle") {

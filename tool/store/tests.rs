@@ -75,6 +75,17 @@ fn marks() -> impl Strategy<Value = Vec<Mark>> {
     })
 }
 
+/// A trace folder that processes can join, in a folder that lasts as long as the first value.
+pub fn empty_trace() -> (tempfile::TempDir, PathBuf, Ledger) {
+    let folder = tempfile::tempdir().unwrap();
+    let trace = folder.path().join("CTF_trace");
+    fs::create_dir(&trace).unwrap();
+    let ledger = Ledger::open_or_create(&trace).unwrap();
+    ledger.reset().unwrap();
+    ledger.set(Word::PublishedBytes, 1).unwrap();
+    (folder, trace, ledger)
+}
+
 struct Recorded {
     _folder: tempfile::TempDir,
     trace: PathBuf,
@@ -86,12 +97,7 @@ struct Recorded {
 impl Recorded {
     /// Writes the marks and then drops everything unflushed, as a kill would.
     fn new(marks: &[Mark], max_bytes: u64, publish_every: usize) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let trace = folder.path().join("CTF_trace");
-        fs::create_dir(&trace).unwrap();
-        let ledger = Ledger::open_or_create(&trace).unwrap();
-        ledger.reset().unwrap();
-        ledger.set(Word::PublishedBytes, 1).unwrap();
+        let (folder, trace, ledger) = empty_trace();
         ledger.set(Word::MaxBytes, max_bytes).unwrap();
         let store = Store::join(&trace, PID).unwrap();
         let mut writer = store.writer("roctx", Class::Roctx, [PID, 1, 0]).unwrap();
