@@ -1,12 +1,16 @@
 //! What a wrapper does around the runtime's function. There is one module for each kind of call.
+//!
+//! Each has `enter`, which either makes the call with little or nothing around it or goes on to `trace`.
 
 use std::cell::Cell;
 
+use crate::capture::origin::Origin;
 use crate::capture::streams::Api;
 use crate::capture::{Thread, gate};
 use crate::format::labels::Transfer;
 use crate::format::payload::Payload;
 use crate::gpu::{hooks::below, launches};
+use crate::roctx;
 use crate::settings::Domains;
 use crate::store::writer::Priority;
 use crate::sys::memory;
@@ -31,7 +35,7 @@ impl<T: Copy> Drop for Scoped<'_, T> {
 }
 
 /// Records both ends of a call, or neither: once it has begun, the gate no longer matters.
-#[inline]
+#[inline(always)]
 pub fn record<R, E: Payload>(
     thread: &Thread,
     (api, cid): (Api, u16),
@@ -54,16 +58,27 @@ pub fn record<R, E: Payload>(
 /// The thread, unless HIP is calling itself.
 #[inline]
 fn caller(api: Api) -> Option<&'static Thread> {
-    Thread::current().filter(|thread| api != Api::Hip || !thread.in_hip.get())
+    Thread::current().filter(|thread| is_outside(thread, api))
+}
+
+#[inline(always)]
+fn is_outside(thread: &Thread, api: Api) -> bool {
+    api != Api::Hip || !thread.in_hip.get()
 }
 
 /// A call that queues no GPU work.
 pub mod plain {
     use super::*;
 
-    #[inline]
-    pub fn is_idle() -> bool {
-        !gate::is_open()
+    #[inline(always)]
+    pub fn enter<R>(call: impl FnOnce() -> R, trace: impl FnOnce() -> R) -> R {
+        if gate::is_open() { trace() } else { call() }
+    }
+
+    /// A forked child learns only from its first call that it is paused.
+    #[cold]
+    fn first_call() -> Option<&'static Thread> {
+        Thread::current().filter(|_| gate::is_open())
     }
 
     #[inline]
@@ -73,8 +88,10 @@ pub mod plain {
         call: impl FnOnce() -> R,
         results: impl FnOnce(&R) -> E,
     ) -> R {
-        // A forked child learns only from its first call that it is paused.
-        let Some(thread) = caller(function.0).filter(|_| gate::is_open()) else { return call() };
+        let Some(thread) = Thread::known().or_else(first_call).filter(|thread| is_outside(thread, function.0))
+        else {
+            return call();
+        };
         let _inside = (function.0 == Api::Hip).then(|| Scoped::new(&thread.in_hip, true));
         record(thread, function, arguments(), call, results)
     }
@@ -84,9 +101,9 @@ pub mod plain {
 pub mod queuing {
     use super::*;
 
-    #[inline]
-    pub fn is_idle() -> bool {
-        false
+    #[inline(always)]
+    pub fn enter<R>(_: impl FnOnce() -> R, trace: impl FnOnce() -> R) -> R {
+        trace()
     }
 
     #[inline]
@@ -128,7 +145,7 @@ pub mod queuing {
         {
             record(thread, function, (origin.correlation_id, arguments()), call, results)
         } else {
-            crate::roctx::note_launch(thread, origin.correlation_id);
+            roctx::note_launch(thread, origin.correlation_id);
             call()
         }
     }
@@ -136,8 +153,42 @@ pub mod queuing {
 
 /// A HIP call that has dispatched a kernel if it succeeds, unless its stream is being captured.
 pub mod launching {
-    pub use super::queuing::is_idle;
     use super::*;
+
+    /// A launch that writes no event needs only its origin.
+    #[inline(always)]
+    pub fn enter(call: impl FnOnce() -> i32, trace: impl FnOnce() -> i32) -> i32 {
+        let is_outermost = |thread: &&Thread| !thread.in_hip.get() && thread.origin.get().is_none();
+        let Some(thread) = Thread::known().filter(is_outermost) else { return trace() };
+        let inside = |origin| {
+            thread.origin.set(Some(origin));
+            thread.in_hip.set(true);
+            (Scoped(&thread.origin, None), Scoped(&thread.in_hip, false))
+        };
+        if !gate::is_open() {
+            let _inside = inside(Origin::unrecorded());
+            return call();
+        }
+        let process = thread.process;
+        let has_no_event =
+            !process.settings.domains.has(Domains::HIP_RUNTIME) && !roctx::has_open_ranges(process);
+        let Some(id) = (has_no_event && below::is_on_top()).then(|| thread.ready_id()).flatten()
+        else {
+            return trace();
+        };
+        let _inside = inside(Origin::with_state(id, thread.tid(), true, true));
+        expect_kernel(thread, call)
+    }
+
+    #[inline(always)]
+    fn expect_kernel(thread: &Thread, call: impl FnOnce() -> i32) -> i32 {
+        thread.has_dispatched.set(false);
+        let status = call();
+        if !thread.has_dispatched.get() && status == 0 {
+            launches::note_launch_without_kernel();
+        }
+        status
+    }
 
     #[inline]
     pub fn trace<B: Payload, E: Payload>(
@@ -148,13 +199,10 @@ pub mod launching {
     ) -> i32 {
         let Some(thread) = caller(function.0) else { return call() };
         let launch = |is_recorded| {
-            below::stay_on_top();
-            thread.has_dispatched.set(false);
-            let status = call();
-            if !thread.has_dispatched.get() && status == 0 && is_recorded {
-                launches::note_launch_without_kernel();
+            if !below::is_on_top() {
+                below::regain_top();
             }
-            status
+            if is_recorded { expect_kernel(thread, call) } else { call() }
         };
         queuing::within(thread, function, (Transfer::Undirected, 0), arguments, launch, results)
     }
@@ -163,7 +211,7 @@ pub mod launching {
 /// A HIP call that begins or ends the capture of a stream into a graph. It is wrapped even if it is
 /// not to be recorded, since launches dispatch nothing in between.
 pub mod capturing {
-    pub use super::queuing::is_idle;
+    pub use super::queuing::enter;
     use super::*;
 
     /// `hipErrorStreamCaptureInvalidated` and `hipErrorStreamCaptureUnjoined`.
@@ -178,7 +226,7 @@ pub mod capturing {
     ) -> i32 {
         let Some(thread) = caller(function.0) else { return call() };
         let settings = thread.process.settings;
-        let status = if settings.domains.has(Domains::HIP_RUNTIME) && settings.selects(name) {
+        let status = if gate::is_open() && settings.domains.has(Domains::HIP_RUNTIME) && settings.selects(name) {
             plain::trace(function, arguments, call, results)
         } else {
             let _inside = Scoped::new(&thread.in_hip, true);
@@ -193,7 +241,7 @@ pub mod capturing {
 
 /// A store to a signal, which launches the reserved packets if the signal is a queue's doorbell.
 pub mod doorbell {
-    pub use super::plain::is_idle;
+    pub use super::plain::enter;
     use super::*;
 
     #[inline]

@@ -95,7 +95,7 @@ macro_rules! wrapper {
 
             pub static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
 
-            #[inline]
+            #[inline(always)]
             unsafe fn forward($($argument: $type),*) -> $result {
                 type Original = unsafe extern "C-unwind" fn($($type),*) -> $result;
                 // SAFETY: the hook stored the runtime's function of this type before exposing the wrapper.
@@ -105,13 +105,18 @@ macro_rules! wrapper {
             // Apart from `traced`, so that a paused call is a test and a jump, with no stack frame.
             pub unsafe extern "C-unwind" fn wrapper($($argument: $type),*) -> $result {
                 // SAFETY: the arguments are the caller's, passed on unchanged.
-                unsafe { if call::$enter::is_idle() { forward($($argument),*) } else { traced($($argument),*) } }
+                unsafe {
+                    call::$enter::enter(
+                        #[inline(always)] move || forward($($argument),*),
+                        #[inline(always)] move || traced($($argument),*),
+                    )
+                }
             }
 
             #[inline(never)]
             unsafe extern "C-unwind" fn traced($($argument: $type),*) -> $result {
                 // SAFETY: as above. The payloads read only what the description marks as a string or a result.
-                unsafe { call::$enter::trace($($detail,)* $begin, || forward($($argument),*), $end) }
+                unsafe { call::$enter::trace($($detail,)* $begin, #[inline(always)] move || forward($($argument),*), $end) }
             }
         }
     };

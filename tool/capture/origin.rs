@@ -5,13 +5,13 @@ use std::num::NonZeroU64;
 use super::gate;
 use crate::format::labels::Transfer;
 
-// The details have the thread's id in their low half, then a byte of flags, then the direction.
-const RECORDED: u64 = 1 << 32;
-const DEFERRED: u64 = 1 << 33;
-const UNDER_HIP: u64 = 1 << 34;
-const DIRECTION_SHIFT: u32 = 40;
+// The details have a byte of flags, then the direction, and the thread's id in their high half.
+const RECORDED: u64 = 1;
+const DEFERRED: u64 = 2;
+const UNDER_HIP: u64 = 4;
 /// Always set, which lets an `Option` of an origin take no more room.
-const PRESENT: NonZeroU64 = NonZeroU64::new(1 << 35).unwrap();
+const PRESENT: NonZeroU64 = NonZeroU64::new(8).unwrap();
+const DIRECTION_SHIFT: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Origin {
@@ -26,8 +26,13 @@ impl Origin {
     /// The capture's state at this moment stays with the origin: its work follows it, whenever that runs.
     #[inline(always)]
     pub fn new(correlation_id: u64, tid: u32, under_hip: bool) -> Self {
-        let flags = (u64::from(gate::is_open()) * RECORDED) | (u64::from(under_hip) * UNDER_HIP);
-        Self { correlation_id, bytes: 0, details: PRESENT | flags | u64::from(tid) }
+        Self::with_state(correlation_id, tid, under_hip, gate::is_open())
+    }
+
+    #[inline(always)]
+    pub fn with_state(correlation_id: u64, tid: u32, under_hip: bool, is_recorded: bool) -> Self {
+        let flags = (u64::from(is_recorded) * RECORDED) | (u64::from(under_hip) * UNDER_HIP);
+        Self { correlation_id, bytes: 0, details: PRESENT | flags | u64::from(tid) << 32 }
     }
 
     /// Of work whose call and thread we cannot tell.
@@ -64,12 +69,18 @@ impl Origin {
 
     #[inline(always)]
     pub fn tid(&self) -> u32 {
-        self.details.get() as u32
+        (self.details.get() >> 32) as u32
     }
 
     #[inline(always)]
     pub fn is_recorded(&self) -> bool {
         self.details.get() & RECORDED != 0
+    }
+
+    /// Recorded, and needing no more than its id and thread.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.details.get() & (RECORDED | DEFERRED) == RECORDED
     }
 
     pub fn is_deferred(&self) -> bool {
@@ -83,7 +94,7 @@ impl Origin {
     pub fn direction(&self) -> Transfer {
         use Transfer::*;
         let known = [HostToHost, HostToDevice, DeviceToHost, DeviceToDevice, Fill];
-        let code = self.details.get() >> DIRECTION_SHIFT;
+        let code = self.details.get() >> DIRECTION_SHIFT & 0xff;
         known.into_iter().find(|&direction| direction as u64 == code).unwrap_or(Undirected)
     }
 }

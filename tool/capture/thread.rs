@@ -131,6 +131,11 @@ impl Thread {
         }
     }
 
+    #[inline(always)]
+    pub fn tid(&self) -> u32 {
+        self.tid.get()
+    }
+
     fn owner(&self) -> [u32; 3] {
         [self.process.pid, self.tid.get(), 0]
     }
@@ -138,10 +143,14 @@ impl Thread {
     /// A correlation or range id that is unique in the trace.
     #[inline(always)]
     pub fn new_id(&self) -> u64 {
+        self.ready_id().unwrap_or_else(|| self.take_ids())
+    }
+
+    /// The same, unless the thread has to take further ids first.
+    #[inline(always)]
+    pub fn ready_id(&self) -> Option<u64> {
         let (next, end) = self.ids.get();
-        let next = if next < end { next } else { self.take_ids() };
-        self.ids.set((next + 1, self.ids.get().1));
-        next
+        (next < end).then(|| self.ids.replace((next + 1, end)).0)
     }
 
     #[cold]
@@ -152,7 +161,7 @@ impl Thread {
             self.process.threads_with_ids.fetch_add(1, Ordering::SeqCst);
         }
         let first = self.process.take_ids(BLOCK);
-        self.ids.set((first, first + BLOCK));
+        self.ids.set((first + 1, first + BLOCK));
         first
     }
 

@@ -6,13 +6,15 @@ use super::packet::{EVENT_HEADER, MAX_GAP};
 use super::payload::{KernelLabel, Out, Payload, TransferLabel};
 use super::schema::Event;
 
+/// Laid out as in a dispatch packet, where a launch reads it in place.
+#[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Geometry {
+    pub workgroup: [u16; 3],
     /// In work-items.
     pub grid: [u32; 3],
-    pub workgroup: [u16; 3],
-    pub lds: u32,
     pub scratch: u32,
+    pub lds: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -36,10 +36,14 @@ pub fn is_awake() -> bool {
     AWAKE.load(Relaxed)
 }
 
-/// For a submitter whose work has been made visible by a sequentially consistent write.
+/// This and [`wake`] are for a submitter that has shown its work by a sequentially consistent write.
 #[inline(always)]
+pub fn is_awake_in_order() -> bool {
+    AWAKE.load(SeqCst)
+}
+
 pub fn wake() {
-    if !AWAKE.load(SeqCst) {
+    if !is_awake_in_order() {
         nudge();
     }
 }

@@ -156,7 +156,7 @@ impl Watched {
         });
         let pen = pen.get_or_insert_with(|| Pen::new(gpu, *place, None));
         let ticket = pen.ticket(gpu)?;
-        Pen::write(ticket, &operation, false);
+        ticket.note().start(&operation, false);
         let claim = gpu.signals.claim(signal, ticket, pen.track(), gpu.agent_handle(agent));
         pen.advance();
         collector::wake_after_stores();

@@ -57,18 +57,15 @@ pub fn origin_of_work(thread: &Thread, is_recorded: bool, id: impl FnOnce() -> u
     }
 }
 
-/// Lends `file` the origin of the packets that this thread has just reserved, from `first` on.
+/// The calling thread, if it is in a call that is known to queue work.
 #[inline(always)]
-pub fn with_origin(first: u64, file: impl FnOnce(&Origin)) {
-    let known = Thread::known().and_then(|thread| {
-        thread.last_slot.set(first);
-        thread.origin.get()
-    });
-    file(&known.unwrap_or_else(|| origin_outside_calls(first)));
+pub fn origin_of_call() -> Option<(&'static Thread, Origin)> {
+    let thread = Thread::known()?;
+    Some((thread, thread.origin.get()?))
 }
 
-#[inline(never)]
-fn origin_outside_calls(first: u64) -> Origin {
+/// The origin of the slots that this thread has just reserved, from `first` on.
+pub fn origin_of_slots(first: u64) -> Origin {
     Thread::current().map_or_else(Origin::unknown, |thread| {
         thread.last_slot.set(first);
         packet_origin(thread)

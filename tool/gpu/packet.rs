@@ -1,10 +1,12 @@
 //! AQL packets, as a queue's ring holds them.
 
+use std::mem::offset_of;
+
 use crate::format::operation::Geometry;
 
 const VENDOR: u8 = 0;
 pub const INVALID: u8 = 1;
-pub const KERNEL: u8 = 2;
+const KERNEL: u8 = 2;
 const BARRIER_AND: u8 = 3;
 const AGENT_DISPATCH: u8 = 4;
 const BARRIER_OR: u8 = 5;
@@ -83,16 +85,28 @@ impl Packet {
         }
     }
 
+    /// A dispatch that has no signal, as nearly all of HIP's are.
+    #[inline(always)]
+    pub fn is_bare_kernel(&self) -> bool {
+        self.header as u8 == KERNEL && self.signal == 0
+    }
+
     #[inline(always)]
     pub fn waits_its_turn(&self) -> bool {
         self.header & BARRIER_BIT != 0
     }
 
-    /// Of a [`Kind::Kernel`].
+    /// Of a [`Kind::Kernel`]. A reference, since a copy would not fit into a launch's registers.
     #[inline(always)]
-    pub fn geometry(&self) -> Geometry {
-        let Self { grid, workgroup, lds, scratch, .. } = *self;
-        Geometry { grid, workgroup, lds, scratch }
+    pub fn geometry(&self) -> &Geometry {
+        const {
+            assert!(
+                offset_of!(Packet, workgroup) + size_of::<Geometry>()
+                    == offset_of!(Packet, kernel_object)
+            )
+        };
+        // SAFETY: the two have the same fields in the same places.
+        unsafe { &*std::ptr::from_ref(self).byte_add(offset_of!(Packet, workgroup)).cast() }
     }
 
     /// Of a [`Kind::ClusterKernel`], which has the counts and sizes of its clusters for a grid.
@@ -102,7 +116,7 @@ impl Packet {
         let side = |axis: usize| {
             counts[axis].saturating_mul(u32::from(sizes[axis]) * u32::from(self.workgroup[axis]))
         };
-        Geometry { grid: std::array::from_fn(side), ..self.geometry() }
+        Geometry { grid: std::array::from_fn(side), ..*self.geometry() }
     }
 
     /// The signals that the GPU waits for before it goes on; 0 stands for none.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU16, AtomicU64};
 
-use super::packet::Packet;
+use super::packet::{INVALID, Packet};
 use super::rocr;
 
 // Offsets in `amd_queue_t`.
@@ -89,12 +89,17 @@ impl Ring {
         self.header(index).load(Acquire) as u8
     }
 
+    /// `None` until the producer has set the header.
+    ///
     /// # Safety
-    /// The packet must have a valid header, and be hidden from the GPU and from other publishers.
+    /// The slot must be reserved, free of the last lap, and hidden from the GPU and other publishers.
     #[inline(always)]
-    pub unsafe fn ready_packet<'a>(&self, index: u64) -> &'a mut Packet {
-        // SAFETY: by the caller's promise, nobody else touches it.
-        unsafe { &mut *self.slot(index) }
+    pub unsafe fn packet_if_ready<'a>(&self, index: u64) -> Option<&'a mut Packet> {
+        let slot = self.slot(index);
+        // SAFETY: the slot is in the ring. With a valid header, nobody else touches it.
+        unsafe {
+            (AtomicU16::from_ptr(slot.cast()).load(Acquire) as u8 != INVALID).then(|| &mut *slot)
+        }
     }
 
     /// What a slot holds now. The GPU may be freeing it.
@@ -106,7 +111,7 @@ impl Ring {
     /// # Safety
     /// The slot must be free, and the caller's to fill.
     pub unsafe fn write(&self, index: u64, mut packet: Packet) {
-        let header = std::mem::replace(&mut packet.header, super::packet::INVALID.into());
+        let header = std::mem::replace(&mut packet.header, INVALID.into());
         // SAFETY: by the caller's promise.
         unsafe { self.slot(index).write_volatile(packet) };
         fence_writes();

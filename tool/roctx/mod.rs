@@ -9,7 +9,7 @@ use std::ffi::c_int;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub use self::ranges::note_launch;
+pub use self::ranges::{has_open_ranges, note_launch};
 use crate::api::call::Scoped;
 use crate::capture::{Thread, notice};
 use crate::hooks::announce;

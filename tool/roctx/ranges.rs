@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use super::is_recorded;
 use crate::capture::streams::Api;
 use crate::capture::thread::OpenRange;
-use crate::capture::{Thread, gate};
+use crate::capture::{Process, Thread, gate};
 use crate::format::events::{RoctxBegin, RoctxEnd, RoctxLaunch, RoctxMark};
 use crate::format::schema::Event;
 use crate::settings::Domains;
@@ -44,13 +44,18 @@ pub fn mark(thread: &Thread, message: &[u8]) {
 /// to the range that is open now.
 pub fn note_launch(thread: &Thread, correlation_id: u64) {
     let process = thread.process;
-    if process.store.status.get(Count::OpenRanges) > 0
+    if has_open_ranges(process)
         && process.settings.domains.has(Domains::GPU)
         && is_recorded(thread)
         && write(thread, RoctxLaunch { correlation_id }, Priority::Normal)
     {
         process.count(Count::RoctxLaunches, 1);
     }
+}
+
+#[inline(always)]
+pub fn has_open_ranges(process: &Process) -> bool {
+    process.store.status.get(Count::OpenRanges) > 0
 }
 
 /// Returns the level of the new range.

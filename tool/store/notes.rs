@@ -69,27 +69,40 @@ pub struct Note {
 const _: () = assert!(size_of::<Note>() == 64);
 
 impl Note {
-    #[inline(always)]
     pub fn start(&self, operation: &Operation, waits_its_turn: bool) {
-        match operation.work {
-            Work::Kernel(Geometry { grid, workgroup, lds, scratch }) => {
-                for axis in 0..3 {
-                    self.grid[axis].store(grid[axis], Relaxed);
-                    self.workgroup[axis].store(workgroup[axis], Relaxed);
-                }
-                self.lds.store(lds, Relaxed);
-                self.scratch.store(scratch, Relaxed);
-            }
-            Work::Transfer { bytes } => {
+        match &operation.work {
+            Work::Kernel(geometry) => self.set_geometry(geometry),
+            &Work::Transfer { bytes } => {
                 self.grid[0].store(bytes as u32, Relaxed);
                 self.grid[1].store((bytes >> 32) as u32, Relaxed);
             }
         }
-        self.stream.store(operation.stream as u8, Relaxed);
+        self.set_launch(operation.correlation_id, operation.tid, operation.label);
+        self.start_in(operation.stream, waits_its_turn);
+    }
+
+    /// This and the next two are the steps of [`Note::start`].
+    #[inline(always)]
+    pub fn set_launch(&self, correlation_id: u64, tid: u32, label: u32) {
+        self.correlation_id.store(correlation_id, Relaxed);
+        self.tid.store(tid, Relaxed);
+        self.label.store(label, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn set_geometry(&self, geometry: &Geometry) {
+        for axis in 0..3 {
+            self.grid[axis].store(geometry.grid[axis], Relaxed);
+            self.workgroup[axis].store(geometry.workgroup[axis], Relaxed);
+        }
+        self.lds.store(geometry.lds, Relaxed);
+        self.scratch.store(geometry.scratch, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn start_in(&self, stream: Stream, waits_its_turn: bool) {
+        self.stream.store(stream as u8, Relaxed);
         self.waits_its_turn.store(waits_its_turn.into(), Relaxed);
-        self.correlation_id.store(operation.correlation_id, Relaxed);
-        self.tid.store(operation.tid, Relaxed);
-        self.label.store(operation.label, Relaxed);
         self.set(State::Running);
     }
 

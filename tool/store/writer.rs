@@ -89,7 +89,6 @@ pub struct Writer {
     /// The offset of the buffer in the file.
     base: u64,
     time: u64,
-    events: u64,
     /// Where the open packet starts; equal to `cursor` if none is open.
     packet: usize,
     owner: Owner,
@@ -110,7 +109,6 @@ impl Writer {
             limit: 0,
             base: 0,
             time: 0,
-            events: 0,
             packet: 0,
             owner,
             retry_at: 0,
@@ -185,12 +183,11 @@ impl Writer {
 
     #[inline(always)]
     fn commit(&mut self, end: usize, time: u64, count: u64) {
-        let events = self.events + count;
-        (self.cursor, self.time, self.events) = (end, time, events);
+        (self.cursor, self.time) = (end, time);
         let (head, committed) = (self.head(), self.base + end as u64);
         head.time.store(time, Relaxed);
         head.committed.store(committed, Release);
-        head.events.store(events, Relaxed);
+        head.events.store(head.events.load(Relaxed) + count, Relaxed);
     }
 
     /// Writes the event, no earlier than the last one, or counts it as discarded and returns false.

@@ -38,6 +38,7 @@ impl<T> SpinLock<T> {
     }
 }
 
+#[repr(transparent)]
 pub struct SpinGuard<'a, T>(&'a SpinLock<T>);
 
 impl<T> Deref for SpinGuard<'_, T> {

@@ -86,13 +86,11 @@ pub fn forget_table() {
     SENTINEL.store((&raw const SENTINEL_VALUE).cast_mut(), Relaxed);
 }
 
-/// Before a launch reserves its slots.
+/// False if another tool has wrapped the function with which HIP reserves.
 #[inline(always)]
-pub fn stay_on_top() {
+pub fn is_on_top() -> bool {
     // SAFETY: it points to our own static, or into the table of a runtime that has not shut down.
-    if unsafe { &*SENTINEL.load(Relaxed) }.load(Relaxed) != SENTINEL_VALUE.load(Relaxed) {
-        regain_top();
-    }
+    unsafe { &*SENTINEL.load(Relaxed) }.load(Relaxed) == SENTINEL_VALUE.load(Relaxed)
 }
 
 /// Wraps the table again if another tool has wrapped our hooks.

@@ -5,13 +5,13 @@ use crate::capture::origin::Origin;
 use crate::format::labels::{Transfer, UNKNOWN};
 use crate::format::operation::{Geometry, Operation, Stream, Work};
 use crate::gpu::code_objects::{self, Identity, Role};
-use crate::gpu::packet::{KERNEL, Kind, Packet};
+use crate::gpu::packet::{Kind, Packet};
 use crate::gpu::timing::{Claim, Pen};
 use crate::gpu::{Gpu, launches};
 use crate::settings::Domains;
 use crate::store::staging::Count;
-use crate::sys::lock;
 use crate::sys::thread::as_brief_guest;
+use crate::sys::{lock, prefetch};
 
 const CACHED_KERNELS: usize = 256;
 
@@ -79,11 +79,15 @@ impl Dispatcher {
     }
 
     /// Call it before each run of packets.
-    #[inline(always)]
     pub fn forget_unloaded_code(&mut self) {
-        if self.generation != code_objects::generation() {
+        if !self.is_up_to_date() {
             self.empty_cache();
         }
+    }
+
+    #[inline(always)]
+    pub fn is_up_to_date(&self) -> bool {
+        self.generation == code_objects::generation()
     }
 
     #[cold]
@@ -98,25 +102,22 @@ impl Dispatcher {
         &mut self.labels[kernel_object as usize / 64 % CACHED_KERNELS]
     }
 
-    /// Deals with the usual packet, a known kernel that has no signal, and returns false for any
-    /// other. It takes no lock and calls nothing.
+    /// Times the usual kernel: one that [`Packet::is_bare_kernel`], has run here before, and whose
+    /// origin [`Origin::is_plain`]. It takes no lock and calls nothing. False if it has done nothing.
     #[inline(always)]
-    pub fn try_pass(&mut self, packet: &mut Packet, origin: &Origin) -> bool {
-        if packet.header as u8 != KERNEL || packet.signal != 0 {
-            return false;
-        }
-        if !origin.is_recorded() || origin.is_deferred() {
-            return !origin.is_recorded();
-        }
+    pub fn try_time(&mut self, packet: &mut Packet, correlation_id: u64, tid: u32) -> bool {
+        const AHEAD: usize = 4;
         let &mut (address, label) = self.cached(packet.kernel_object);
         let Some(ticket) = self.pen.ready_ticket().filter(|_| address == packet.kernel_object)
         else {
             return false;
         };
-        let (correlation_id, tid) = (origin.correlation_id, origin.tid());
-        let work = Work::Kernel(packet.geometry());
-        let operation = Operation { stream: Stream::Kernels, correlation_id, tid, label, work };
-        Pen::write(ticket, &operation, packet.waits_its_turn());
+        let note = ticket.note();
+        // Another core wrote the coming notes last.
+        prefetch(std::ptr::from_ref(note).wrapping_add(AHEAD));
+        note.set_launch(correlation_id, tid, label);
+        note.set_geometry(packet.geometry());
+        note.start_in(Stream::Kernels, packet.waits_its_turn());
         packet.signal = ticket.signal().handle();
         self.pen.advance();
         true
@@ -148,12 +149,12 @@ impl Dispatcher {
     fn time(&mut self, packet: &mut Packet, kind: Kind, origin: &Origin) -> bool {
         let (gpu, is_plain) = (self.gpu, kind == Kind::Kernel);
         let kernel = self.identify(packet.kernel_object);
-        let geometry = if is_plain { packet.geometry() } else { packet.cluster_geometry() };
+        let geometry = if is_plain { *packet.geometry() } else { packet.cluster_geometry() };
         let Some(operation) = self.describer.describe(gpu, kernel, geometry, origin) else {
             return false;
         };
         let Some(ticket) = self.pen.ticket(gpu) else { return false };
-        Pen::write(ticket, &operation, packet.waits_its_turn());
+        ticket.note().start(&operation, packet.waits_its_turn());
         if packet.signal == 0 {
             packet.signal = ticket.signal().handle();
         } else {

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::dispatch::Dispatcher;
-use super::origins::Origins;
+use super::origins::{Origins, Reservation};
 use crate::capture::origin::Origin;
 use crate::capture::{Thread, gate};
 use crate::gpu::hooks::below;
@@ -77,10 +77,31 @@ impl Queue {
         self.reserved.load(Acquire)
     }
 
-    #[inline(never)]
-    pub extern "C-unwind" fn add(&self, count: u64) -> u64 {
-        self.follow();
+    /// Whatever is unusual is left to calls at the end, so that a launch saves no register here.
+    #[inline(always)]
+    pub fn add(&self, count: u64) -> u64 {
+        let published = self.published.load(Acquire);
+        let is_usual = self.ring.write_index().load(Acquire) <= published && count != 0;
+        let Some((thread, origin)) = launches::origin_of_call().filter(|_| is_usual) else {
+            return self.add_generally(count);
+        };
         let first = self.reserved.fetch_add(count, SeqCst);
+        if first != published || !collector::is_awake_in_order() {
+            return self.file_added(first, count);
+        }
+        thread.last_slot.set(first);
+        self.origins.file(first..first.wrapping_add(count), &origin, true);
+        first
+    }
+
+    #[inline(never)]
+    extern "C-unwind" fn add_generally(&self, count: u64) -> u64 {
+        self.follow();
+        self.file_added(self.reserved.fetch_add(count, SeqCst), count)
+    }
+
+    #[inline(never)]
+    extern "C-unwind" fn file_added(&self, first: u64, count: u64) -> u64 {
         self.file(first..first.wrapping_add(count));
         first
     }
@@ -100,13 +121,10 @@ impl Queue {
         collector::wake();
     }
 
-    #[inline(always)]
     fn file(&self, packets: Range<u64>) {
         if !packets.is_empty() {
             let is_front = packets.start == self.published.load(Acquire);
-            launches::with_origin(packets.start, |origin| {
-                self.origins.file(packets, origin, is_front)
-            });
+            self.origins.file(packets.clone(), &launches::origin_of_slots(packets.start), is_front);
             // The index moved before this, so a collector that goes to sleep later sees the packets.
             collector::wake();
         }
@@ -115,18 +133,55 @@ impl Queue {
     /// The program rings the doorbell. Its value is never passed on: it may lie beyond what is patched.
     #[inline(never)]
     pub extern "C-unwind" fn ring(&self) {
-        let thread = Thread::known();
-        let Some(mut publisher) = self.publisher.try_lock().or_else(|| self.await_lock()) else {
-            return launches::note_doorbell(thread, true);
+        let Some(mut publisher) = self.publisher.try_lock() else { return self.ring_contended() };
+        let index = self.published.load(Relaxed);
+        if !self.try_pass_one(&mut publisher, index) {
+            return self.ring_generally(publisher);
+        }
+        self.release(index..index + 1);
+        drop(publisher);
+        launches::note_doorbell(Thread::known(), true);
+    }
+
+    /// What [`Queue::publish`] does to a lone kernel of the usual kind. False if it has done nothing.
+    #[inline(always)]
+    fn try_pass_one(&self, publisher: &mut Publisher, index: u64) -> bool {
+        let is_lone = self.reserved.load(Acquire) == index + 1
+            && index < publisher.room_until
+            && self.ring.write_index().load(Acquire) <= index;
+        // SAFETY: the real index is not past it, and we hold the lock.
+        let packet = if is_lone { unsafe { self.ring.packet_if_ready(index) } } else { None };
+        let Some(packet) = packet.filter(|packet| packet.is_bare_kernel()) else { return false };
+        let Some(origin) = self.origins.front_at(index).map(Reservation::origin) else {
+            return false;
         };
+        let dispatcher = &mut publisher.dispatcher;
+        !origin.is_recorded()
+            || (origin.is_plain()
+                && dispatcher.is_up_to_date()
+                && dispatcher.try_time(packet, origin.correlation_id, origin.tid()))
+    }
+
+    #[cold]
+    #[inline(never)]
+    extern "C-unwind" fn ring_contended(&self) {
+        match self.await_lock() {
+            Some(publisher) => self.ring_generally(publisher),
+            None => launches::note_doorbell(Thread::known(), true),
+        }
+    }
+
+    #[inline(never)]
+    extern "C-unwind" fn ring_generally(&self, mut publisher: SpinGuard<Publisher>) {
+        let thread = Thread::known();
         if self.was_bypassed() {
             self.catch_up();
         }
         let was_taken =
             thread.is_some_and(|thread| thread.last_slot.get() < self.published.load(Relaxed));
-        let is_all_known = self.publish(&mut publisher);
+        let holds_no_kernel = self.publish(&mut publisher);
         drop(publisher);
-        launches::note_doorbell(thread, was_taken || !is_all_known);
+        launches::note_doorbell(thread, was_taken || !holds_no_kernel);
     }
 
     #[cold]
@@ -136,7 +191,6 @@ impl Queue {
 
     /// Lets the GPU have the ready packets, up to the first that is not; that one's doorbell releases
     /// the rest. Returns true only if all that was reserved has gone, and none of it is a kernel.
-    #[inline(always)]
     fn publish(&self, publisher: &mut Publisher) -> bool {
         let (first, reserved) = (self.published.load(Relaxed), self.reserved.load(Acquire));
         // In a full ring, a reserved slot still has the valid header of the lap before.
@@ -151,24 +205,49 @@ impl Queue {
                 Some(reservation) => (reservation.origin(), reservation.end().min(end)),
                 None => (Origin::unknown(), index + 1),
             };
-            loop {
-                // SAFETY: its header is valid, the real index is not past it, and we hold the lock.
-                let packet = unsafe { self.ring.ready_packet(index) };
-                has_kernel |=
-                    dispatcher.try_pass(packet, &origin) || dispatcher.pass(packet, &{ origin });
-                index += 1;
-                if index == until || self.ring.packet_type(index) == INVALID {
-                    break;
-                }
-            }
+            let usual = self.pass_usual(dispatcher, index..until, &origin);
+            // SAFETY: the real index is not past it, and we hold the lock.
+            let other =
+                (usual == index).then(|| unsafe { self.ring.packet_if_ready(index) }).flatten();
+            has_kernel |= other.is_none_or(|packet| dispatcher.pass(packet, &origin));
+            index = usual.max(index + 1);
         }
-        // First, so that the real index is never ahead of it by our own doing.
-        self.published.store(index, Release);
         if index > 0 {
-            fence_writes();
-            below::publish(&self.ring, first..index);
+            self.release(first..index);
         }
         index == reserved && !has_kernel
+    }
+
+    /// Passes the kernels of one reservation for as long as they are of the usual kind, as those of a
+    /// graph are. Returns the index at which that ends.
+    #[inline(never)]
+    fn pass_usual(
+        &self,
+        dispatcher: &mut Dispatcher,
+        mut packets: Range<u64>,
+        origin: &Origin,
+    ) -> u64 {
+        let (ring, end) = (self.ring, packets.end);
+        // SAFETY: the real index is not past it, and the caller holds the lock.
+        let bare =
+            |index| unsafe { ring.packet_if_ready(index) }.filter(|packet| packet.is_bare_kernel());
+        let (correlation_id, tid) = (origin.correlation_id, origin.tid());
+        let unusual = if origin.is_plain() {
+            packets.find(|&index| {
+                !bare(index).is_some_and(|packet| dispatcher.try_time(packet, correlation_id, tid))
+            })
+        } else {
+            packets.find(|&index| origin.is_recorded() || bare(index).is_none())
+        };
+        unusual.unwrap_or(end)
+    }
+
+    #[inline(always)]
+    fn release(&self, packets: Range<u64>) {
+        // First, so that the real index is never ahead of it by our own doing.
+        self.published.store(packets.end, Release);
+        fence_writes();
+        below::publish(&self.ring, packets);
     }
 
     #[inline(always)]

@@ -52,7 +52,8 @@ impl Origins {
     pub fn new(ring_size: u64) -> Self {
         // SAFETY: zeros are valid atomic integers.
         let table = unsafe { Box::new_zeroed_slice(2 * ring_size as usize).assume_init() };
-        Self { front: Reservation::default(), table }
+        let front = Reservation { first: u64::MAX.into(), ..Reservation::default() };
+        Self { front, table }
     }
 
     #[inline(always)]
@@ -61,6 +62,12 @@ impl Origins {
         if let Some(place) = place {
             place.set(packets, origin);
         }
+    }
+
+    /// The reservation that starts at `index`, if nothing was unpublished when it was made.
+    #[inline(always)]
+    pub fn front_at(&self, index: u64) -> Option<&Reservation> {
+        Some(&self.front).filter(|front| front.first.load(Relaxed) == index)
     }
 
     /// The reservation of a packet that is ready. `last` is where the caller found the one before:

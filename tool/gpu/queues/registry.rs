@@ -10,34 +10,39 @@ use crate::sys::lock;
 const BUCKETS: usize = 256;
 
 /// Never freed, since a look-up may be passing through. One whose queue is gone is used again.
-struct Node<T: 'static> {
+struct Node<T> {
     /// 0 while it is unused.
     doorbell: AtomicU64,
     queue: AtomicPtr<T>,
-    next: Option<&'static Node<T>>,
+    next: AtomicPtr<Node<T>>,
+}
+
+impl<T> Node<T> {
+    const fn unused() -> Self {
+        Self { doorbell: AtomicU64::new(0), queue: AtomicPtr::new(null_mut()), next: AtomicPtr::new(null_mut()) }
+    }
 }
 
 /// The side that every launch reads. It is a static, which saves them some loads.
-pub struct Index<T: 'static>([AtomicPtr<Node<T>>; BUCKETS]);
+pub struct Index<T>([Node<T>; BUCKETS]);
 
 impl<T> Index<T> {
-    #[expect(clippy::new_without_default, reason = "only statics hold one")]
     pub const fn new() -> Self {
-        Self([const { AtomicPtr::new(null_mut()) }; BUCKETS])
+        Self([const { Node::unused() }; BUCKETS])
     }
 
     #[inline(always)]
-    fn bucket(&self, doorbell: u64) -> &AtomicPtr<Node<T>> {
-        // The runtime makes a queue's doorbell inside the queue's own object.
+    fn bucket(&self, doorbell: u64) -> &Node<T> {
         &self.0[((doorbell as u32).wrapping_mul(0x9e37_79b9) >> 24) as usize]
     }
 
     #[inline(always)]
-    fn node(&self, bucket_of: u64, doorbell: u64) -> Option<&'static Node<T>> {
-        // SAFETY: a bucket is null or holds a leaked node.
-        let mut node = unsafe { self.bucket(bucket_of).load(Acquire).as_ref() }?;
+    fn node(&self, bucket_of: u64, doorbell: u64) -> Option<&Node<T>> {
+        let mut node = self.bucket(bucket_of);
         while node.doorbell.load(Acquire) != doorbell {
-            node = node.next?;
+            std::hint::cold_path();
+            // SAFETY: the pointer is null or leads to a leaked node.
+            node = unsafe { node.next.load(Acquire).as_ref() }?;
         }
         Some(node)
     }
@@ -54,8 +59,11 @@ impl<T> Index<T> {
     /// For a forked child, which has no part in its parent's queues.
     pub fn clear(&self) {
         // A store would make the child copy the page, even if there is nothing on it.
-        let used = self.0.iter().filter(|bucket| !bucket.load(Relaxed).is_null());
-        used.for_each(|bucket| bucket.store(null_mut(), Relaxed));
+        for node in self.0.iter().filter(|node| node.doorbell.load(Relaxed) != 0 || !node.next.load(Relaxed).is_null()) {
+            node.doorbell.store(0, Relaxed);
+            node.queue.store(null_mut(), Relaxed);
+            node.next.store(null_mut(), Relaxed);
+        }
     }
 }
 
@@ -89,15 +97,9 @@ impl<T> Registry<T> {
         }
         let queue = make();
         let node = self.index.node(doorbell, 0).unwrap_or_else(|| {
-            let bucket = self.index.bucket(doorbell);
-            // SAFETY: as in `Index::node`.
-            let next = unsafe { bucket.load(Acquire).as_ref() };
-            let node = Box::leak(Box::new(Node {
-                doorbell: 0.into(),
-                queue: null_mut::<T>().into(),
-                next,
-            }));
-            bucket.store(node, Release);
+            let first = self.index.bucket(doorbell);
+            let node = Box::leak(Box::new(Node { next: first.next.load(Acquire).into(), ..Node::unused() }));
+            first.next.store(node, Release);
             node
         });
         node.queue.store(Arc::as_ptr(&queue).cast_mut(), Release);

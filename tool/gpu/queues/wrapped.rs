@@ -45,9 +45,7 @@ impl Wrapped {
 
     pub fn file(&self, packets: Range<u64>) {
         if !packets.is_empty() {
-            launches::with_origin(packets.start, |origin| {
-                self.origins.file(packets, origin, false)
-            });
+            self.origins.file(packets.clone(), &launches::origin_of_slots(packets.start), false);
         }
     }
 

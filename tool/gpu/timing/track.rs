@@ -4,18 +4,18 @@
 //! them their times. The two share a lock only once in a chunk.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::chunks::{Chunk, NOTES, Source, Ticket};
 use super::ticks::{Converter, Plausible};
-use crate::format::operation::{Operation, Place};
+use crate::format::operation::Place;
 use crate::gpu::losses::Loss;
 use crate::gpu::{Gpu, hooks, rocr};
 use crate::store::notes::{Note, State};
+use crate::sys::lock;
 use crate::sys::thread::as_guest;
-use crate::sys::{lock, prefetch};
 
 /// A queue starts its packets in order, and no GPU runs this many of one queue at once.
 const MOST_RUNNING: usize = 4096;
@@ -178,6 +178,7 @@ impl Reader<'_> {
 pub struct Pen {
     /// `None` when the next note is the first of a chunk that has not been taken yet.
     chunk: Option<&'static Chunk>,
+    noted: u64,
     track: Arc<Track>,
 }
 
@@ -202,7 +203,7 @@ impl Pen {
             harvest: Mutex::new(harvest),
         });
         gpu.tracks.write().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&track));
-        Self { chunk: None, track }
+        Self { chunk: None, noted: 0, track }
     }
 
     pub fn track(&self) -> &Arc<Track> {
@@ -212,7 +213,7 @@ impl Pen {
     /// The next note, if it is at hand.
     #[inline(always)]
     pub fn ready_ticket(&self) -> Option<Ticket> {
-        Some(Ticket::new(self.chunk?, self.track.noted.load(Relaxed)))
+        Some(Ticket::new(self.chunk?, self.noted))
     }
 
     /// The next note. If there is none, the work is counted as lost.
@@ -241,20 +242,12 @@ impl Pen {
         }
     }
 
-    /// Fills in the next note. Until [`Pen::advance`], the harvest does not look at it.
-    #[inline(always)]
-    pub fn write(ticket: Ticket, operation: &Operation, waits_its_turn: bool) {
-        const AHEAD: usize = 4;
-        // Another core wrote the coming notes last.
-        prefetch(std::ptr::from_ref(ticket.note()).wrapping_add(AHEAD));
-        ticket.note().start(operation, waits_its_turn);
-    }
-
+    /// Hands the next note to the harvest, once it has been started or cancelled.
     #[inline(always)]
     pub fn advance(&mut self) {
-        let noted = self.track.noted.load(Relaxed) + 1;
-        self.track.noted.store(noted, Release);
-        if noted.is_multiple_of(NOTES as u64) {
+        self.noted += 1;
+        self.track.noted.store(self.noted, Release);
+        if self.noted.is_multiple_of(NOTES as u64) {
             self.chunk = None;
         }
     }
