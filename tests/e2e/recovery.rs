@@ -9,10 +9,10 @@ use crate::support::{
     BINARY, Rocprof, Run, STAGING, Trace, contents, only, send_signal, wait_for_end,
 };
 
-/// Runs the steps, and kills the program and its launcher 100 ms later.
+/// Runs the steps, and kills the program and its launcher.
 fn killed(steps: &str) -> Run {
     let rocprof = Rocprof::on_virtual_gpu().env("ROCPROF_RS_VGPU_LOG_SYNC", "1");
-    let run = rocprof.steps(steps).words("idle 100 say done kill-group").finish();
+    let run = rocprof.steps(steps).words("say done kill-group").finish();
     assert_eq!(run.status.signal(), Some(libc::SIGKILL));
     wait_for_end(run.pid_of("done"));
     run
@@ -83,22 +83,27 @@ fn recover_leaves_a_live_writer_alone() {
     run.trace().assert_numbered_marks(200);
 }
 
-/// A real trace of staging version 1, killed with its launcher. docs/reliability.md has its command.
-fn unpack_staged_trace() -> Run {
-    let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/staged/version-1.tar.gz");
+const STAGING_VERSIONS: [u32; 2] = [1, 2];
+
+/// A real trace, killed with its launcher. docs/reliability.md has its command.
+fn unpack_staged_trace(version: u32) -> Run {
+    let archive = format!("{}/tests/staged/version-{version}.tar.gz", env!("CARGO_MANIFEST_DIR"));
     Rocprof::other("tar").words("--no-same-owner -xzf").arg(archive).run()
 }
 
 #[test]
-fn a_trace_staged_by_the_first_release_is_completed() {
-    let run = unpack_staged_trace();
-    run.then().words("recover out").run();
-    let trace = run.trace();
-    trace.assert_numbered_marks(400);
-    assert_eq!(trace.calls("hipGetDevice").len(), 10);
-    assert_eq!(trace.kernels().iter().map(|kernel| kernel.name()).collect::<Vec<_>>(), ["tick"; 3]);
-    assert_eq!(only(trace.named("unfinished_operation")).text("name"), "vgpu_hang");
-    assert_eq!((trace.count("roctx_events"), trace.endings()), (400, vec![0]));
+fn a_trace_of_each_staging_version_is_completed() {
+    for version in STAGING_VERSIONS {
+        let run = unpack_staged_trace(version);
+        run.then().words("recover out").run();
+        let trace = run.trace();
+        trace.assert_numbered_marks(400);
+        assert_eq!(trace.calls("hipGetDevice").len(), 10);
+        let names: Vec<_> = trace.kernels().iter().map(|kernel| kernel.name()).collect();
+        assert_eq!(names, ["tick"; 3]);
+        assert_eq!(only(trace.named("unfinished_operation")).text("name"), "vgpu_hang");
+        assert_eq!((trace.count("roctx_events"), trace.endings()), (400, vec![0]));
+    }
 }
 
 fn recovered(run: &Run) -> BTreeMap<PathBuf, Vec<u8>> {
@@ -108,10 +113,14 @@ fn recovered(run: &Run) -> BTreeMap<PathBuf, Vec<u8>> {
 
 #[test]
 fn recover_can_be_killed_before_any_change_that_it_makes() {
-    let expected = recovered(&unpack_staged_trace());
+    STAGING_VERSIONS.into_iter().for_each(kill_recover_everywhere);
+}
+
+fn kill_recover_everywhere(version: u32) {
+    let expected = recovered(&unpack_staged_trace(version));
     for call in ["pwrite64", "ftruncate", "unlink", "rename"] {
         for number in 1.. {
-            let run = unpack_staged_trace();
+            let run = unpack_staged_trace(version);
             let strace = Rocprof::other("strace").args(["-o", "/dev/null", "-e"]);
             let strace = strace.arg(format!("inject={call}:signal=KILL:when={number}"));
             let status = strace.args([BINARY, "recover"]).arg(run.path("out")).finish().status;

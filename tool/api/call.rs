@@ -88,7 +88,8 @@ pub mod plain {
         call: impl FnOnce() -> R,
         results: impl FnOnce(&R) -> E,
     ) -> R {
-        let Some(thread) = Thread::known().or_else(first_call).filter(|thread| is_outside(thread, function.0))
+        let Some(thread) =
+            Thread::known().or_else(first_call).filter(|thread| is_outside(thread, function.0))
         else {
             return call();
         };
@@ -226,7 +227,10 @@ pub mod capturing {
     ) -> i32 {
         let Some(thread) = caller(function.0) else { return call() };
         let settings = thread.process.settings;
-        let status = if gate::is_open() && settings.domains.has(Domains::HIP_RUNTIME) && settings.selects(name) {
+        let status = if gate::is_open()
+            && settings.domains.has(Domains::HIP_RUNTIME)
+            && settings.selects(name)
+        {
             plain::trace(function, arguments, call, results)
         } else {
             let _inside = Scoped::new(&thread.in_hip, true);

@@ -105,7 +105,7 @@ fn is_hip_transfer(dispatch: &Line) -> bool {
     name.starts_with("__amd_rocclr_copy") || name.starts_with("__amd_rocclr_fill")
 }
 
-/// These run in ROCr's internal queues, which no tool can intercept.
+/// These run in ROCr's internal queues, which no tool sees.
 fn is_rocr_shader(dispatch: &Line) -> bool {
     dispatch.text("name").starts_with("(rocr-")
 }

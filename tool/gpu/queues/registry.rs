@@ -19,7 +19,11 @@ struct Node<T> {
 
 impl<T> Node<T> {
     const fn unused() -> Self {
-        Self { doorbell: AtomicU64::new(0), queue: AtomicPtr::new(null_mut()), next: AtomicPtr::new(null_mut()) }
+        Self {
+            doorbell: AtomicU64::new(0),
+            queue: AtomicPtr::new(null_mut()),
+            next: AtomicPtr::new(null_mut()),
+        }
     }
 }
 
@@ -59,7 +63,11 @@ impl<T> Index<T> {
     /// For a forked child, which has no part in its parent's queues.
     pub fn clear(&self) {
         // A store would make the child copy the page, even if there is nothing on it.
-        for node in self.0.iter().filter(|node| node.doorbell.load(Relaxed) != 0 || !node.next.load(Relaxed).is_null()) {
+        for node in self
+            .0
+            .iter()
+            .filter(|node| node.doorbell.load(Relaxed) != 0 || !node.next.load(Relaxed).is_null())
+        {
             node.doorbell.store(0, Relaxed);
             node.queue.store(null_mut(), Relaxed);
             node.next.store(null_mut(), Relaxed);
@@ -98,7 +106,10 @@ impl<T> Registry<T> {
         let queue = make();
         let node = self.index.node(doorbell, 0).unwrap_or_else(|| {
             let first = self.index.bucket(doorbell);
-            let node = Box::leak(Box::new(Node { next: first.next.load(Acquire).into(), ..Node::unused() }));
+            let node = Box::leak(Box::new(Node {
+                next: first.next.load(Acquire).into(),
+                ..Node::unused()
+            }));
             first.next.store(node, Release);
             node
         });
