@@ -60,7 +60,8 @@ static void copies_awaited_after(void) {
 static void overtaken(void) {
     hsa_signal_t shared = new_signal(0);
     for (int round = 0; round < ROUNDS; round++) {
-        hsa_signal_store_relaxed(shared, 5);
+        if (round % 4 < 2) hsa_signal_store_relaxed(shared, 5);
+        else REQUIRE(hsa_signal_exchange_relaxed(shared, 5) == 3);
         dispatch(shared);
         dispatch(shared);
         run_once(queue, kernel);
@@ -82,6 +83,48 @@ static void used_again(void) {
         else ring(queue, write_packet(queue, &barrier));
         spin_until_zero(done);
     }
+}
+
+static void destroyed_early(void) {
+    hsa_signal_t gate = close_gate(queue), done = new_signal(1), last = new_signal(1);
+    dispatch(done);
+    CHECK(hsa_signal_destroy(done));
+    hsa_signal_store_screlease(gate, 0);
+    for (int i = 0; i < 9; i++) dispatch(NONE);
+    dispatch(last);
+    wait_for_zero(last);
+}
+
+// As HIP makes a strided copy: a row at a time, on one signal, after the signal of the copy before.
+static void chained_rows(void) {
+    hsa_signal_t gate = new_signal(1), before = gate;
+    for (int copy = 0; copy < 10; copy++) {
+        hsa_signal_t rows = new_signal(SHARERS);
+        for (int row = 0; row < SHARERS; row++) upload(rows, &before);
+        before = rows;
+    }
+    hsa_signal_store_screlease(gate, 0);
+    wait_for_zero(before);
+}
+
+static void leave(int number) { exit(0); }
+
+static hsa_signal_t last_gate, last_done;
+
+static void finish_work(void) {
+    hsa_signal_store_screlease(last_gate, 0);
+    wait_for_zero(last_done);
+    CHECK(hsa_signal_destroy(last_done));
+}
+
+// Most of the loop's time goes by in the tracer, with one of its locks held.
+static void exit_in_handler(void) {
+    hsa_signal_t zero = new_signal(0);
+    last_gate = close_gate(queue);
+    dispatch(last_done = new_signal(1));
+    atexit(finish_work);
+    signal(SIGALRM, leave);
+    for (ualarm(20000, 0);;) hsa_signal_load_relaxed(zero);
 }
 
 static void bare_signal(void) {
@@ -131,7 +174,8 @@ static void die_in_handler(void) {
 int main(int argc, char **argv) {
     const struct test_case cases[] = {
         CASE(awaited_before), CASE(awaited_after), CASE(copies_awaited_after), CASE(overtaken),
-        CASE(used_again), CASE(bare_signal), CASE(die_after_wait), CASE(die_after_load),
+        CASE(used_again), CASE(destroyed_early), CASE(chained_rows), CASE(exit_in_handler),
+        CASE(bare_signal), CASE(die_after_wait), CASE(die_after_load),
         CASE(die_after_wait_for_any), CASE(die_in_handler), {0},
     };
     REQUIRE(argc == 3);

@@ -1,7 +1,8 @@
 //! The thread that takes finished work off the GPUs and writes it. It sleeps while there is none.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::atomic::{AtomicU8, AtomicU64, fence};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -28,22 +29,27 @@ const BATCH: usize = 512;
 /// Of one track in one round, so that one busy queue does not keep the others waiting.
 const BATCHES: usize = 256;
 
-/// While this is false, no GPU work is under way. It is a static because every launch reads it.
-static AWAKE: AtomicBool = AtomicBool::new(false);
+/// What the thread does. It is a static because every launch reads it.
+static STATE: AtomicU8 = AtomicU8::new(ASLEEP);
+const AWAKE: u8 = 0;
+/// It looks for work a last time. A submitter must wake it, but there may still be work under way.
+const DROWSY: u8 = 1;
+const ASLEEP: u8 = 2;
 
+/// While this is false, no GPU work is under way.
 #[inline(always)]
 pub fn is_awake() -> bool {
-    AWAKE.load(Relaxed)
+    STATE.load(Relaxed) != ASLEEP
 }
 
 /// This and [`wake`] are for a submitter that has shown its work by a sequentially consistent write.
 #[inline(always)]
-pub fn is_awake_in_order() -> bool {
-    AWAKE.load(SeqCst)
+pub fn will_see_work() -> bool {
+    STATE.load(SeqCst) == AWAKE
 }
 
 pub fn wake() {
-    if !is_awake_in_order() {
+    if !will_see_work() {
         nudge();
     }
 }
@@ -56,13 +62,17 @@ pub fn wake_after_stores() {
 #[cold]
 #[inline(never)]
 fn nudge() {
-    if let Some(gpu) = Gpu::get().filter(|_| !AWAKE.swap(true, SeqCst)) {
+    if let Some(gpu) = Gpu::get().filter(|_| STATE.swap(AWAKE, SeqCst) != AWAKE) {
         as_guest(|| gpu.collector.start(gpu).map(|(thread, _)| thread.unpark()));
     }
 }
 
 pub fn forget_in_child() {
-    AWAKE.store(false, Relaxed);
+    STATE.store(ASLEEP, Relaxed);
+}
+
+thread_local! {
+    static IS_COLLECTOR: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Default)]
@@ -73,7 +83,7 @@ pub struct Collector {
     rounds: AtomicU64,
     flushes_asked: AtomicU64,
     flushes_done: AtomicU64,
-    /// Whether the runtime may be called; held while the thread does so.
+    /// Whether the runtime may be called; held while the thread does so, and never while it writes.
     runtime_is_up: Mutex<bool>,
 }
 
@@ -107,6 +117,9 @@ impl Collector {
     /// Waits for one whole round, or until it has done enough.
     pub fn await_round(&self, is_enough: impl Fn() -> bool) {
         const PATIENCE_MS: u64 = 200;
+        if IS_COLLECTOR.get() {
+            return;
+        }
         let whole = self.rounds.load(SeqCst) + 2;
         self.hurry_until(PATIENCE_MS, || is_enough() || self.rounds.load(SeqCst) >= whole);
     }
@@ -114,7 +127,7 @@ impl Collector {
     fn hurry_until(&self, patience_ms: u64, is_done: impl Fn() -> bool) {
         let Some(Some((thread, _))) = self.thread.get() else { return };
         sys::retry(patience_ms, || {
-            let is_done = !AWAKE.load(SeqCst) || is_done();
+            let is_done = !is_awake() || is_done();
             if !is_done {
                 thread.unpark();
             }
@@ -124,6 +137,11 @@ impl Collector {
 
     pub fn resume(&self) {
         *lock(&self.runtime_is_up) = true;
+    }
+
+    fn with_runtime<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let is_up = lock(&self.runtime_is_up);
+        is_up.then(work)
     }
 
     /// Keeps the thread out of the runtime for as long as the result is held.
@@ -146,7 +164,7 @@ pub fn await_work(gpu: &Gpu, only: Option<&Arc<Track>>) {
     tracks.retain(|track| !track.is_closed());
     let (mut last, mut since) = (u64::MAX, boot_time());
     sys::retry(PATIENCE_MS, || {
-        tracks.iter().for_each(|track| track.harvest_unless_busy(gpu));
+        tracks.iter().for_each(|track| track.harvest(gpu));
         let progress = tracks.iter().map(|track| track.progress()).sum();
         if progress != last {
             (last, since) = (progress, boot_time());
@@ -168,6 +186,7 @@ pub fn finish_work(gpu: &Gpu) {
 }
 
 fn run(gpu: &'static Gpu, mailbox: &Receiver<Mailed>) {
+    IS_COLLECTOR.set(true);
     let collector = &gpu.collector;
     let mut round = Round { gpu, output: Output::new(gpu.process), timed: Vec::new() };
     let mut last_work = boot_time();
@@ -183,18 +202,18 @@ fn run(gpu: &'static Gpu, mailbox: &Receiver<Mailed>) {
         let is_busy = || {
             !mailbox.is_empty()
                 || collector.flushes_asked.load(SeqCst) > flush
-                || (*lock(&collector.runtime_is_up) && has_work(gpu))
+                || collector.with_runtime(|| has_work(gpu)) == Some(true)
         };
         if round.output.take_activity() || is_busy() {
             last_work = now;
         }
         if now.saturating_sub(last_work) > LINGER_NS {
             // Whoever submits after this store wakes us; whoever did before is seen by the test.
-            AWAKE.store(false, SeqCst);
-            if !is_busy() {
+            STATE.store(DROWSY, SeqCst);
+            if !is_busy() && STATE.compare_exchange(DROWSY, ASLEEP, SeqCst, SeqCst).is_ok() {
                 thread::park();
             }
-            AWAKE.store(true, SeqCst);
+            STATE.store(AWAKE, SeqCst);
             last_work = boot_time();
         } else {
             thread::park_timeout(TICK);
@@ -222,32 +241,31 @@ impl Round {
     /// Writes the events up to `until`, or with `flushing` all that there are.
     fn run(&mut self, until: u64, flushing: bool) {
         let gpu = self.gpu;
-        let runtime_is_up = lock(&gpu.collector.runtime_is_up);
         let tracks = gpu.tracks().clone();
-        for track in tracks.iter().filter(|track| *runtime_is_up || track.is_closed()) {
-            self.collect(track, *runtime_is_up, flushing);
-        }
+        tracks.iter().for_each(|track| self.collect(track, flushing));
         self.output.release(until, flushing);
-        if *runtime_is_up {
+        gpu.collector.with_runtime(|| {
             gpu.signals.reap_relays();
             gpu.chunks.recycle();
             gpu.queues.hardware.with_all(|all| all.for_each(Queue::rescue));
-        }
+        });
     }
 
-    fn collect(&mut self, track: &Arc<Track>, runtime_is_up: bool, flushing: bool) {
+    fn collect(&mut self, track: &Arc<Track>, flushing: bool) {
         let (gpu, is_closed) = (self.gpu, track.is_closed());
-        let batches = if flushing { 16 * BATCHES } else { BATCHES };
-        for _ in 0..batches {
+        for _ in 0..if flushing { 16 * BATCHES } else { BATCHES } {
             let progress = track.progress();
-            let not_before = track.collect(gpu, BATCH as u64, &mut self.timed);
+            gpu.collector.with_runtime(|| {
+                if gpu.chunks.are_scarce() {
+                    gpu.chunks.recycle();
+                }
+                track.harvest_some(gpu, BATCH as u64);
+            });
+            let not_before = track.take_timed(&mut self.timed);
             self.output.add_notes(track.place, &self.timed, not_before);
             self.timed.clear();
             if track.progress() - progress < BATCH as u64 / 2 {
                 break;
-            }
-            if runtime_is_up && gpu.chunks.are_scarce() {
-                gpu.chunks.recycle();
             }
         }
         if is_closed {

@@ -5,13 +5,13 @@ use std::sync::Mutex;
 
 use super::losses::Loss;
 use super::rocr::{SUCCESS, Status};
-use super::timing::{Claim, Pen};
+use super::timing::{Claim, Pen, Route};
 use super::{Gpu, collector, launches};
 use crate::capture::Thread;
 use crate::format::labels::Transfer;
 use crate::format::operation::{Operation, Place, Stream, Work};
 use crate::settings::Domains;
-use crate::sys::thread::as_guest;
+use crate::sys::thread::as_sole_guest;
 use crate::sys::{lock, memory};
 
 /// Copies have no queue, so each GPU gets a lane for each direction.
@@ -86,22 +86,23 @@ pub unsafe fn trace(
     start: impl FnOnce(u64) -> Status,
 ) -> Status {
     // SAFETY: by the caller's promise.
-    unsafe { note_awaited(dependencies) };
-    let Some(watched) = Watched::new(signal, describe) else { return start(signal) };
+    let after = unsafe { note_awaited(dependencies) };
+    let Some(watched) = Watched::new(signal, &after, describe) else { return start(signal) };
     let status = start(watched.signal);
     watched.confirm(status);
     status
 }
 
+/// Returns the signals that the copy waits for.
+///
 /// # Safety
 /// The program must not unmap the list during its call.
-pub unsafe fn note_awaited((count, list): Dependencies) {
+pub unsafe fn note_awaited((count, list): Dependencies) -> Vec<u64> {
     // SAFETY: by the caller's promise.
-    let bytes = (count > 0).then(|| unsafe { memory::bytes(list, count as usize * 8) }).flatten();
-    if let Some((gpu, bytes)) = Gpu::get().zip(bytes) {
-        let handles = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
-        as_guest(|| gpu.signals.note_awaited(handles));
-    }
+    let handles = (count > 0).then(|| unsafe { memory::words(list, count as usize) }).flatten();
+    let handles = handles.unwrap_or_default();
+    Gpu::get().and_then(|gpu| as_sole_guest(|| gpu.signals.note_awaited(handles.iter().copied())));
+    handles
 }
 
 /// A copy that is awaited, and that the runtime has yet to accept.
@@ -116,19 +117,25 @@ pub struct Watched {
 
 impl Watched {
     /// `None` if the copy is not to be recorded.
-    pub fn new(signal: u64, describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
+    pub fn new(signal: u64, after: &[u64], describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
         let watch = || {
             let (gpu, thread) = (Gpu::get()?, Thread::current()?);
-            let watched = Self::note(gpu, thread, signal, describe(gpu));
+            let watched = Self::note(gpu, thread, signal, after, describe(gpu));
             if watched.is_none() {
                 gpu.signals.vacate(signal);
             }
             watched
         };
-        as_guest(watch).flatten()
+        as_sole_guest(watch).flatten()
     }
 
-    fn note(gpu: &'static Gpu, thread: &Thread, signal: u64, copy: Copy) -> Option<Self> {
+    fn note(
+        gpu: &'static Gpu,
+        thread: &Thread,
+        signal: u64,
+        after: &[u64],
+        copy: Copy,
+    ) -> Option<Self> {
         let Copy { agent, direction, bytes } = copy;
         let origin = launches::origin_of_work(thread, false, || {
             let id = thread.new_id();
@@ -157,7 +164,12 @@ impl Watched {
         let pen = pen.get_or_insert_with(|| Pen::new(gpu, *place, None));
         let ticket = pen.ticket(gpu)?;
         ticket.note().start(&operation, false);
-        let claim = gpu.signals.claim(signal, ticket, pen.track(), gpu.agent_handle(agent));
+        let claim = gpu.signals.claim(
+            signal,
+            ticket,
+            pen.track(),
+            gpu.agent_handle(agent).map(|agent| Route { agent, after }),
+        );
         pen.advance();
         collector::wake_after_stores();
         let signal =
@@ -170,7 +182,7 @@ impl Watched {
         let Self { gpu, claim, bytes, .. } = self;
         let accepted = status == SUCCESS;
         match claim {
-            Some(claim) => drop(as_guest(|| gpu.signals.confirm(claim, accepted))),
+            Some(claim) => drop(as_sole_guest(|| gpu.signals.confirm(claim, accepted))),
             None if accepted => Loss::UnknownSignal.count(gpu.process, 1),
             None => {}
         }

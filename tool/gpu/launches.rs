@@ -23,11 +23,6 @@ pub fn hip_switch(name: &str) -> Option<bool> {
 pub fn read_environment() {
     let defers = crate::hooks::hip_is_loaded() && hip_switch("AMD_DIRECT_DISPATCH") == Some(false);
     HIP_DEFERS.store(defers, Relaxed);
-    if defers {
-        let text = "AMD_DIRECT_DISPATCH=0 makes HIP launch on threads of its own, so its kernels and \
-                    copies are not linked to their HIP calls";
-        notice("gpu", false, text);
-    }
 }
 
 /// Where the packets that this thread queues now come from. Without an enclosing call, they are
@@ -90,8 +85,15 @@ pub fn note_doorbell(thread: Option<&Thread>, may_hold_kernel: bool) {
 
 /// Sets a kernel of HIP's own thread against the launches that are owed one.
 pub fn note_kernel(process: &Process, origin: &Origin) {
+    static REPORTED: AtomicBool = AtomicBool::new(false);
     if origin.is_deferred() && origin.is_recorded() {
         process.count(Count::LaunchesWithoutKernel, -1);
+        // Only now, since later releases of HIP ignore the variable.
+        if !REPORTED.swap(true, Relaxed) {
+            let text = "AMD_DIRECT_DISPATCH=0 makes HIP launch on threads of its own, so its kernels and \
+                        copies are not linked to their HIP calls";
+            notice("gpu", false, text);
+        }
     }
 }
 

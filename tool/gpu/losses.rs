@@ -9,6 +9,7 @@ pub enum Loss {
     NoSignal,
     UnknownSignal,
     SharedSignal,
+    DestroyedSignal,
     NoCopyTimes,
     Bypassed,
 }
@@ -33,6 +34,9 @@ impl Loss {
             Self::SharedSignal => {
                 "some GPU work was passed on untimed: it shares its completion signal with other \
                  work, and timing it could have delayed a GPU"
+            }
+            Self::DestroyedSignal => {
+                "the program destroyed the completion signal of GPU work that had not finished"
             }
             Self::NoCopyTimes => {
                 "the runtime gave no times for some copies, most likely because another tool \

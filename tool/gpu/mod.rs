@@ -40,7 +40,9 @@ pub use self::queues::is_doorbell;
 use self::timing::{Chunks, Signals, Track};
 use crate::capture::Process;
 use crate::settings::Domains;
+use crate::store::staging::Count;
 use crate::sys::fork_local::ForkLocal;
+use crate::sys::thread::as_sole_guest;
 
 /// With this variable, HIP writes to a doorbell itself, and we would never learn that it has.
 pub const DIRECT_DOORBELL: &str = "DEBUG_CLR_DIRECT_DOORBELL";
@@ -108,7 +110,13 @@ impl Gpu {
 /// At exit: gives running work a moment to finish, and writes all that has.
 pub fn finish() {
     if let Some(gpu) = Gpu::get() {
-        collector::finish_work(gpu);
+        as_sole_guest(|| {
+            collector::finish_work(gpu);
+            if gpu.tracks().iter().all(|track| track.is_settled()) {
+                let unstaged = gpu.process.store.status.get(Count::UnstagedNotebooks);
+                gpu.process.count(Count::UnstagedNotebooks, -(unstaged as i64));
+            }
+        });
         gpu.collector.stop();
     }
 }

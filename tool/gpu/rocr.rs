@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::packet::Packet;
 use crate::hooks::hsa::Tables;
+use crate::sys::elf;
 
 pub type Status = i32;
 pub const SUCCESS: Status = 0;
@@ -98,6 +99,11 @@ pub fn lacking(tables: &Tables) -> Option<&'static str> {
 pub fn rocr() -> &'static Rocr {
     // SAFETY: all callers run only after `adopt`, which stored a leaked value.
     unsafe { &*ROCR.load(Ordering::Acquire) }
+}
+
+/// False for a function that another tool has put in the table.
+pub fn is_runtimes(function: usize) -> bool {
+    elf::containing(function).is_some_and(|library| library.contains(rocr().home, 0))
 }
 
 /// Asks one of the `*_get_info` functions for an attribute.

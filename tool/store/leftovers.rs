@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::notes::{Note, Sheet, State};
 use super::order::{Edge, Orderer};
-use super::staging::{JournalPage, Slot};
+use super::staging::{JournalPage, Slot, Submission};
 use crate::format::events::UnfinishedOperation;
 use crate::format::operation::{Entry, Place, Stream};
 use crate::format::packet::Packer;
@@ -18,7 +18,7 @@ type Names = [Vec<u8>];
 pub struct Leftovers<'a> {
     /// Oldest first.
     running: Vec<(Place, &'a Note)>,
-    journalled: Vec<&'a super::staging::Submission>,
+    journalled: Vec<&'a Submission>,
     timed: BTreeMap<(Stream, Place), Vec<&'a Note>>,
     /// In the order of their ends.
     begun: Vec<&'a Note>,
@@ -32,8 +32,8 @@ impl<'a> Leftovers<'a> {
         journal: impl Iterator<Item = &'a JournalPage>,
         slots: &[&Slot],
     ) -> Option<Self> {
-        let mut found = Self::default();
-        found.journalled = journal.flat_map(|page| &page.0).collect();
+        let journalled = journal.flat_map(|page| &page.0).collect();
+        let mut found = Self { journalled, ..Self::default() };
         found.journalled.retain(|entry| entry.sequence.load(Relaxed) != 0);
         found.journalled.sort_by_key(|entry| entry.sequence.load(Relaxed));
         sheets.sort_by_key(|sheet| sheet.sequence());

@@ -233,7 +233,7 @@ impl Totals {
                 "GPU work that finished in the last milliseconds of the process was not written",
             );
         }
-        if status.get(Count::UnstagedNotebooks) > 0 && status.exited.load(Relaxed) == 0 {
+        if status.get(Count::UnstagedNotebooks) > 0 {
             notice(
                 "the last GPU work of the process may be missing: there was no room to stage it",
             );

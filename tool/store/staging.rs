@@ -102,7 +102,7 @@ pub enum Count {
     /// dispatches graphs.
     LaunchesWithoutKernel,
     Pm4Packets,
-    /// Notebooks that are in no file, and so die with the process.
+    /// Notebooks that are in no file, and so die with the process; 0 again if they are empty by then.
     UnstagedNotebooks,
 }
 

@@ -54,6 +54,16 @@ pub unsafe fn bytes<'a>(address: usize, length: usize) -> Option<&'a [u8]> {
     readable.then(|| unsafe { slice::from_raw_parts(address as *const u8, length) })
 }
 
+/// A copy of the `count` words at `address`, if all of them can be read.
+///
+/// # Safety
+/// The program must not unmap them during the call.
+pub unsafe fn words(address: usize, count: usize) -> Option<Vec<u64>> {
+    // SAFETY: by the caller's promise.
+    let bytes = unsafe { bytes(address, count.checked_mul(8)?)? };
+    Some(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

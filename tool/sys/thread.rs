@@ -1,6 +1,7 @@
 //! The calling thread: its `errno`, its one word of fast storage, and threads of our own.
 
 use std::arch::{asm, global_asm};
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
@@ -50,6 +51,20 @@ pub fn as_brief_guest<T>(work: impl FnOnce() -> T) -> Option<T> {
     let errno = Errno::save();
     let result = catch_unwind(AssertUnwindSafe(work)).ok();
     errno.restore();
+    result
+}
+
+/// As [`as_guest`], for work that takes locks. It is skipped if the thread is in such work already,
+/// as it is when a signal handler that has interrupted it calls `exit`.
+pub fn as_sole_guest<T>(work: impl FnOnce() -> T) -> Option<T> {
+    thread_local! {
+        static INSIDE: Cell<bool> = const { Cell::new(false) };
+    }
+    if INSIDE.replace(true) {
+        return None;
+    }
+    let result = as_guest(work);
+    INSIDE.set(false);
     result
 }
 
@@ -134,6 +149,12 @@ impl ExitHook {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn work_that_takes_locks_is_not_entered_twice() {
+        assert_eq!(as_sole_guest(|| as_sole_guest(|| 1)), Some(None));
+        assert_eq!(as_sole_guest(|| 2), Some(2));
+    }
 
     #[test]
     fn neither_a_panic_nor_our_errno_reaches_the_program() {

@@ -1,9 +1,10 @@
 //! The program's own completion signals, and what it has learnt from them when it dies.
 
+use std::collections::HashSet;
 use std::os::unix::process::ExitStatusExt;
 
 use super::{case, case_with, lossy_trace};
-use crate::support::{Rocprof, Run, assert_copies_match};
+use crate::support::{Rocprof, Run, assert_copies_match, only};
 
 const PROGRAM: &str = "hsa_completions.c";
 
@@ -58,6 +59,29 @@ fn a_signal_that_we_did_not_see_made_is_not_touched() {
     let run = case(PROGRAM, "bare_signal").run();
     lossy_trace(&run, 1, "did not see the runtime make it");
     assert_eq!(completions_by(&run, "dispatch"), 1);
+}
+
+#[test]
+fn a_signal_that_is_destroyed_under_its_kernel_costs_only_that_kernel() {
+    let run = case(PROGRAM, "destroyed_early").run();
+    assert_eq!(lossy_trace(&run, 1, "destroyed the completion signal").kernels().len(), 10);
+}
+
+#[test]
+fn shared_copies_that_wait_for_each_other_need_only_one_queue_of_ours() {
+    let run = case(PROGRAM, "chained_rows").run();
+    assert_eq!(run.trace_with_kernels(0).copies().len(), 80);
+    let log = run.gpu_log();
+    let barriers = log.of("aql").filter(|line| line.text("type") == "barrier_and");
+    only(barriers.map(|line| line.number("hsa_queue")).collect::<HashSet<_>>());
+}
+
+#[test]
+fn an_exit_from_a_signal_handler_that_interrupts_us_does_not_hang() {
+    for _ in 0..4 {
+        let trace = case(PROGRAM, "exit_in_handler").run().trace();
+        assert_eq!(trace.kernels().len() + trace.named("unfinished_operation").len(), 1);
+    }
 }
 
 fn logging_at_once() -> Rocprof {

@@ -8,15 +8,16 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use super::index::{
     self, ADD, Add, FUNCTIONS, LAYERS, LINKS, RING, STORE, SignalStore, Store, TOP,
 };
+use super::link::Link;
 use crate::capture::{Thread, notice};
 use crate::gpu::Gpu;
 use crate::gpu::ring::Ring;
-use crate::gpu::rocr::rocr;
+use crate::gpu::rocr;
 use crate::hooks::hsa::Tables;
 use crate::settings::Domains;
 use crate::sys::fork_local::ForkLocal;
+use crate::sys::lock;
 use crate::sys::thread::as_guest;
-use crate::sys::{elf, lock};
 
 /// The table's slots of [`FUNCTIONS`], and what each held when we last looked.
 type Slots = Vec<(Option<&'static AtomicUsize>, usize)>;
@@ -54,9 +55,8 @@ fn add_layer(layer: usize, slots: &Slots) {
 /// Call it whenever a function below the top layer has changed.
 pub fn look_below() {
     let links = &LINKS[TOP.load(Relaxed)];
-    let runtime = elf::containing(rocr().home);
-    let is_runtimes = |address| address == 0 || runtime.is_some_and(|one| one.contains(address, 0));
-    let is_direct = links.iter().all(|link| is_runtimes(link.next_address()));
+    let is_direct =
+        links.iter().map(Link::next_address).all(|next| next == 0 || rocr::is_runtimes(next));
     HAS_TOOL_BELOW.store(!is_direct, Relaxed);
     DIRECT_RING.store(if is_direct { links[RING].next_address() } else { 0 }, Release);
 }

@@ -173,7 +173,7 @@ unsafe extern "C-unwind" fn signal_store<const LAYER: usize, const SLOT: usize>(
     unsafe {
         let (queue, next) = (HARDWARE.get(signal), LINKS[LAYER][SLOT].next::<SignalStore>());
         match queue {
-            Some(queue) if TOP.load(Relaxed) == LAYER => queue.ring(),
+            Some(queue) if TOP.load(Relaxed) == LAYER => queue.ring(value as u64),
             None if !has_shared() && !queues::has_wrapped() => next(signal, value),
             _ => store_with_care(signal, value, next, LAYER),
         }
@@ -195,8 +195,8 @@ unsafe extern "C-unwind" fn store_with_care(
             let may_be_kernel = queue.may_be_kernel(value as u64);
             next(signal, value);
             return launches::note_doorbell(Thread::known(), may_be_kernel);
-        } else if has_shared() && TOP.load(Relaxed) == layer {
-            Gpu::get().and_then(|gpu| as_guest(|| gpu.signals.before_store(signal)));
+        } else if TOP.load(Relaxed) == layer {
+            super::changes::before_change(signal);
         }
         next(signal, value)
     }

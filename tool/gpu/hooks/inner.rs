@@ -10,7 +10,7 @@ use crate::gpu::rocr::{Queue, SUCCESS, Status, rocr};
 use crate::hooks::hsa::Tables;
 use crate::settings::Domains;
 use crate::sys::memory;
-use crate::sys::thread::as_guest;
+use crate::sys::thread::{as_guest, as_sole_guest};
 
 pub fn install(tables: &Tables) {
     macro_rules! put {
@@ -123,13 +123,13 @@ unsafe fn note_signal(status: Status, signal: *const u64) -> Status {
         && let Some(gpu) = Gpu::get()
     {
         // SAFETY: by the caller's promise.
-        as_guest(|| gpu.signals.add(unsafe { *signal }));
+        as_sole_guest(|| gpu.signals.add(unsafe { *signal }));
     }
     status
 }
 
 unsafe extern "C-unwind" fn hsa_signal_destroy(signal: u64) -> Status {
-    if Gpu::get().and_then(|gpu| as_guest(|| gpu.signals.remove(signal))) == Some(false) {
+    if Gpu::get().and_then(|gpu| as_sole_guest(|| gpu.signals.remove(signal))) == Some(false) {
         return SUCCESS;
     }
     // SAFETY: the caller's call.

@@ -5,7 +5,7 @@ use crate::counters;
 use crate::gpu::rocr::{self, SUCCESS, Status};
 use crate::gpu::{Gpu, collector};
 use crate::sys::lock;
-use crate::sys::thread::as_guest;
+use crate::sys::thread::as_sole_guest;
 
 linked! {
     fn hsa_init() -> Status, next {
@@ -19,13 +19,13 @@ linked! {
     /// The last of these frees every signal and resets the table; only the runtime knows which is the last.
     fn hsa_shut_down() -> Status, next {
         let Some(gpu) = Gpu::get() else { return next() };
-        as_guest(counters::before_hsa_shut_down);
-        as_guest(|| give_back(gpu));
+        as_sole_guest(counters::before_hsa_shut_down);
+        as_sole_guest(|| give_back(gpu));
         let mut runtime_is_up = gpu.collector.keep_out();
         let status = next();
         if rocr::clock_rate().is_none() {
             runtime_is_up.iter_mut().for_each(|up| **up = false);
-            as_guest(|| forget_runtime(gpu));
+            as_sole_guest(|| forget_runtime(gpu));
         }
         status
     }

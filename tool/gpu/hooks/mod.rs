@@ -2,12 +2,13 @@
 //! and each is as safe to call as the function that it stands for.
 //!
 //! ```text
-//! program -> index, waits, life -> other tools -> inner -> runtime
+//! program -> index, waits, changes, life -> other tools -> inner -> runtime
 //! ```
 //!
 //! The outer hooks must see what the program does, and the inner ones what the runtime gets.
 
 pub mod below;
+mod changes;
 mod index;
 mod inner;
 mod life;
@@ -56,6 +57,7 @@ pub fn install_outer(tables: &Tables, settings: &Settings) {
     gpu.collector.resume();
     gpu.set_active(true, watches_queues);
     waits::install(tables);
+    changes::install(tables);
     if watches_queues {
         below::install(tables);
     }
@@ -78,7 +80,7 @@ fn sees_doorbells() -> bool {
 
 /// Where the next function is kept, if `function` is one of our outer hooks.
 pub fn beneath(function: usize) -> Option<&'static AtomicUsize> {
-    let others = waits::LINKS.iter().chain(life::LINKS).copied();
+    let others = waits::LINKS.iter().chain(changes::LINKS).chain(life::LINKS).copied();
     index::LINKS.iter().flatten().chain(others).find_map(|link| link.beneath(function))
 }
 

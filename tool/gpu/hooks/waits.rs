@@ -9,7 +9,7 @@ use super::link::{Link, linked};
 use crate::gpu::rocr::{SUCCESS, Status};
 use crate::gpu::timing::has_shared;
 use crate::gpu::{Gpu, collector};
-use crate::sys::thread::as_guest;
+use crate::sys::thread::as_sole_guest;
 
 type Handler = unsafe extern "C-unwind" fn(i64, *mut c_void) -> bool;
 
@@ -95,9 +95,11 @@ unsafe extern "C-unwind" fn call_back(value: i64, callback: *mut c_void) -> bool
 
 #[inline(never)]
 fn load(signal: u64, next: impl FnOnce() -> i64) -> i64 {
+    let was_shared = has_shared();
     await_relays(signal);
     let value = next();
-    if value <= 0 {
+    // Each step of a signal that is counted down proves something too.
+    if value <= 0 || was_shared {
         harvest();
     }
     value
@@ -114,7 +116,7 @@ fn wait<R>(next: impl FnOnce() -> R) -> R {
 #[inline]
 fn await_relays(signal: u64) {
     if has_shared() {
-        Gpu::get().and_then(|gpu| as_guest(|| gpu.signals.before_load(signal)));
+        Gpu::get().and_then(|gpu| as_sole_guest(|| gpu.signals.before_load(signal)));
     }
 }
 
@@ -122,6 +124,6 @@ fn harvest() {
     if collector::is_awake()
         && let Some(gpu) = Gpu::get()
     {
-        as_guest(|| gpu.tracks().iter().for_each(|track| track.harvest(gpu)));
+        as_sole_guest(|| gpu.tracks().iter().for_each(|track| track.harvest(gpu)));
     }
 }

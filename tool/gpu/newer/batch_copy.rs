@@ -63,8 +63,7 @@ impl Descriptor {
 
     fn list(&self, address: u64) -> Option<Vec<u64>> {
         // SAFETY: the lists are the caller's for the length of its call.
-        let bytes = unsafe { memory::bytes(address as usize, usize::from(self.entries) * 8)? };
-        Some(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
+        unsafe { memory::words(address as usize, self.entries.into()) }
     }
 }
 
@@ -97,7 +96,7 @@ pub unsafe extern "C-unwind" fn hsa_amd_memory_async_batch_copy(
             report_unknown(gpu, status, "version");
             return status;
         }
-        copies::note_awaited((waits, wait_list));
+        let after = copies::note_awaited((waits, wait_list));
         let mut batch = std::slice::from_raw_parts(descriptors, count as usize).to_vec();
         let (mut watched, mut all_known) = (Vec::new(), true);
         for descriptor in &mut batch {
@@ -107,7 +106,7 @@ pub unsafe extern "C-unwind" fn hsa_amd_memory_async_batch_copy(
                 all_known = false;
                 continue;
             };
-            if let Some(copy) = Watched::new(descriptor.signal, |_| copy) {
+            if let Some(copy) = Watched::new(descriptor.signal, &after, |_| copy) {
                 descriptor.signal = copy.signal;
                 watched.push(copy);
             }

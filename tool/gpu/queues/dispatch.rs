@@ -6,11 +6,11 @@ use crate::format::labels::{Transfer, UNKNOWN};
 use crate::format::operation::{Geometry, Operation, Stream, Work};
 use crate::gpu::code_objects::{self, Identity, Role};
 use crate::gpu::packet::{Kind, Packet};
-use crate::gpu::timing::{Claim, Pen};
+use crate::gpu::timing::{Claim, Pen, Route};
 use crate::gpu::{Gpu, launches};
 use crate::settings::Domains;
 use crate::store::staging::Count;
-use crate::sys::thread::as_brief_guest;
+use crate::sys::thread::as_sole_guest;
 use crate::sys::{lock, prefetch};
 
 const CACHED_KERNELS: usize = 256;
@@ -127,7 +127,7 @@ impl Dispatcher {
     #[inline(never)]
     pub fn pass(&mut self, packet: &mut Packet, origin: &Origin) -> bool {
         let (gpu, kind) = (self.gpu, packet.kind());
-        as_brief_guest(|| {
+        let seen = as_sole_guest(|| {
             gpu.signals.note_awaited(packet.dependencies());
             match kind {
                 Kind::Kernel | Kind::ClusterKernel => launches::note_kernel(gpu.process, origin),
@@ -143,6 +143,9 @@ impl Dispatcher {
                 gpu.signals.vacate(packet.signal);
             }
         });
+        if seen.is_none() && kind.is_kernel() && origin.is_recorded() {
+            gpu.process.count(Count::Lost, 2);
+        }
         kind.is_kernel()
     }
 
@@ -160,7 +163,7 @@ impl Dispatcher {
         } else {
             // A GPU that takes cluster dispatches also reads the signal's event from a second ring,
             // which we leave alone. So there the signal is never replaced.
-            let relay_on = is_plain.then_some(self.agent);
+            let relay_on = is_plain.then_some(Route { agent: self.agent, after: &[] });
             let claim = gpu.signals.claim(packet.signal, ticket, self.pen.track(), relay_on);
             if let Some(claim @ Claim::Relayed(_)) = claim {
                 gpu.signals.confirm(claim, true);

@@ -47,8 +47,8 @@ pub struct Publisher {
     /// The slots below this index were found free. Room only grows, so most doorbells need not ask.
     room_until: u64,
     last_reservation: u64,
-    /// The index at which the collector last found packets waiting.
-    stalled_at: Option<u64>,
+    /// The published and the read index when the collector last found packets waiting.
+    stalled_at: Option<[u64; 2]>,
     dispatcher: Dispatcher,
 }
 
@@ -86,7 +86,7 @@ impl Queue {
             return self.add_generally(count);
         };
         let first = self.reserved.fetch_add(count, SeqCst);
-        if first != published || !collector::is_awake_in_order() {
+        if first != published || !collector::will_see_work() {
             return self.file_added(first, count);
         }
         thread.last_slot.set(first);
@@ -132,11 +132,13 @@ impl Queue {
 
     /// The program rings the doorbell. Its value is never passed on: it may lie beyond what is patched.
     #[inline(never)]
-    pub extern "C-unwind" fn ring(&self) {
-        let Some(mut publisher) = self.publisher.try_lock() else { return self.ring_contended() };
+    pub extern "C-unwind" fn ring(&self, rung: u64) {
+        let Some(mut publisher) = self.publisher.try_lock() else {
+            return self.ring_contended(rung);
+        };
         let index = self.published.load(Relaxed);
         if !self.try_pass_one(&mut publisher, index) {
-            return self.ring_generally(publisher);
+            return self.ring_generally(rung, publisher);
         }
         self.release(index..index + 1);
         drop(publisher);
@@ -164,22 +166,22 @@ impl Queue {
 
     #[cold]
     #[inline(never)]
-    extern "C-unwind" fn ring_contended(&self) {
+    extern "C-unwind" fn ring_contended(&self, rung: u64) {
         match self.await_lock() {
-            Some(publisher) => self.ring_generally(publisher),
+            Some(publisher) => self.ring_generally(rung, publisher),
             None => launches::note_doorbell(Thread::known(), true),
         }
     }
 
     #[inline(never)]
-    extern "C-unwind" fn ring_generally(&self, mut publisher: SpinGuard<Publisher>) {
+    extern "C-unwind" fn ring_generally(&self, rung: u64, mut publisher: SpinGuard<Publisher>) {
         let thread = Thread::known();
         if self.was_bypassed() {
             self.catch_up();
         }
         let was_taken =
             thread.is_some_and(|thread| thread.last_slot.get() < self.published.load(Relaxed));
-        let holds_no_kernel = self.publish(&mut publisher);
+        let holds_no_kernel = self.publish(&mut publisher, rung);
         drop(publisher);
         launches::note_doorbell(thread, was_taken || !holds_no_kernel);
     }
@@ -191,13 +193,16 @@ impl Queue {
 
     /// Lets the GPU have the ready packets, up to the first that is not; that one's doorbell releases
     /// the rest. Returns true only if all that was reserved has gone, and none of it is a kernel.
-    fn publish(&self, publisher: &mut Publisher) -> bool {
+    fn publish(&self, publisher: &mut Publisher, rung: u64) -> bool {
         let (first, reserved) = (self.published.load(Relaxed), self.reserved.load(Acquire));
-        // In a full ring, a reserved slot still has the valid header of the lap before.
+        // In a full ring, a reserved slot still has the valid header of the lap before. A GPU should
+        // clear that before it moves the read index. We do not count on it for the slot that it has
+        // freed last, unless the program has rung for that one.
         if reserved > publisher.room_until {
-            publisher.room_until = self.ring.read_index() + self.ring.size();
+            publisher.room_until = self.ring.read_index() + self.ring.size() - 1;
         }
-        let (end, dispatcher) = (reserved.min(publisher.room_until), &mut publisher.dispatcher);
+        let end = reserved.min(publisher.room_until + u64::from(rung >= publisher.room_until));
+        let dispatcher = &mut publisher.dispatcher;
         dispatcher.forget_unloaded_code();
         let (mut index, mut has_kernel) = (first, false);
         while index < end && self.ring.packet_type(index) != INVALID {
@@ -322,9 +327,14 @@ impl Queue {
         }
         let Some(mut publisher) = self.publisher.try_lock() else { return };
         let published = self.published.load(Relaxed);
-        let has_stalled = publisher.stalled_at.replace(published) == Some(published);
-        if has_stalled && self.ring.packet_type(published) != INVALID && !self.was_bypassed() {
-            self.publish(&mut publisher);
+        let now = [published, self.ring.read_index()];
+        let Some(before) = publisher.stalled_at.replace(now) else { return };
+        if before[0] == published
+            && self.ring.packet_type(published) != INVALID
+            && !self.was_bypassed()
+        {
+            // A slot that was freed a round ago has no old header any more.
+            self.publish(&mut publisher, before[1] + self.ring.size() - 1);
         }
     }
 

@@ -21,6 +21,7 @@ use super::{Gpu, collector};
 use crate::capture::notice;
 use crate::format::events;
 use crate::format::operation::Place;
+use crate::sys::thread::as_sole_guest;
 
 pub static HARDWARE: Index<Queue> = Index::new();
 pub static WRAPPED: Index<Wrapped> = Index::new();
@@ -150,7 +151,7 @@ impl Gpu {
             wrapped
         };
         // The runtime may call our handler until the queue is gone.
-        let _handler = crate::sys::thread::as_guest(close);
+        let _handler = as_sole_guest(close);
         destroy()
     }
 }

@@ -26,7 +26,7 @@ pub struct Chunk {
     signals: [AtomicU64; NOTES],
     /// The program's signal that a note's work completes, or [`OWN`] or [`MOVED`].
     sources: [AtomicU64; NOTES],
-    /// The relays that still wait for one of these signals.
+    /// The relays and the harvests that still wait for one of these signals.
     pins: AtomicU32,
 }
 

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use super::chunks::Ticket;
 use crate::gpu::packet::Packet;
 use crate::gpu::ring::Ring;
-use crate::gpu::rocr::{SUCCESS, rocr};
+use crate::gpu::rocr::{self, SUCCESS, rocr};
 use crate::gpu::signal::Signal;
 
 /// Each takes one of the GPU's few hardware queues.
@@ -19,8 +19,15 @@ const PACKETS: u32 = 16384;
 const CAPACITY: usize = PACKETS as usize / 2 - 1;
 
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct Route<'a> {
+    /// The GPU that relays.
     pub agent: u64,
+    /// The signals that the work waits for.
+    pub after: &'a [u64],
+}
+
+#[derive(Clone, Copy)]
+pub struct Request {
     /// Our id of the queue that the work is in.
     pub queue: u32,
     pub ticket: Ticket,
@@ -53,23 +60,23 @@ pub struct Lane {
     done: u64,
     pending: VecDeque<Request>,
     promised: usize,
-    /// Since the lane was last idle: whose work it serves, and its signal if there is only one.
+    /// Of the last relay that was promised.
     queue: u32,
-    sole_signal: Option<Signal>,
+    last_signal: u64,
 }
 
 impl Lane {
     pub fn new(agent: u64) -> Option<Self> {
         const MULTI: u32 = 0;
+        // A tool below us could give a queue whose packets wait for the host.
+        if !rocr::is_runtimes(rocr().hsa_queue_create as usize) {
+            return None;
+        }
         let (progress, mut handle) = (Signal::create(0)?, std::ptr::null_mut());
         // SAFETY: the agent is a GPU of the runtime's, and `handle` a valid place for the result.
         let ring = unsafe {
             let status = (rocr().hsa_queue_create)(agent, PACKETS, MULTI, 0, 0, 0, 0, &mut handle);
-            let ring = (status == SUCCESS).then(|| Ring::of_hardware(handle));
-            if let Some(None) = ring {
-                (rocr().hsa_queue_destroy)(handle);
-            }
-            ring.flatten()
+            (status == SUCCESS).then(|| Ring::of(handle))
         };
         let Some(ring) = ring else {
             progress.destroy();
@@ -84,7 +91,7 @@ impl Lane {
             pending,
             promised: 0,
             queue: 0,
-            sole_signal: None,
+            last_signal: 0,
         })
     }
 
@@ -100,10 +107,11 @@ impl Lane {
 
     /// A barrier holds up those behind it. So a relay may follow only those of work that finishes
     /// before its own, or that count the same signal down.
-    fn can_follow(&self, request: &Request) -> bool {
-        (1..CAPACITY).contains(&self.load())
-            && self.queue == request.queue
-            && (request.ticket.note().waits_its_turn() || self.sole_signal == Some(request.signal))
+    fn can_follow(&self, request: &Request, after: &[u64]) -> bool {
+        let is_in_line = self.queue == request.queue
+            && (request.ticket.note().waits_its_turn()
+                || self.last_signal == request.signal.handle());
+        (1..CAPACITY).contains(&self.load()) && (is_in_line || after.contains(&self.last_signal))
     }
 }
 
@@ -115,18 +123,17 @@ impl Relays {
         self.0.push(lane);
     }
 
-    pub fn promise(&mut self, request: Request) -> Result<Promise, Unavailable> {
-        let of_gpu = || self.0.iter().enumerate().filter(|(_, lane)| lane.agent == request.agent);
+    pub fn promise(&mut self, request: Request, route: Route) -> Result<Promise, Unavailable> {
+        let of_gpu = || self.0.iter().enumerate().filter(|(_, lane)| lane.agent == route.agent);
         let found = of_gpu()
-            .find(|(_, lane)| lane.can_follow(&request))
+            .find(|(_, lane)| lane.can_follow(&request, route.after))
             .or_else(|| of_gpu().find(|(_, lane)| lane.load() == 0));
         let Some((number, _)) = found else {
             let are_all_made = of_gpu().count() >= LANES_PER_GPU;
             return Err(if are_all_made { Unavailable::ForNow } else { Unavailable::WithoutLane });
         };
         let lane = &mut self.0[number];
-        let is_sole = lane.load() == 0 || lane.sole_signal == Some(request.signal);
-        (lane.queue, lane.sole_signal) = (request.queue, is_sole.then_some(request.signal));
+        (lane.queue, lane.last_signal) = (request.queue, request.signal.handle());
         lane.promised += 1;
         request.ticket.pin();
         Ok(Promise { lane: number, request })

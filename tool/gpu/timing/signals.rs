@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::chunks::Ticket;
-use super::relay::{Lane, Promise, Relays, Request, Unavailable};
+use super::relay::{Lane, Promise, Relays, Request, Route, Unavailable};
 use super::track::Track;
 use crate::capture::Process;
 use crate::gpu::address_map::AddressMap;
@@ -87,11 +87,11 @@ impl Known {
     }
 
     /// Ends the loan, since something else is about to stamp the signal or to free it.
-    fn vacate(&mut self, signal: Signal, process: &Process) {
+    fn vacate(&mut self, signal: Signal, process: &Process, loss: Loss) {
         self.poll(signal);
         if let Some(loan) = self.loan.take() {
             loan.ticket.cancel();
-            Loss::SharedSignal.count(process, 1);
+            loss.count(process, 1);
         }
     }
 }
@@ -125,8 +125,7 @@ impl Signals {
         let is_free = !has_shared() || self.await_relays(handle, Relays::has_any);
         let mut state = lock(&self.state);
         if let Some((known, signal)) = state.find(handle) {
-            known.poll(signal);
-            // Work that has not finished stays in its note as such.
+            known.vacate(signal, self.process, Loss::DestroyedSignal);
             known.change(|known| *known = Known::default());
             state.known.remove(&handle);
         }
@@ -146,7 +145,7 @@ impl Signals {
     /// Work that we do not time is about to complete this signal.
     pub fn vacate(&self, handle: u64) {
         if let Some((known, signal)) = lock(&self.state).find(handle) {
-            known.vacate(signal, self.process);
+            known.vacate(signal, self.process, Loss::SharedSignal);
         }
     }
 
@@ -162,16 +161,16 @@ impl Signals {
     }
 
     /// Arranges for the work of `ticket`, which completes `handle`, to be timed. Work that cannot
-    /// be keeps its signal, and is counted as lost. `relay_on` is the GPU that may relay for it.
+    /// be keeps its signal, and is counted as lost. Without `relay_on`, it is never replaced.
     pub fn claim(
         &self,
         handle: u64,
         ticket: Ticket,
         track: &Track,
-        relay_on: Option<u64>,
+        relay_on: Option<Route>,
     ) -> Option<Claim> {
         let mut outcome = self.try_claim(handle, ticket, track, relay_on);
-        if let (Err(None), Some(agent)) = (&outcome, relay_on)
+        if let (Err(None), Some(Route { agent, .. })) = (&outcome, relay_on)
             // Without our lock, since the runtime may call our hooks as it makes a queue.
             && let Some(lane) = as_guest(|| Lane::new(agent)).flatten()
         {
@@ -193,7 +192,7 @@ impl Signals {
         handle: u64,
         ticket: Ticket,
         track: &Track,
-        relay_on: Option<u64>,
+        relay_on: Option<Route>,
     ) -> Result<Claim, Option<Loss>> {
         let mut state = lock(&self.state);
         state.reap_relays();
@@ -208,9 +207,9 @@ impl Signals {
             known.loan = Some(Loan { ticket, final_value, is_copy, started: !is_copy });
             return Ok(Claim::Borrowed(signal));
         }
-        let agent = relay_on.filter(|_| !known.is_awaited).ok_or(Loss::SharedSignal)?;
-        let request = Request { agent, queue: track.place.queue, ticket, signal };
-        let promise = state.relays.promise(request).map_err(|reason| match reason {
+        let route = relay_on.filter(|_| !known.is_awaited).ok_or(Loss::SharedSignal)?;
+        let request = Request { queue: track.place.queue, ticket, signal };
+        let promise = state.relays.promise(request, route).map_err(|reason| match reason {
             Unavailable::ForNow => Some(Loss::SharedSignal),
             Unavailable::WithoutLane => None,
         })?;

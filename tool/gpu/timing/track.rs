@@ -75,23 +75,20 @@ impl Track {
 
     /// Moves the times of all finished work into its notes, where they outlive the process.
     pub fn harvest(&self, gpu: &Gpu) {
-        if !self.is_settled() && !self.is_closed() {
-            self.reap(gpu, &mut lock(&self.harvest), u64::MAX);
+        self.harvest_some(gpu, u64::MAX);
+    }
+
+    /// The same for up to `most` further notes.
+    pub fn harvest_some(&self, gpu: &Gpu, most: u64) {
+        if !self.is_settled() {
+            self.reap(gpu, &mut lock(&self.harvest), most);
         }
     }
 
-    /// The same where this very thread may have been interrupted in a harvest.
-    pub fn harvest_unless_busy(&self, gpu: &Gpu) {
-        if let Ok(mut harvest) = self.harvest.try_lock() {
-            self.reap(gpu, &mut harvest, u64::MAX);
-        }
-    }
-
-    /// Harvests up to `most` further notes, and swaps all that are timed into the empty `timed`.
-    /// Returns a time before which none of the work that still runs has started.
-    pub fn collect(&self, gpu: &Gpu, most: u64, timed: &mut Vec<&'static Note>) -> u64 {
+    /// Swaps the notes that have their times into the empty `timed`. Returns a time before which
+    /// none of the work that still runs has started.
+    pub fn take_timed(&self, timed: &mut Vec<&'static Note>) -> u64 {
         let mut harvest = lock(&self.harvest);
-        self.reap(gpu, &mut harvest, most);
         std::mem::swap(timed, &mut harvest.timed);
         let oldest = harvest.running.first().filter(|_| !self.is_copies() && !self.is_closed());
         oldest.map_or(u64::MAX, |&(_, not_before)| not_before)
@@ -107,18 +104,28 @@ impl Track {
         }
         let reader = Reader { gpu, agent: self.agent, trusts_stamps: hooks::has_tool_below() };
         let mut running = std::mem::take(&mut harvest.running);
-        running.retain(|&(ticket, _)| !reader.settle(harvest, ticket));
+        reader.revisit(harvest, &mut running);
         let end = self.noted.load(Acquire).min(harvest.next.saturating_add(most));
         let most_running = if self.is_copies() { MOST_RUNNING_COPIES } else { MOST_RUNNING };
         while harvest.next < end && running.len() < most_running {
             let ticket = Ticket::new(harvest.chunks[0], harvest.next);
-            let waits = ticket.note().waits_its_turn();
-            if waits && !running.is_empty() {
+            let is_behind = !running.is_empty() && ticket.note().waits_its_turn();
+            if reader.has_finished(ticket) {
+                if is_behind {
+                    // They have finished too by now, and should keep their order.
+                    reader.revisit(harvest, &mut running);
+                }
+                reader.take_times(harvest, ticket);
+            } else if is_behind {
                 break;
-            }
-            if !reader.settle(harvest, ticket) {
+            } else {
                 let [start, end] = harvest.latest;
-                running.push((ticket, if waits { end } else { start.saturating_sub(1) }));
+                // Another thread may cancel it, and its chunk must not be recycled before we know.
+                ticket.pin();
+                running.push((
+                    ticket,
+                    if ticket.note().waits_its_turn() { end } else { start.saturating_sub(1) },
+                ));
             }
             harvest.next += 1;
             if harvest.next.is_multiple_of(NOTES as u64) {
@@ -138,19 +145,29 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// False if the work still runs.
+    #[inline(never)]
+    fn revisit(&self, harvest: &mut Harvest, running: &mut Vec<(Ticket, u64)>) {
+        for (ticket, _) in running.extract_if(.., |&mut (ticket, _)| self.has_finished(ticket)) {
+            self.take_times(harvest, ticket);
+            ticket.unpin();
+        }
+    }
+
     #[inline(always)]
-    fn settle(&self, harvest: &mut Harvest, ticket: Ticket) -> bool {
+    fn has_finished(&self, ticket: Ticket) -> bool {
         if let Source::Borrowed(handle) = ticket.source() {
             self.gpu.signals.poll(handle);
         }
+        let signal = ticket.signal();
+        signal.value() <= 0
+            || (self.trusts_stamps && self.agent.is_some() && signal.is_stamped(false))
+    }
+
+    #[inline(always)]
+    fn take_times(&self, harvest: &mut Harvest, ticket: Ticket) {
         let (note, signal) = (ticket.note(), ticket.signal());
-        let is_stamped = || self.trusts_stamps && self.agent.is_some() && signal.is_stamped(false);
-        if signal.value() > 0 && !is_stamped() {
-            return false;
-        }
         if !note.is(State::Running) {
-            return true;
+            return;
         }
         let times = match self.agent {
             Some(agent) => harvest.converter.of_kernel(agent, signal.stamps()),
@@ -159,8 +176,7 @@ impl Reader<'_> {
                 let times = if moved { signal.stamps() } else { signal.copy_times() };
                 if times.contains(&0) {
                     note.set(State::Free);
-                    Loss::NoCopyTimes.count(self.gpu.process, 1);
-                    return true;
+                    return Loss::NoCopyTimes.count(self.gpu.process, 1);
                 }
                 harvest.converter.nanoseconds(times)
             }
@@ -170,7 +186,6 @@ impl Reader<'_> {
         harvest.latest = [harvest.latest[0].max(times[0]), harvest.latest[1].max(times[1])];
         note.finish(times);
         harvest.timed.push(note);
-        true
     }
 }
 
