@@ -35,3 +35,11 @@ fn times_follow_the_boot_clock_across_a_long_pause() {
         assert!(is_close(mark.time, nearest), "{mark:?} is outside {printed:?}");
     }
 }
+
+#[test]
+fn a_stream_that_was_quiet_for_long_keeps_its_times_while_another_is_busy() {
+    let trace =
+        Rocprof::on_virtual_gpu().steps("marks 1 idle 4400 calls 100 marks 1").run().trace();
+    let last_call = trace.calls("hipGetDevice")[99].end.time;
+    assert!(trace.named("roctx_mark")[1].time > last_call);
+}

@@ -56,10 +56,20 @@ impl LazyWriter {
     }
 
     /// The writer, set to `owner`. If there is none, the caller counts its event as lost.
-    #[inline]
+    #[inline(always)]
     pub fn open(&mut self, process: &Process, owner: Owner) -> Option<&mut Writer> {
+        if self.writer.is_none() {
+            self.try_to_start(process, owner);
+        }
+        let writer = self.writer.as_mut()?;
+        writer.set_owner(owner);
+        Some(writer)
+    }
+
+    #[cold]
+    fn try_to_start(&mut self, process: &Process, owner: Owner) {
         const RETRY_NS: u64 = 50_000_000;
-        if self.writer.is_none() && boot_time() >= self.retry_at {
+        if boot_time() >= self.retry_at {
             match process.store.writer(&self.name, self.class, owner) {
                 Ok(writer) => self.writer = Some(writer),
                 Err(error) => {
@@ -72,9 +82,6 @@ impl LazyWriter {
                 }
             }
         }
-        let writer = self.writer.as_mut()?;
-        writer.set_owner(owner);
-        Some(writer)
     }
 }
 

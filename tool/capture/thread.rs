@@ -196,6 +196,7 @@ impl Thread {
                 return true;
             }
         }
+        std::hint::cold_path();
         // Moved, so that only this branch needs the payload in memory.
         self.record_slowly(api, id, &{ payload }, priority)
     }
@@ -233,12 +234,17 @@ impl Thread {
         let mut recorder = self.recorder.try_borrow_mut().ok()?;
         let Recorder { clock, streams } = &mut *recorder;
         let stream = &mut streams[api as usize];
-        as_guest(|| {
+        let result = as_guest(|| {
             stream.choose(self.process, api, self.tid.get());
             match stream.shared {
                 Some(shared) => work(lock(shared).as_mut()?, clock),
                 None => work(&mut stream.own, clock),
             }
-        })?
+        });
+        // Only here can the clock move far, so the fast path need not look for long pauses.
+        for writer in streams.iter_mut().flat_map(|stream| &mut stream.own.writer) {
+            writer.expire(clock.horizon());
+        }
+        result?
     }
 }

@@ -68,8 +68,11 @@ impl Ordered {
     }
 
     fn release(&mut self, until: u64, events: &mut Events) {
-        self.order
-            .release(until, |edge, time, queued| events.write(&mut self.file, edge, time, queued));
+        self.order.release(
+            until,
+            #[inline(always)]
+            |edge, time, queued| events.write(&mut self.file, edge, time, queued),
+        );
     }
 
     /// Hands the item back if later events have been written already.

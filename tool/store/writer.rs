@@ -88,7 +88,6 @@ pub struct Writer {
     limit: usize,
     /// The offset of the buffer in the file.
     base: u64,
-    time: u64,
     /// Where the open packet starts; equal to `cursor` if none is open.
     packet: usize,
     owner: Owner,
@@ -102,23 +101,21 @@ unsafe impl Send for Writer {}
 impl Writer {
     pub(super) fn new(lane: Arc<Lane>, owner: Owner) -> Self {
         let (head, buffer) = (lane.slot.head(), lane.slot.tail().cast());
-        Self {
-            head,
-            buffer,
-            cursor: 0,
-            limit: 0,
-            base: 0,
-            time: 0,
-            packet: 0,
-            owner,
-            retry_at: 0,
-            lane,
-        }
+        Self { head, buffer, cursor: 0, limit: 0, base: 0, packet: 0, owner, retry_at: 0, lane }
     }
 
     /// The time of the last event.
+    #[inline(always)]
     pub fn time(&self) -> u64 {
-        self.time
+        self.head().time.load(Relaxed)
+    }
+
+    /// Ends the open packet if an event at `latest` would be too long after its last one.
+    #[inline]
+    pub fn expire(&mut self, latest: u64) {
+        if latest.wrapping_sub(self.time()) > MAX_GAP {
+            self.limit = 0;
+        }
     }
 
     /// Hands the stream to another thread or queue, from the next event on.
@@ -130,10 +127,11 @@ impl Writer {
     }
 
     /// Writes and commits the event if the open packet can take it. No lock, allocation or system call.
+    /// [`Writer::expire`] must have been called with `time` or a later one.
     #[inline(always)]
     pub fn try_append(&mut self, id: u16, time: u64, payload: &(impl Payload + ?Sized)) -> bool {
         let (start, size) = (self.cursor, EVENT_HEADER + payload.size());
-        if start + size > self.limit || time.wrapping_sub(self.time) > MAX_GAP {
+        if start + size > self.limit {
             return false;
         }
         // SAFETY: `limit` is inside the buffer, and nobody else touches what is not committed.
@@ -160,7 +158,7 @@ impl Writer {
         announce: impl FnOnce(&Slot),
     ) -> bool {
         let size = events.size();
-        let fits = self.cursor + size <= self.limit && first.wrapping_sub(self.time) <= MAX_GAP;
+        let fits = self.cursor + size <= self.limit && first.wrapping_sub(self.time()) <= MAX_GAP;
         if !fits && !self.turn(size, first, priority) {
             return false;
         }
@@ -183,7 +181,7 @@ impl Writer {
 
     #[inline(always)]
     fn commit(&mut self, end: usize, time: u64, count: u64) {
-        (self.cursor, self.time) = (end, time);
+        self.cursor = end;
         let (head, committed) = (self.head(), self.base + end as u64);
         head.time.store(time, Relaxed);
         head.committed.store(committed, Release);
@@ -199,7 +197,8 @@ impl Writer {
         payload: &(impl Payload + ?Sized),
         priority: Priority,
     ) -> bool {
-        let time = time.max(self.time);
+        let time = time.max(self.time());
+        self.expire(time);
         self.try_append(id, time, payload)
             || (self.turn(EVENT_HEADER + payload.size(), time, priority)
                 && self.try_append(id, time, payload))
@@ -230,7 +229,8 @@ impl Writer {
         let owner = self.owner;
         packet::open(self.bytes(room.start..room.start + needed), lane.class, owner, time);
         // The header is committed with its first event, so no packet is ever found empty.
-        (self.cursor, self.limit, self.time) = (room.start + needed - size, room.end, time);
+        (self.cursor, self.limit) = (room.start + needed - size, room.end);
+        self.head().time.store(time, Relaxed);
         true
     }
 
@@ -290,7 +290,7 @@ impl Writer {
             // babeltrace2 2.1 says nothing of a loss that a file's first packet reports.
             let first = self.base == 0 && self.packet == 0;
             let discarded = if first { 0 } else { self.lane.slot.discarded.load(Relaxed) };
-            let (content, time) = (self.cursor - self.packet, self.time);
+            let (content, time) = (self.cursor - self.packet, self.time());
             packet::close(self.bytes(self.packet..end), content, time, discarded);
             self.lane.slot.committed.store(self.base + end as u64, Release);
         }

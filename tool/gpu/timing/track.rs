@@ -47,7 +47,7 @@ struct Harvest {
     timed: Vec<&'static Note>,
     converter: Converter,
     plausible: Plausible,
-    /// The latest start and the latest end so far.
+    /// Of the work that was seen to finish last.
     latest: [u64; 2],
 }
 
@@ -183,7 +183,7 @@ impl Reader<'_> {
         };
         let times =
             harvest.plausible.times(self.gpu.process, times, || note.operation().correlation_id);
-        harvest.latest = [harvest.latest[0].max(times[0]), harvest.latest[1].max(times[1])];
+        harvest.latest = times;
         note.finish(times);
         harvest.timed.push(note);
     }
