@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::support::{
     BINARY, Rocprof, Run, STAGING, Trace, contents, only, send_signal, wait_for_end,

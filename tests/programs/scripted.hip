@@ -81,6 +81,20 @@ static void download() {
     CHECK(hipMemcpy(host, device, 1 << 20, hipMemcpyDeviceToHost));
 }
 
+// HIP makes a copy with such pitches a row at a time, all on one signal.
+static void strided_copies(int count) {
+    enum { ROWS = 10, WIDTH = 69999 };
+    void *host, *device;
+    hipStream_t stream;
+    CHECK(hipHostMalloc(&host, 1 << 20));
+    CHECK(hipMalloc(&device, 1 << 20));
+    CHECK(hipStreamCreate(&stream));
+    for (int i = 0; i < count; i++) {
+        tick<<<1, 1, 0, stream>>>();
+        CHECK(hipMemcpy2DAsync(device, WIDTH + 2, host, WIDTH + 4, WIDTH, ROWS, hipMemcpyHostToDevice, stream));
+    }
+}
+
 // Captures `count` launches into a graph, and runs that once.
 static void capture(int count) {
     hipStream_t stream;
@@ -227,6 +241,7 @@ static void perform(const std::string &step) {
     if (step == "launch") return launch(word());
     if (step == "sync-event") return sync_event();
     if (step == "download") return download();
+    if (step == "strided-copies") return strided_copies(number());
     if (step == "capture") return capture(number());
     if (step == "live-threads") return live_threads(number());
     if (step == "short-threads") return short_threads(number());

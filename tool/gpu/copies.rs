@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::losses::Loss;
 use super::rocr::{SUCCESS, Status};
-use super::timing::{Claim, Pen, Route};
+use super::timing::{Claim, Pen, Route, Serial};
 use super::{Gpu, collector, launches};
 use crate::capture::Thread;
 use crate::format::labels::Transfer;
@@ -78,7 +78,7 @@ impl Copy {
 /// Has `start` begin a copy, with the completion signal that it is given, and awaits that copy.
 ///
 /// # Safety
-/// As for [`note_awaited`].
+/// As for [`note_order`].
 pub unsafe fn trace(
     signal: u64,
     dependencies: Dependencies,
@@ -86,23 +86,22 @@ pub unsafe fn trace(
     start: impl FnOnce(u64) -> Status,
 ) -> Status {
     // SAFETY: by the caller's promise.
-    let after = unsafe { note_awaited(dependencies) };
-    let Some(watched) = Watched::new(signal, &after, describe) else { return start(signal) };
+    let behind = unsafe { note_order(dependencies, signal) };
+    let Some(watched) = Watched::new(signal, behind, describe) else { return start(signal) };
     let status = start(watched.signal);
     watched.confirm(status);
     status
 }
 
-/// Returns the signals that the copy waits for.
+/// Returns the latest relay that is done before the copy starts.
 ///
 /// # Safety
 /// The program must not unmap the list during its call.
-pub unsafe fn note_awaited((count, list): Dependencies) -> Vec<u64> {
+pub unsafe fn note_order((count, list): Dependencies, signal: u64) -> Serial {
     // SAFETY: by the caller's promise.
     let handles = (count > 0).then(|| unsafe { memory::words(list, count as usize) }).flatten();
-    let handles = handles.unwrap_or_default();
-    Gpu::get().and_then(|gpu| as_sole_guest(|| gpu.signals.note_awaited(handles.iter().copied())));
-    handles
+    let note = || Some(Gpu::get()?.signals.note_order(Serial::default(), &handles?, signal));
+    as_sole_guest(note).flatten().unwrap_or_default()
 }
 
 /// A copy that is awaited, and that the runtime has yet to accept.
@@ -117,10 +116,10 @@ pub struct Watched {
 
 impl Watched {
     /// `None` if the copy is not to be recorded.
-    pub fn new(signal: u64, after: &[u64], describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
+    pub fn new(signal: u64, behind: Serial, describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
         let watch = || {
             let (gpu, thread) = (Gpu::get()?, Thread::current()?);
-            let watched = Self::note(gpu, thread, signal, after, describe(gpu));
+            let watched = Self::note(gpu, thread, signal, behind, describe(gpu));
             if watched.is_none() {
                 gpu.signals.vacate(signal);
             }
@@ -133,7 +132,7 @@ impl Watched {
         gpu: &'static Gpu,
         thread: &Thread,
         signal: u64,
-        after: &[u64],
+        behind: Serial,
         copy: Copy,
     ) -> Option<Self> {
         let Copy { agent, direction, bytes } = copy;
@@ -168,7 +167,7 @@ impl Watched {
             signal,
             ticket,
             pen.track(),
-            gpu.agent_handle(agent).map(|agent| Route { agent, after }),
+            gpu.agent_handle(agent).map(|agent| Route { agent, behind }),
         );
         pen.advance();
         collector::wake_after_stores();

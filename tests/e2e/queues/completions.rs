@@ -77,6 +77,15 @@ fn shared_copies_that_wait_for_each_other_need_only_one_queue_of_ours() {
 }
 
 #[test]
+fn hips_strided_copies_between_the_kernels_of_a_stream_are_all_timed() {
+    let rocprof = Rocprof::on_virtual_gpu().words("--virtual-kernel-time 10ms");
+    let run = rocprof.steps("strided-copies 20 sync").run();
+    let trace = run.trace_with_kernels(20);
+    assert_eq!(trace.copies().len(), 20 * 10);
+    assert_copies_match(&trace, &run.gpu_log());
+}
+
+#[test]
 fn an_exit_from_a_signal_handler_that_interrupts_us_does_not_hang() {
     for _ in 0..4 {
         let trace = case(PROGRAM, "exit_in_handler").run().trace();

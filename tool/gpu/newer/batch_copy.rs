@@ -96,17 +96,17 @@ pub unsafe extern "C-unwind" fn hsa_amd_memory_async_batch_copy(
             report_unknown(gpu, status, "version");
             return status;
         }
-        let after = copies::note_awaited((waits, wait_list));
         let mut batch = std::slice::from_raw_parts(descriptors, count as usize).to_vec();
         let (mut watched, mut all_known) = (Vec::new(), true);
         for descriptor in &mut batch {
+            let behind = copies::note_order((waits, wait_list), descriptor.signal);
             let Some(copy) = as_guest(|| descriptor.describe(gpu)).flatten() else {
                 // Earlier work may still have its times in the signal.
                 as_guest(|| gpu.signals.vacate(descriptor.signal));
                 all_known = false;
                 continue;
             };
-            if let Some(copy) = Watched::new(descriptor.signal, &after, |_| copy) {
+            if let Some(copy) = Watched::new(descriptor.signal, behind, |_| copy) {
                 descriptor.signal = copy.signal;
                 watched.push(copy);
             }

@@ -6,7 +6,7 @@ use crate::format::labels::{Transfer, UNKNOWN};
 use crate::format::operation::{Geometry, Operation, Stream, Work};
 use crate::gpu::code_objects::{self, Identity, Role};
 use crate::gpu::packet::{Kind, Packet};
-use crate::gpu::timing::{Claim, Pen, Route};
+use crate::gpu::timing::{Claim, Pen, Route, Serial};
 use crate::gpu::{Gpu, launches};
 use crate::settings::Domains;
 use crate::store::staging::Count;
@@ -64,6 +64,8 @@ pub struct Dispatcher {
     generation: u64,
     gpu: &'static Gpu,
     agent: u64,
+    /// The latest relay that a barrier of this queue has waited for.
+    behind: Serial,
     describer: Describer,
     /// The address and the label of recorded kernels that have run here.
     labels: [(u64, u32); CACHED_KERNELS],
@@ -75,7 +77,15 @@ const NO_KERNEL: (u64, u32) = (1, UNKNOWN);
 impl Dispatcher {
     pub fn new(gpu: &'static Gpu, agent: u64, pen: Pen) -> Self {
         let (generation, describer) = (code_objects::generation(), Describer::default());
-        Self { pen, generation, gpu, agent, describer, labels: [NO_KERNEL; _] }
+        Self {
+            pen,
+            generation,
+            gpu,
+            agent,
+            behind: Serial::default(),
+            describer,
+            labels: [NO_KERNEL; _],
+        }
     }
 
     /// Call it before each run of packets.
@@ -128,7 +138,8 @@ impl Dispatcher {
     pub fn pass(&mut self, packet: &mut Packet, origin: &Origin) -> bool {
         let (gpu, kind) = (self.gpu, packet.kind());
         let seen = as_sole_guest(|| {
-            gpu.signals.note_awaited(packet.dependencies());
+            self.behind =
+                gpu.signals.note_order(self.behind, &packet.dependencies(), packet.signal);
             match kind {
                 Kind::Kernel | Kind::ClusterKernel => launches::note_kernel(gpu.process, origin),
                 Kind::Pm4 if origin.is_recorded() && gpu.records(Domains::KERNELS) => {
@@ -163,7 +174,7 @@ impl Dispatcher {
         } else {
             // A GPU that takes cluster dispatches also reads the signal's event from a second ring,
             // which we leave alone. So there the signal is never replaced.
-            let relay_on = is_plain.then_some(Route { agent: self.agent, after: &[] });
+            let relay_on = is_plain.then_some(Route { agent: self.agent, behind: self.behind });
             let claim = gpu.signals.claim(packet.signal, ticket, self.pen.track(), relay_on);
             if let Some(claim @ Claim::Relayed(_)) = claim {
                 gpu.signals.confirm(claim, true);

@@ -19,12 +19,16 @@ const PACKETS: u32 = 16384;
 const CAPACITY: usize = PACKETS as usize / 2 - 1;
 
 #[derive(Clone, Copy)]
-pub struct Route<'a> {
+pub struct Route {
     /// The GPU that relays.
     pub agent: u64,
-    /// The signals that the work waits for.
-    pub after: &'a [u64],
+    /// A relay that is done before the work starts.
+    pub behind: Serial,
 }
+
+/// Counts the relays of the process from 1.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Serial(u64);
 
 #[derive(Clone, Copy)]
 pub struct Request {
@@ -36,6 +40,7 @@ pub struct Request {
 
 /// Room in a lane.
 pub struct Promise {
+    pub serial: Serial,
     lane: usize,
     request: Request,
 }
@@ -63,6 +68,7 @@ pub struct Lane {
     /// Of the last relay that was promised.
     queue: u32,
     last_signal: u64,
+    last_serial: Serial,
 }
 
 impl Lane {
@@ -92,6 +98,7 @@ impl Lane {
             promised: 0,
             queue: 0,
             last_signal: 0,
+            last_serial: Serial(0),
         })
     }
 
@@ -107,40 +114,45 @@ impl Lane {
 
     /// A barrier holds up those behind it. So a relay may follow only those of work that finishes
     /// before its own, or that count the same signal down.
-    fn can_follow(&self, request: &Request, after: &[u64]) -> bool {
+    fn can_follow(&self, request: &Request, behind: Serial) -> bool {
         let is_in_line = self.queue == request.queue
             && (request.ticket.note().waits_its_turn()
                 || self.last_signal == request.signal.handle());
-        (1..CAPACITY).contains(&self.load()) && (is_in_line || after.contains(&self.last_signal))
+        (1..CAPACITY).contains(&self.load()) && (is_in_line || behind == self.last_serial)
     }
 }
 
 #[derive(Default)]
-pub struct Relays(Vec<Lane>);
+pub struct Relays {
+    lanes: Vec<Lane>,
+    promised: u64,
+}
 
 impl Relays {
     pub fn add(&mut self, lane: Lane) {
-        self.0.push(lane);
+        self.lanes.push(lane);
     }
 
     pub fn promise(&mut self, request: Request, route: Route) -> Result<Promise, Unavailable> {
-        let of_gpu = || self.0.iter().enumerate().filter(|(_, lane)| lane.agent == route.agent);
+        let of_gpu = || self.lanes.iter().enumerate().filter(|(_, lane)| lane.agent == route.agent);
         let found = of_gpu()
-            .find(|(_, lane)| lane.can_follow(&request, route.after))
+            .find(|(_, lane)| lane.can_follow(&request, route.behind))
             .or_else(|| of_gpu().find(|(_, lane)| lane.load() == 0));
         let Some((number, _)) = found else {
             let are_all_made = of_gpu().count() >= LANES_PER_GPU;
             return Err(if are_all_made { Unavailable::ForNow } else { Unavailable::WithoutLane });
         };
-        let lane = &mut self.0[number];
+        let lane = &mut self.lanes[number];
         (lane.queue, lane.last_signal) = (request.queue, request.signal.handle());
+        self.promised += 1;
+        lane.last_serial = Serial(self.promised);
         lane.promised += 1;
         request.ticket.pin();
-        Ok(Promise { lane: number, request })
+        Ok(Promise { serial: lane.last_serial, lane: number, request })
     }
 
-    pub fn keep(&mut self, Promise { lane, request }: Promise) {
-        let lane = &mut self.0[lane];
+    pub fn keep(&mut self, Promise { lane, request, .. }: Promise) {
+        let lane = &mut self.lanes[lane];
         let index = 2 * (lane.done + lane.pending.len() as u64);
         // SAFETY: only we write to this queue, and its capacity keeps these two slots free. Both
         // functions are the runtime's, or those of a tool that was there before us.
@@ -155,15 +167,15 @@ impl Relays {
         lane.pending.push_back(request);
     }
 
-    pub fn withdraw(&mut self, Promise { lane, request }: Promise) {
-        self.0[lane].promised -= 1;
+    pub fn withdraw(&mut self, Promise { lane, request, .. }: Promise) {
+        self.lanes[lane].promised -= 1;
         request.ticket.cancel();
         request.ticket.unpin();
     }
 
     /// Calls `passed` with the program's signal of each relay that is done.
     pub fn reap(&mut self, mut passed: impl FnMut(u64)) {
-        for lane in self.0.iter_mut().filter(|lane| !lane.pending.is_empty()) {
+        for lane in self.lanes.iter_mut().filter(|lane| !lane.pending.is_empty()) {
             let count = (lane.progress.value().unsigned_abs() - lane.done) as usize;
             lane.done += count as u64;
             for request in lane.pending.drain(..count) {
@@ -174,22 +186,23 @@ impl Relays {
     }
 
     pub fn has_any(&self, handle: u64) -> bool {
-        self.0.iter().flat_map(|lane| &lane.pending).any(|one| one.signal.handle() == handle)
+        self.lanes.iter().flat_map(|lane| &lane.pending).any(|one| one.signal.handle() == handle)
     }
 
     /// Whether a relay to this signal waits for nothing but its turn on the GPU.
     pub fn has_due(&self, handle: u64) -> bool {
         let has_finished = |one: &&Request| one.ticket.signal().value() <= 0;
-        let mut due = self.0.iter().flat_map(|lane| lane.pending.iter().take_while(has_finished));
+        let mut due =
+            self.lanes.iter().flat_map(|lane| lane.pending.iter().take_while(has_finished));
         due.any(|one| one.signal.handle() == handle)
     }
 
     pub fn are_idle(&self) -> bool {
-        self.0.iter().all(|lane| lane.load() == 0)
+        self.lanes.iter().all(|lane| lane.load() == 0)
     }
 
     /// All lanes or none, since promises name them by their places.
     pub fn take_if_idle(&mut self) -> Vec<Lane> {
-        if self.are_idle() { std::mem::take(&mut self.0) } else { Vec::new() }
+        if self.are_idle() { std::mem::take(&mut self.lanes) } else { Vec::new() }
     }
 }

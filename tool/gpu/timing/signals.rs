@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::chunks::Ticket;
-use super::relay::{Lane, Promise, Relays, Request, Route, Unavailable};
+use super::relay::{Lane, Promise, Relays, Request, Route, Serial, Unavailable};
 use super::track::Track;
 use crate::capture::Process;
 use crate::gpu::address_map::AddressMap;
@@ -47,6 +47,8 @@ struct Known {
     relays: u32,
     /// A GPU waits for it while several pieces of work count it down. Until the program sets it again.
     is_awaited: bool,
+    /// The latest relay that is done before it completes. That stays true when it is used again.
+    behind: Serial,
 }
 
 struct Loan {
@@ -149,15 +151,23 @@ impl Signals {
         }
     }
 
-    /// A GPU is about to wait for these signals; 0 stands for none.
-    pub fn note_awaited(&self, handles: impl IntoIterator<Item = u64>) {
-        for handle in handles.into_iter().filter(|&handle| handle != 0) {
-            if let Some((known, signal)) = lock(&self.state).find(handle)
-                && signal.value() > 1
-            {
-                known.change(|known| known.is_awaited = true);
+    /// Work is about to be queued that starts `behind` a relay and after `dependencies`, and that
+    /// completes `signal`; 0 stands for no signal. Returns the latest relay that it is behind.
+    pub fn note_order(&self, mut behind: Serial, dependencies: &[u64], signal: u64) -> Serial {
+        if signal == 0 && dependencies.iter().all(|&handle| handle == 0) {
+            return behind;
+        }
+        let mut state = lock(&self.state);
+        for &handle in dependencies {
+            if let Some((known, signal)) = state.find(handle) {
+                behind = behind.max(known.behind);
+                known.change(|known| known.is_awaited |= signal.value() > 1);
             }
         }
+        if let Some((known, _)) = state.find(signal) {
+            known.behind = known.behind.max(behind);
+        }
+        behind
     }
 
     /// Arranges for the work of `ticket`, which completes `handle`, to be timed. Work that cannot
@@ -215,6 +225,7 @@ impl Signals {
         })?;
         if let Some((known, _)) = state.find(handle) {
             known.change(|known| known.relays += 1);
+            known.behind = promise.serial;
         }
         Ok(Claim::Relayed(promise))
     }
