@@ -12,8 +12,9 @@ from .workshop import output_of
 def counts(trace: Path, binary: Path) -> dict[str, int]:
     """How often each function and kernel is in one of our traces, which must have lost nothing."""
     stats = json.loads(output_of([binary, "stats", "--format", "json", trace]))
-    if stats["partial"]:
-        raise BenchError(f"the trace is not whole: {'; '.join(stats['problems'])}")
+    # AMD's tools need a recent ROCm, whose newest functions the programs do not call.
+    if problems := [it for it in stats["problems"] if "longer than we know" not in it]:
+        raise BenchError(f"the trace is not whole: {'; '.join(problems)}")
     return {row["name"]: row["calls"] for row in stats["rows"]}
 
 
