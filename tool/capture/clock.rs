@@ -52,20 +52,17 @@ impl Clock {
     #[inline(always)]
     fn at(&mut self, ticks: u64) -> Option<u64> {
         let elapsed = ticks.wrapping_sub(self.anchor.ticks);
-        let time = self.anchor.ns.wrapping_add(elapsed.wrapping_mul(self.rate) >> SHIFT);
-        if elapsed >= self.span || time <= self.last {
-            std::hint::cold_path();
-            return None;
-        }
-        self.last = time;
-        Some(time)
+        (elapsed < self.span)
+            .then(|| self.rising(self.anchor.ns + ((elapsed * self.rate) >> SHIFT)))
     }
 
     /// No time that [`Clock::try_now`] gives before the next call of [`Clock::now`] is later than this.
     pub fn horizon(&self) -> u64 {
-        self.last + LONGEST_NS
+        // Equal readings are moved apart, which can take them a little past the anchor's end.
+        self.last + 2 * LONGEST_NS
     }
 
+    #[inline(always)]
     fn rising(&mut self, time: u64) -> u64 {
         self.last = time.max(self.last + 1);
         self.last
