@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "report.h"
+#include "settle.h"
 
 __global__ void tick() {}
 
@@ -52,5 +52,6 @@ int main(int argc, char **argv) {
     call(argv[1], "peer_stop");
     launch_ten(old);
     call(argv[1], "peer_stop");
+    settle(old);
     printf("launched kernels=%d\n", launched.load());
 }

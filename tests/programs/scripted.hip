@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "counters.h"
+#include "settle.h"
 
 extern "C" {
 __attribute__((weak)) void roctxMarkA(const char *);
@@ -60,7 +61,10 @@ static void calls(int count) {
     }
 }
 
+static std::atomic<int> waited_kernels;
+
 static void kernels(int count) {
+    waited_kernels += count;
     for (int i = 1; i <= count; i++) {
         tick<<<1, 1>>>();
         if (i % 16 == 0 || i == count) CHECK(hipDeviceSynchronize());
@@ -296,4 +300,5 @@ int main(int, char **argv) {
     signal(SIGINT, SIG_DFL);
     setvbuf(stdout, nullptr, _IOLBF, 0);
     for (next_word = argv + 1; *next_word;) perform(word());
+    if (waited_kernels >= 500) settle(nullptr);
 }
