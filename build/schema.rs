@@ -11,8 +11,8 @@ pub fn generate(description: &Description) -> String {
     }
     code += "];\n\npub static FUNCTIONS: &[Function] = &[\n";
     for function in &description.functions {
-        let Function { name, cid, .. } = function;
-        let class = if function.is_hip { "Hip" } else { "Hsa" };
+        let Function { name, cid, is_hip, .. } = function;
+        let api = u8::from(!is_hip);
         let correlation =
             (function.queues() || function.rings()).then_some(("correlation_id", "u64"));
         let arguments =
@@ -22,7 +22,7 @@ pub fn generate(description: &Description) -> String {
             fields(description, [("retval", function.returns())].into_iter().chain(function.out()));
         let _ = writeln!(
             code,
-            "    Function {{ class: Class::{class}, cid: {cid}, name: {name:?}, begin: &[{begin}], end: &[{end}] }},"
+            "    Function {{ api: ApiId({api}), cid: {cid}, name: {name:?}, begin: &[{begin}], end: &[{end}] }},"
         );
     }
     code + "];\n"

@@ -25,27 +25,27 @@ pub struct Cli {
     #[command(flatten)]
     pub record: crate::record::Options,
     #[command(flatten)]
-    pub counters: crate::counters::args::CounterArgs,
+    pub counters: crate::record::counters::args::CounterArgs,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     #[command(flatten)]
-    Analysis(crate::analysis::Command),
+    Analysis(crate::commands::Reader),
     /// Start or stop a running capture, or ask about it
-    Ctl(crate::control::Arguments),
+    Ctl(crate::commands::ctl::Arguments),
     /// Check that programs can be traced on this machine, and say what to fix
-    Doctor(crate::doctor::Arguments),
+    Doctor(crate::commands::doctor::Arguments),
     #[command(hide = true)]
-    DoctorProbe(crate::doctor::probe::Arguments),
+    DoctorProbe(crate::commands::doctor::probe::Arguments),
     /// Complete a trace whose launcher was killed
-    Recover(crate::recover::Arguments),
+    Recover(crate::commands::recover::Arguments),
     #[command(flatten)]
-    Document(crate::manual::Document),
+    Document(crate::commands::manual::Document),
     /// Show the hardware counters of whole GPUs, with no program
-    Monitor(crate::counters::monitor::Arguments),
-    #[command(name = crate::counters::monitor::WATCH_COMMAND, hide = true)]
-    CountersWatch(crate::counters::monitor::WatchArguments),
-    #[command(name = crate::counters::probe::COMMAND, hide = true)]
+    Monitor(crate::commands::monitor::Arguments),
+    #[command(name = crate::commands::monitor::WATCH_COMMAND, hide = true)]
+    CountersWatch(crate::commands::monitor::WatchArguments),
+    #[command(name = crate::record::counters::probe::COMMAND, hide = true)]
     CountersProbe,
 }

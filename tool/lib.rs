@@ -5,29 +5,20 @@
 //! This is not a stable interface: the command line and the trace format are.
 
 #[cfg(any(not(preload), preload = "tracer"))]
-pub mod api;
+pub mod apis;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod capture;
-#[cfg(any(not(preload), preload = "tracer"))]
-pub mod counters;
-#[cfg(any(not(preload), preload = "first_tool"))]
-pub mod first_tool;
+pub mod entry;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod format;
 #[cfg(any(not(preload), preload = "tracer"))]
-pub mod gpu;
-#[cfg(any(not(preload), preload = "tracer"))]
-pub mod hooks;
-#[cfg(any(not(preload), preload = "tracer"))]
 pub mod job;
 #[cfg(any(not(preload), preload = "tracer"))]
-pub mod kfd;
-#[cfg(any(not(preload), preload = "tracer"))]
-pub mod roctx;
-#[cfg(any(not(preload), preload = "sdk_tool"))]
-pub mod sdk_tool;
+pub mod runtime;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod settings;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod sources;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod store;
 #[cfg(any(not(preload), preload = "tracer"))]

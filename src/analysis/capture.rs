@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::format::{counted, text};
-use super::output::tell;
-use crate::trace::{self, Damage, Ending, Process, Trace, shown};
+use crate::trace::{self, Damage, Ending, Process, Trace};
+use crate::util::format::{counted, text};
+use crate::util::output::tell;
+use crate::util::path::shown;
 
 const MAX_PROBLEMS: usize = 20;
 pub const SIMULATED: &str =
@@ -79,7 +80,7 @@ impl Capture {
         let mut problems: Vec<_> = self.unreadable.iter().map(Damage::to_string).collect();
         for trace in &self.traces {
             problems.extend(trace.damage().iter().map(Damage::to_string));
-            problems.extend(crate::recover::unrecorded(trace));
+            problems.extend(crate::folder::recovery::unrecorded(trace));
             let host = self.host_prefix(trace);
             for process in trace.processes() {
                 let found = problems_of(process, trace.folder());
@@ -101,9 +102,9 @@ impl Capture {
 
 fn open_recovered(folder: &Path) -> Result<Trace, Damage> {
     let mut trace = Trace::open(folder)?;
-    if crate::recover::is_needed(&trace) {
+    if crate::folder::recovery::is_needed(&trace) {
         // If this fails, as on a read-only copy, the process is reported as not ended.
-        let _ = crate::recover::recover(folder);
+        let _ = crate::folder::recovery::recover(folder);
         trace = Trace::open(folder)?;
     }
     Ok(trace)

@@ -1,54 +1,10 @@
-//! The subcommands that read a trace, and what they share.
+//! What a trace means: statistics, comparisons and verdicts, as values.
 
 pub mod capture;
+pub mod diff;
 pub mod domain;
-pub mod format;
-#[cfg(test)]
-mod fuzz;
 pub mod kernel_names;
 pub mod order;
-pub mod output;
 pub mod span;
-pub mod table;
+pub mod stats;
 pub mod window;
-
-use std::process::ExitCode;
-
-use crate::{check, diff, export, print, report, stats};
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Sum up kernels, copies, calls and counters by name
-    Stats(stats::Arguments),
-    /// List the calls, GPU work and other events of a trace in time order
-    Print(print::Arguments),
-    /// Say whether a trace is whole: exit 0 if so, 1 if it is empty, lossy or unfinished
-    Check(check::Arguments),
-    /// Compare captures: exit 0 for no regression, 1 for a regression
-    Diff(diff::Arguments),
-    /// Convert a trace for Perfetto, Chrome's trace viewer or a spreadsheet
-    Export(export::Arguments),
-    /// Write one self-contained HTML page about a trace
-    Report(report::Arguments),
-}
-
-impl Command {
-    /// Exits with 0 for yes, 1 for no, and 2 for an error.
-    pub fn run(self) -> ExitCode {
-        let passed = match self {
-            Self::Stats(arguments) => stats::run(&arguments).map(|()| true),
-            Self::Print(arguments) => print::run(&arguments).map(|()| true),
-            Self::Check(arguments) => check::run(&arguments),
-            Self::Diff(arguments) => diff::run(&arguments),
-            Self::Export(arguments) => export::run(&arguments).map(|()| true),
-            Self::Report(arguments) => report::run(&arguments).map(|()| true),
-        };
-        match passed {
-            Ok(passed) => ExitCode::from(u8::from(!passed)),
-            Err(error) => {
-                output::tell(&format!("{error:#}"));
-                ExitCode::from(2)
-            }
-        }
-    }
-}

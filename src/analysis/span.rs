@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use super::domain::Domain;
-use super::format::text;
 use super::kernel_names::{KernelNames, Namer};
 use crate::trace::{Item, Operation, Record, Trace, Value, Work};
+use crate::util::format::text;
 
 #[derive(Serialize)]
 #[serde(untagged)]

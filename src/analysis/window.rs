@@ -35,5 +35,5 @@ impl Window {
 }
 
 fn nanoseconds(text: &str) -> Result<u64, String> {
-    Ok(crate::units::duration(text)?.as_nanos().try_into().unwrap_or(u64::MAX))
+    Ok(crate::util::units::duration(text)?.as_nanos().try_into().unwrap_or(u64::MAX))
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 use rocprof_rs::settings::Domains;
 
 use super::{Options, program};
-use crate::trace::{Process, shown};
+use crate::trace::Process;
+use crate::util::path::shown;
 
 /// What keeps programs from the GPU, with the remedy.
 pub fn device_problem() -> Option<String> {
@@ -41,16 +42,16 @@ pub fn gaps(
     };
     // What only the default asks for is worth a remark only if nothing else came of the run.
     let asked = options.sources.flags.asked().unwrap_or(if is_empty {
-        Domains::DEFAULT
+        Domains::of_runtime_trace()
     } else {
-        Domains::NONE
+        Domains::empty()
     });
     let mut gaps = Vec::new();
-    if asked.has(Domains::HIP) && !hooked("hip") {
+    if asked.intersects(Domains::HIP) && !hooked("hip") {
         gaps.push("no HIP calls: the HIP runtime was never loaded".into());
     }
-    let needs_hsa = asked.has(Domains::HSA.with(Domains::GPU))
-        || (hooked("hip") && options.domains().has(Domains::GPU));
+    let needs_hsa = asked.intersects(Domains::HSA.union(Domains::GPU))
+        || (hooked("hip") && options.domains().intersects(Domains::GPU));
     if needs_hsa && !hooked("hsa") {
         gaps.push(
             "no HSA calls, kernels or copies: the HSA runtime was never loaded, did not start, or \
@@ -66,7 +67,7 @@ pub fn gaps(
     {
         gaps.push("no ROCTx events: the program made no ROCTx call while recording, or has ROCTx linked into itself".into());
     }
-    if options.sources.no_queue_intercept && options.domains().has(Domains::KERNELS) {
+    if options.sources.no_queue_intercept && options.domains().intersects(Domains::KERNELS) {
         gaps.push("no kernels: --no-queue-intercept leaves the queues alone".into());
     }
     if is_empty && processes.is_empty() {

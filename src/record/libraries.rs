@@ -14,7 +14,7 @@ use anyhow::{Result, bail, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use rocprof_rs::sys;
 
-use crate::trace::shown;
+use crate::util::path::shown;
 
 pub struct Library {
     file: &'static str,

@@ -1,19 +1,15 @@
 //! Recording: prepares the trace, runs the program with our library in it, and finishes the trace.
 
 mod child;
+pub mod counters;
 pub mod explain;
-pub mod folder;
 pub mod libraries;
 pub mod options;
 pub mod program;
-mod removal;
-pub mod run_file;
 mod schedule;
-mod session;
 pub mod signals;
 mod sources;
 pub mod summary;
-pub mod tables;
 pub mod witness;
 
 use std::ffi::OsString;
@@ -22,19 +18,20 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 use rocprof_rs::format::{api, ioctls};
-use rocprof_rs::gpu;
-use rocprof_rs::settings::{Domains, glob_matches};
+use rocprof_rs::settings::Domains;
+use rocprof_rs::sources::gpu;
 
 use self::child::Environment;
 pub use self::child::end_like;
-use self::folder::{Claim, Existing};
 pub use self::options::Options;
 use self::program::CannotRun;
-use self::session::{Ended, Session};
-use self::tables::Counters;
-use crate::analysis::output::tell;
-use crate::control;
-use crate::legacy::{self, Finished, Plan, Style};
+use crate::commands::ctl as control;
+use crate::compat as legacy;
+use crate::compat::{Finished, Plan, Style};
+use crate::folder::claim::{Claim, Existing};
+use crate::folder::session::{Ended, Session};
+use crate::folder::tables::Counters;
+use crate::util::output::tell;
 
 /// What one run of the program has beyond the options.
 #[derive(Default)]
@@ -116,7 +113,7 @@ impl Launch {
         let session = self.claim.open(pass.folder.as_deref(), &pass.counters)?;
         if self.traces_this_rank() {
             let mut settings = options.settings(session.trace.clone());
-            settings.domains = settings.domains.with(pass.domains);
+            settings.domains = settings.domains.union(pass.domains);
 
             environment.set(settings.environment());
             environment.set(pass.environment.iter().cloned());
@@ -124,7 +121,7 @@ impl Launch {
             let has_tools = environment.get("HSA_TOOLS_LIB").is_some();
             let first = has_tools.then(|| libraries::FIRST_TOOL.install()).transpose()?;
             environment.extend_list("HSA_TOOLS_LIB", " ", first.as_slice(), &[tracer]);
-            if settings.domains.has(Domains::GPU) && !options.sources.no_queue_intercept {
+            if settings.domains.intersects(Domains::GPU) && !options.sources.no_queue_intercept {
                 keep_queues_in_reach(&mut environment);
             }
         }
@@ -152,7 +149,11 @@ impl Launch {
     fn finish(&self, session: &Session, status: ExitStatus) -> Option<Finished> {
         match session.finish() {
             Ok(Ended { outcome, is_last, writes_files }) => {
-                crate::recover::report(&session.shown, &outcome, is_last && !self.options.quiet);
+                crate::folder::recovery::report(
+                    &session.shown,
+                    &outcome,
+                    is_last && !self.options.quiet,
+                );
                 if is_last {
                     summary::print(&session.shown, &self.options, &self.program, status);
                 }
@@ -184,8 +185,12 @@ fn keep_queues_in_reach(environment: &mut Environment) {
 /// A glob that matches nothing is a typing error, and would leave the trace empty or too large.
 fn check_globs(options: &Options) -> Result<()> {
     for glob in options.sources.include.iter().chain(&options.sources.exclude) {
-        let known = api::FUNCTIONS.iter().any(|function| glob_matches(glob, function.name))
-            || ioctls::REQUESTS.iter().any(|request| glob_matches(glob, &request.function()));
+        let known = api::FUNCTIONS
+            .iter()
+            .any(|function| wildmatch::WildMatch::new(glob).matches(function.name))
+            || ioctls::REQUESTS
+                .iter()
+                .any(|request| wildmatch::WildMatch::new(glob).matches(&request.function()));
         ensure!(
             known,
             "{glob:?} matches no HIP, HSA or KFD function; a glob must match the whole name, as in 'hipMemcpy*'"

@@ -11,8 +11,9 @@ use rocprof_rs::settings::{self, Domains, Settings};
 
 use super::schedule::{Period, Schedule, TimeUnit};
 use super::sources::SourceFlags;
-use crate::legacy::{self, Style, placeholders};
-use crate::units;
+use crate::compat as legacy;
+use crate::compat::{Style, placeholders};
+use crate::util::units;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Options {
@@ -189,7 +190,7 @@ impl Options {
     }
 
     pub fn domains(&self) -> Domains {
-        self.sources.flags.domains().with(Style::of(self).needed_domains(self))
+        self.sources.flags.domains().union(Style::of(self).needed_domains(self))
     }
 
     /// What the library is to do, for the `CTF_trace` folder `trace`.
@@ -208,7 +209,7 @@ impl Options {
             options: switches
                 .into_iter()
                 .filter(|(on, _)| *on)
-                .fold(settings::Options::NONE, |all, (_, one)| all.with(one)),
+                .fold(settings::Options::empty(), |all, (_, one)| all.union(one)),
             include: sources.include.clone(),
             exclude: sources.exclude.clone(),
             range: self.window.range.clone().map(OsString::into_vec),

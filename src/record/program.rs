@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, eaccess, getgid, getuid};
 
-use crate::trace::shown;
+use crate::util::path::shown;
 
 /// Ends the launcher with a shell's code for it: 127 or 126.
 #[derive(Debug, thiserror::Error)]

@@ -57,10 +57,10 @@ impl SourceFlags {
     fn widest_first(&self) -> [(Option<bool>, Domains, Domains); 17] {
         let exactly = |flag, domains| (flag, domains, domains);
         [
-            (self.sys_trace, Domains::ALL.without(Domains::KFD), Domains::NONE),
-            (self.runtime_trace, Domains::DEFAULT, Domains::NONE),
-            (self.hip_trace, Domains::HIP.with(Domains::GPU), Domains::HIP),
-            (self.hsa_trace, Domains::HSA.with(Domains::GPU), Domains::HSA),
+            (self.sys_trace, Domains::all().difference(Domains::KFD), Domains::empty()),
+            (self.runtime_trace, Domains::of_runtime_trace(), Domains::empty()),
+            (self.hip_trace, Domains::HIP.union(Domains::GPU), Domains::HIP),
+            (self.hsa_trace, Domains::HSA.union(Domains::GPU), Domains::HSA),
             exactly(self.hip_api, Domains::HIP),
             exactly(self.hsa_api, Domains::HSA),
             exactly(self.kernel_trace, Domains::KERNELS),
@@ -69,18 +69,24 @@ impl SourceFlags {
             exactly(self.marker_trace, Domains::ROCTX),
             exactly(self.kfd_trace, Domains::KFD),
             exactly(self.hip_runtime_trace, Domains::HIP_RUNTIME),
-            exactly(self.hip_compiler_trace, Domains::HIP_COMPILER),
+            exactly(
+                self.hip_compiler_trace,
+                Domains::of_group(rocprof_rs::apis::GroupId::HIP_COMPILER),
+            ),
             exactly(self.hsa_core_trace, Domains::HSA_CORE),
-            exactly(self.hsa_amd_trace, Domains::HSA_AMD),
-            exactly(self.hsa_image_trace, Domains::HSA_IMAGE),
-            exactly(self.hsa_finalizer_trace, Domains::HSA_FINALIZER),
+            exactly(self.hsa_amd_trace, Domains::of_group(rocprof_rs::apis::GroupId::HSA_AMD)),
+            exactly(self.hsa_image_trace, Domains::of_group(rocprof_rs::apis::GroupId::HSA_IMAGE)),
+            exactly(
+                self.hsa_finalizer_trace,
+                Domains::of_group(rocprof_rs::apis::GroupId::HSA_FINALIZER),
+            ),
         ]
     }
 
     fn applied_to(&self, start: Domains) -> Domains {
         self.widest_first().into_iter().fold(start, |domains, (flag, on, off)| match flag {
-            Some(true) => domains.with(on),
-            Some(false) => domains.without(off),
+            Some(true) => domains.union(on),
+            Some(false) => domains.difference(off),
             None => domains,
         })
     }
@@ -88,15 +94,15 @@ impl SourceFlags {
     /// What the flags name; `None` if none turns anything on.
     pub fn asked(&self) -> Option<Domains> {
         let any = self.widest_first().iter().any(|(flag, ..)| *flag == Some(true));
-        any.then(|| self.applied_to(Domains::NONE))
+        any.then(|| self.applied_to(Domains::empty()))
     }
 
     pub fn domains(&self) -> Domains {
-        self.asked().unwrap_or_else(|| self.applied_to(Domains::DEFAULT))
+        self.asked().unwrap_or_else(|| self.applied_to(Domains::of_runtime_trace()))
     }
 
     pub fn declined(&self) -> Domains {
-        Domains::ALL.without(self.applied_to(Domains::ALL))
+        Domains::all().difference(self.applied_to(Domains::all()))
     }
 
     pub fn names_roctx(&self) -> bool {

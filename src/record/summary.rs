@@ -8,11 +8,13 @@ use std::process::ExitStatus;
 
 use rocprof_rs::text::printable;
 
-use super::{Options, explain, folder};
-use crate::analysis::format::{bytes, clipped, counted, duration};
-use crate::analysis::output::tell;
-use crate::recover;
-use crate::trace::{Class, Ending, GpuTotals, Process, Trace, shown};
+use super::{Options, explain};
+use crate::folder::claim as folder;
+use crate::folder::recovery;
+use crate::trace::{Class, Ending, GpuTotals, Process, Trace};
+use crate::util::format::{bytes, clipped, counted, duration};
+use crate::util::output::tell;
+use crate::util::path::{quoted, shown};
 
 const NAME_WIDTH: usize = 100;
 const LISTED: usize = 5;
@@ -198,13 +200,13 @@ fn remarks(trace: &Trace) -> Vec<String> {
             .filter(|(count, ..)| *count > 0)
             .map(|(count, noun, fate)| format!("{}, {fate}", counted(count, noun))),
     );
-    remarks.extend(recover::unrecorded(trace));
-    let open = recover::not_ended(trace).count();
+    remarks.extend(recovery::unrecorded(trace));
+    let open = recovery::not_ended(trace).count();
     if open > 0 {
         remarks.push(format!(
             "the trace lacks the end of {}, whose calls are not counted above: still running, or \
              the staging files were removed",
-            recover::processes(open)
+            recovery::processes(open)
         ));
     }
     if trace.files().len() > MANY_FILES {
@@ -217,11 +219,4 @@ fn remarks(trace: &Trace) -> Vec<String> {
         trace.damage().iter().map(|damage| format!("part of the trace cannot be read: {damage}")),
     );
     remarks
-}
-
-/// A path that can be pasted into a shell.
-pub fn quoted(path: &Path) -> String {
-    let text = shown(path);
-    let plain = text.chars().all(|c| c.is_alphanumeric() || "/._-+,@=".contains(c));
-    if plain { text } else { format!("'{}'", text.replace('\'', "'\\''")) }
 }

@@ -1,9 +1,8 @@
 //! What is wrong with a trace, and where.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rocprof_rs::text::printable;
+use crate::util::path::shown;
 
 /// A place in a file that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -23,9 +22,4 @@ impl Damage {
     pub fn whole(file: &Path, reason: impl ToString) -> Self {
         Self { file: file.to_owned(), offset: None, reason: reason.to_string() }
     }
-}
-
-/// A path as text that is safe on a terminal.
-pub fn shown(path: &Path) -> String {
-    printable(path.as_os_str().as_bytes())
 }

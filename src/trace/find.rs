@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::damage::shown;
+use crate::util::path::shown;
 
 /// Enough for `out/<host>/pass_N/CTF_trace`.
 const MAX_DEPTH: usize = 3;

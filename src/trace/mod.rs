@@ -43,7 +43,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::calls::Call;
 pub use self::cursor::Event;
-pub use self::damage::{Damage, shown};
+pub use self::damage::Damage;
 pub use self::file::StreamFile;
 pub use self::find::{find, pass_of};
 use self::operations::GpuTable;

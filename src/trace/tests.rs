@@ -77,7 +77,7 @@ fn only_the_layouts_of_calls_are_blanked_out() {
         let streams = Schema::parse(source).unwrap().streams.into_values();
         streams.map(|stream| (stream.class, stream.events.iter().flatten().count())).collect()
     };
-    let mut source = crate::record::tables::metadata(false).into_bytes();
+    let mut source = crate::folder::tables::metadata(false).into_bytes();
     let mut expected = described(&source);
     for (_, events) in expected.iter_mut().filter(|(class, _)| class.holds_calls()) {
         assert!(std::mem::take(events) > 0);

@@ -4,7 +4,7 @@ use std::fs;
 use std::mem::offset_of;
 use std::process::Command;
 
-use rocprof_rs::counters::abi;
+use rocprof_rs::sources::counters::abi;
 
 /// Conditions in C++ that hold if the fields have the same offsets on both sides.
 macro_rules! offsets {

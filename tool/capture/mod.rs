@@ -4,6 +4,7 @@ pub mod clock;
 pub mod gate;
 pub mod origin;
 pub mod process;
+pub mod scoped;
 pub mod streams;
 pub mod thread;
 

@@ -33,8 +33,8 @@ pub const APIS: usize = 4;
 impl Api {
     fn new_stream(self, tid: u32) -> LazyWriter {
         match self {
-            Self::Hip => LazyWriter::new("hip_api", Class::Hip),
-            Self::Hsa => LazyWriter::new("hsa_api", Class::Hsa),
+            Self::Hip => LazyWriter::new("hip_api", Class::Api(crate::apis::ApiId::HIP)),
+            Self::Hsa => LazyWriter::new("hsa_api", Class::Api(crate::apis::ApiId::HSA)),
             Self::Kfd => LazyWriter::new(format!("kfd_api_{tid}"), Class::Kfd),
             Self::Roctx => LazyWriter::new("roctx", Class::Roctx),
         }

@@ -1,10 +1,11 @@
-//! The events of the HIP and HSA functions, generated from `metadata/*.api`.
+//! The events of the APIs' functions, generated from `metadata/*.api`.
 
-use super::schema::{Class, Fields, Type};
+use super::schema::{Fields, Type};
+use crate::apis::ApiId;
 
 pub struct Function {
-    pub class: Class,
-    /// Its number within the class. The begin event has twice this id, the end event the next.
+    pub api: ApiId,
+    /// Its number within the API. The begin event has twice this id, the end event the next.
     pub cid: u16,
     pub name: &'static str,
     pub begin: Fields<'static>,

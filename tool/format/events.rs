@@ -5,10 +5,12 @@
 use super::payload::{Address, KernelLabel, Sequence, TransferLabel, Whole};
 use super::schema::events;
 
+events! { TEMPLATES:
+    /// Stands for the `NAME_function_name` of each stream class that holds calls.
+    FunctionName<'a> = Strings 0 "function_name" { cid: u32, name: &'a [u8] }
+}
+
 events! { ALL:
-    HipFunctionName<'a> = Strings 0 "hip_function_name" { cid: u32, name: &'a [u8] }
-    HsaFunctionName<'a> = Strings 1 "hsa_function_name" { cid: u32, name: &'a [u8] }
-    KfdFunctionName<'a> = Strings 2 "kfd_function_name" { cid: u32, name: &'a [u8] }
     OperationName<'a> = Strings 3 "operation_name" { label: u32, name: Whole<'a> }
 
     MetricsTable<'a> = MetricNames 0 "metrics_table" {

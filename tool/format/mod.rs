@@ -1,6 +1,7 @@
 //! The trace format: one schema, from which the writer's bytes and the metadata both come.
 
 pub mod api;
+pub mod calls;
 pub mod events;
 pub mod ioctls;
 pub mod labels;

@@ -46,7 +46,7 @@ pub fn header_size(class: Class) -> usize {
 /// Starts a packet. Its size stays 0 until it is closed.
 pub fn open(packet: &mut [u8], class: Class, owner: Owner, time: u64) {
     let out = &mut Out(&mut packet[..header_size(class)]);
-    (MAGIC, class as u64).put(out);
+    (MAGIC, u64::from(class.id())).put(out);
     [0, 0, time, time, 0].iter().for_each(|word: &u64| word.put(out));
     owner.iter().take(class.owner_fields().len()).for_each(|word| word.put(out));
 }
@@ -154,8 +154,13 @@ impl Packer {
     }
 
     pub fn push<E: Event>(&mut self, event: &E) {
+        self.push_as(E::CLASS.id, event);
+    }
+
+    /// For an event whose structure stands for several.
+    pub fn push_as(&mut self, id: u16, event: &impl Payload) {
         let time = self.time;
-        put_event(self.grow(EVENT_HEADER + event.size()), E::CLASS.id, time, event);
+        put_event(self.grow(EVENT_HEADER + event.size()), id, time, event);
     }
 
     /// Makes room for `size` bytes of events.

@@ -1,12 +1,13 @@
 //! The vocabulary in which streams and events are described.
 
-/// A stream class; the value is its CTF id.
+use crate::apis::ApiId;
+
+/// A stream class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Strings,
     MetricNames,
-    Hip,
-    Hsa,
+    Api(ApiId),
     Kfd,
     Roctx,
     Gpu,
@@ -16,25 +17,40 @@ pub enum Class {
 }
 
 impl Class {
-    pub const ALL: [Self; 10] = [
-        Self::Strings,
-        Self::MetricNames,
-        Self::Hip,
-        Self::Hsa,
-        Self::Kfd,
-        Self::Roctx,
-        Self::Gpu,
-        Self::Process,
-        Self::KfdEvents,
-        Self::Samples,
-    ];
+    /// Its CTF id.
+    pub const fn id(self) -> u8 {
+        match self {
+            Self::Strings => 0,
+            Self::MetricNames => 1,
+            Self::Api(api) => api.row().stream_class,
+            Self::Kfd => 4,
+            Self::Roctx => 5,
+            Self::Gpu => 6,
+            Self::Process => 7,
+            Self::KfdEvents => 8,
+            Self::Samples => 9,
+        }
+    }
+
+    /// In the order of their ids.
+    pub fn all() -> Vec<Self> {
+        use Class::*;
+        let mut all = vec![Strings, MetricNames, Kfd, Roctx, Gpu, Process, KfdEvents, Samples];
+        all.extend(ApiId::all().map(Api));
+        all.sort_by_key(|class| class.id());
+        all
+    }
+
+    pub fn from_id(id: u64) -> Option<Self> {
+        Self::all().into_iter().find(|class| u64::from(class.id()) == id)
+    }
 
     /// The `u32` fields that this class adds to the packet context. Trace Compass looks up the
     /// underscored ones by exactly these names.
     pub fn owner_fields(self) -> &'static [&'static str] {
         match self {
             Self::Strings | Self::MetricNames => &[],
-            Self::Hip | Self::Hsa | Self::Kfd | Self::Roctx => &["pid", "_thread_id"],
+            Self::Api(_) | Self::Kfd | Self::Roctx => &["pid", "_thread_id"],
             Self::Gpu => &["pid", "_agent_id", "_queue_id"],
             Self::Process | Self::KfdEvents => &["pid"],
             Self::Samples => &["pid", "_agent_id"],
@@ -107,3 +123,15 @@ macro_rules! events {
     };
 }
 pub(crate) use events;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_stream_classes_share_an_id() {
+        for pair in Class::all().windows(2) {
+            assert_ne!(pair[0].id(), pair[1].id(), "{pair:?}");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::api::{self, Enumeration};
+use super::calls::CallClass;
 use super::schema::{Class, Event, EventClass, Fields, Type};
 use super::{LAYOUT_VERSION, events, ioctls, labels};
 
@@ -94,7 +95,7 @@ env {{
 \tproducer = \"rocprof-rs\";
 \tlayout_version = {LAYOUT_VERSION};
 \thostname = \"{host}\";
-{simulated}}};
+{simulated}{calls}}};
 
 clock {{
 \tname = monotonic;
@@ -111,6 +112,7 @@ typealias integer {{ size = 64; align = 8; signed = false; map = clock.monotonic
         version = env!("CARGO_PKG_VERSION"),
         host = labels::escaped(environment.host),
         simulated = simulated_line(environment.simulated),
+        calls = call_declarations(),
         seconds = environment.boot_epoch / 1_000_000_000,
         nanoseconds = environment.boot_epoch % 1_000_000_000,
     )?;
@@ -139,7 +141,7 @@ fn enumeration_type(out: &mut String, enumeration: &Enumeration) -> fmt::Result 
 }
 
 fn streams(out: &mut String) -> fmt::Result {
-    for class in Class::ALL {
+    for class in Class::all() {
         let owner: String =
             class.owner_fields().iter().map(|name| format!(" u32 {name};")).collect();
         write!(
@@ -152,25 +154,20 @@ ts64 timestamp_end; u64 events_discarded;{owner} }} align(8);
 \tevent.header := struct {{ u16 id; ts32 timestamp; }} align(8);
 }};
 ",
-            class as u8
+            class.id()
         )?;
+        if class == Class::Strings {
+            let EventClass { name, fields, .. } = events::FunctionName::CLASS;
+            for calls in CallClass::all() {
+                let name = format!("{}_{name}", calls.name);
+                event(out, class, calls.name_event_id(), &name, &[], fields)?;
+            }
+        }
         for fixed in events::ALL.iter().filter(|event| event.class == class) {
             event(out, class, fixed.id, fixed.name, fixed.context, fixed.fields)?;
         }
-        for function in api::FUNCTIONS.iter().filter(|function| function.class == class) {
-            call(out, class, function.cid, function.name, function.begin, function.end)?;
-        }
-        if class == Class::Kfd {
-            for (cid, request) in (0..).zip(ioctls::REQUESTS) {
-                call(
-                    out,
-                    class,
-                    cid,
-                    &request.function(),
-                    &request.begin_fields(),
-                    &request.end_fields(),
-                )?;
-            }
+        if let Some(calls) = CallClass::of(class) {
+            call_events(out, &calls)?;
         }
         if class == Class::KfdEvents {
             let EventClass { fields, .. } = events::DriverEvent::CLASS;
@@ -182,18 +179,29 @@ ts64 timestamp_end; u64 events_discarded;{owner} }} align(8);
     Ok(())
 }
 
-/// Trace Compass draws a call only with these suffixes.
-fn call(
-    out: &mut String,
-    class: Class,
-    cid: u16,
-    name: &str,
-    begin: Fields,
-    end: Fields,
-) -> fmt::Result {
-    let (opens, closes) = if class == Class::Hip { ("Begin", "End") } else { ("_begin", "_end") };
-    event(out, class, 2 * cid, &format!("{name}{opens}"), &[], begin)?;
-    event(out, class, 2 * cid + 1, &format!("{name}{closes}"), &[], end)
+fn call_events(out: &mut String, calls: &CallClass) -> fmt::Result {
+    let (class, [opens, closes]) = (calls.class, calls.suffixes);
+    let mut pair = |cid: u16, name: &str, begin: Fields, end: Fields| {
+        event(out, class, 2 * cid, &format!("{name}{opens}"), &[], begin)?;
+        event(out, class, 2 * cid + 1, &format!("{name}{closes}"), &[], end)
+    };
+    if class == Class::Kfd {
+        return (0..).zip(ioctls::REQUESTS).try_for_each(|(cid, request)| {
+            pair(cid, &request.function(), &request.begin_fields(), &request.end_fields())
+        });
+    }
+    let mut functions = api::FUNCTIONS.iter().filter(|function| Class::Api(function.api) == class);
+    functions
+        .try_for_each(|function| pair(function.cid, function.name, function.begin, function.end))
+}
+
+/// The lines of `env` from which a reader learns which stream classes hold calls, and of what.
+fn call_declarations() -> String {
+    let declare = |CallClass { class, name, title, suffixes: [begin, end] }| {
+        let keys = [("name", name), ("title", title), ("begin", begin), ("end", end)];
+        keys.map(|(key, value)| format!("\tapi_{}_{key} = \"{value}\";\n", class.id()))
+    };
+    CallClass::all().flat_map(declare).collect()
 }
 
 fn event(
@@ -204,7 +212,7 @@ fn event(
     context: Fields,
     fields: Fields,
 ) -> fmt::Result {
-    write!(out, "event {{ stream_id = {}; id = {id}; name = \"{name}\";", class as u8)?;
+    write!(out, "event {{ stream_id = {}; id = {id}; name = \"{name}\";", class.id())?;
     for (scope, fields) in [("context", context), ("fields", fields)] {
         if !fields.is_empty() {
             write!(out, " {scope} := struct {{")?;

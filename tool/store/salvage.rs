@@ -16,6 +16,7 @@ use super::notes::Notebook;
 use super::staging::{Area, Count, JournalPage, LIMIT_REACHED, Slot, Status};
 use super::stream_file::write_packets;
 use super::writer::staged;
+use crate::format::calls::CallClass;
 use crate::format::events::{Notice, ProcessCount, ProcessEnd};
 use crate::format::packet::Packer;
 use crate::format::schema::Class;
@@ -161,7 +162,7 @@ impl Staged {
             let Some(name) = slot.name() else { continue };
             let damaged =
                 || io::Error::new(ErrorKind::InvalidData, format!("{} is damaged", path.display()));
-            let class = *Class::ALL.get(slot.class.load(Relaxed) as usize).ok_or_else(damaged)?;
+            let class = Class::from_id(slot.class.load(Relaxed).into()).ok_or_else(damaged)?;
             let (offset, mut packer) = staged(slot, class, started).ok_or_else(damaged)?;
             leftovers.end_begun(slot, &mut packer);
             totals.add(slot, class);
@@ -196,7 +197,8 @@ impl Staged {
 
 #[derive(Default)]
 struct Totals {
-    events: [u64; Class::ALL.len()],
+    /// By the id of the stream class.
+    events: BTreeMap<u8, u64>,
     discarded: u64,
     time: u64,
     error: i32,
@@ -204,14 +206,14 @@ struct Totals {
 
 impl Totals {
     fn add(&mut self, slot: &Slot, class: Class) {
-        self.events[class as usize] += slot.events.load(Relaxed);
+        *self.events.entry(class.id()).or_default() += slot.events.load(Relaxed);
         self.discarded += slot.discarded.load(Relaxed);
         self.time = self.time.max(slot.time.load(Relaxed));
         self.error = self.error.max(slot.error.load(Relaxed));
     }
 
     fn add_leftovers(&mut self, packer: &Packer) {
-        self.events[Class::Gpu as usize] += packer.grouped_events;
+        *self.events.entry(Class::Gpu.id()).or_default() += packer.grouped_events;
         self.time = self.time.max(packer.time());
     }
 
@@ -258,13 +260,15 @@ impl Totals {
         if status.get(Count::InternalErrors) > 0 {
             notice("the tracer met an internal error; please report it");
         }
+        let events = |class: Class| self.events.get(&class.id()).copied().unwrap_or(0);
+        for CallClass { class, name, .. } in CallClass::all() {
+            let name = format!("{name}_events");
+            packer.push(&ProcessCount { name: name.as_bytes(), value: events(class) });
+        }
         let counts = [
-            ("hip_events", self.events[Class::Hip as usize]),
-            ("hsa_events", self.events[Class::Hsa as usize]),
-            ("kfd_events", self.events[Class::Kfd as usize]),
-            ("roctx_events", self.events[Class::Roctx as usize]),
+            ("roctx_events", events(Class::Roctx)),
             ("roctx_launches", status.get(Count::RoctxLaunches)),
-            ("gpu_events", self.events[Class::Gpu as usize]),
+            ("gpu_events", events(Class::Gpu)),
             ("lost", status.get(Count::Lost) + status.get(Count::Held) + 2 * kernelless),
             ("launches_without_kernel", kernelless),
             ("pm4_packets", pm4),

@@ -39,7 +39,10 @@ fn decode(mut file: &[u8]) -> Decoded {
     };
     let (mut decoded, mut time, mut after_empty) = (Decoded::default(), 0, false);
     while !file.is_empty() {
-        assert_eq!((number(file, 0, 4), number(file, 4, 8)), (0xC1FC_1FC1, Class::Roctx as u64));
+        assert_eq!(
+            (number(file, 0, 4), number(file, 4, 8)),
+            (0xC1FC_1FC1, Class::Roctx.id().into())
+        );
         let [size, content, begin, end, discarded] =
             [12, 20, 28, 36, 44].map(|at| number(file, at, 8));
         let (packet, rest) = file.split_at(size as usize / 8);

@@ -38,7 +38,7 @@ pub struct Lane {
 
 impl Lane {
     pub(super) fn new(slot: Mapping<Slot>, file: StreamFile, class: Class, owner: Owner) -> Self {
-        slot.class.store(class as u32, Relaxed);
+        slot.class.store(class.id().into(), Relaxed);
         slot.owner.iter().zip(owner).for_each(|(place, word)| place.store(word, Relaxed));
         slot.set_name(file.name());
         Self { slot, class, file: Mutex::new(Some(file)) }

@@ -1,0 +1,241 @@
+//! Judges the summaries of new captures against those of a base.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::noise::{Noise, Reading, Sides, mean};
+use super::rules::{Metric, Rules};
+use crate::analysis::capture::SIMULATED;
+use crate::analysis::domain::Domain;
+use crate::analysis::stats::summary::{Row, Summary};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Worse, in a metric that is gated.
+    Regression,
+    Worse,
+    Better,
+    New,
+    Vanished,
+    Same,
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    pub metric: Metric,
+    pub name: String,
+    pub status: Status,
+    pub gated: bool,
+    /// The mean over the side's captures: nanoseconds, bytes or a count.
+    pub base: Option<f64>,
+    pub new: Option<f64>,
+    /// `None` for a rise from nothing.
+    pub change_percent: Option<f64>,
+    pub threshold_percent: f64,
+    pub noise_percent: f64,
+}
+
+#[derive(Serialize)]
+pub struct Comparison {
+    pub regressions: usize,
+    pub simulated: bool,
+    pub base_captures: usize,
+    pub new_captures: usize,
+    pub warnings: Vec<String>,
+    /// Totals, then kernels, then calls; the gravest first among each of the last two.
+    pub changes: Vec<Change>,
+}
+
+/// The readings of the base and the new captures, by name.
+type Readings<'a> = BTreeMap<&'a str, [Vec<Reading>; 2]>;
+
+pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
+    let sides = [base, new];
+    let all = || base.iter().chain(new);
+    let simulated = all().any(|summary| summary.condition.simulated);
+    let mixed = simulated && !all().all(|summary| summary.condition.simulated);
+    let mut warnings = warnings(sides, rules);
+    if mixed {
+        warnings
+            .push("only some captures ran on the virtual GPU, so no times are compared".to_owned());
+    } else if simulated {
+        warnings.push(SIMULATED.to_owned());
+    }
+
+    let mut changes = Vec::new();
+    use Metric::{Bytes, Call, Copies, Kernel, Launches, Syncs, Total};
+    for metric in [Total, Launches, Copies, Syncs, Bytes, Kernel, Call] {
+        if let Some(reason) = unmeasured(metric, sides) {
+            warnings.extend(
+                rules
+                    .gates(metric)
+                    .then(|| format!("`{}` is not compared: {reason}", metric.name())),
+            );
+        } else if !(mixed && metric.is_time()) {
+            changes.extend(judge(metric, &readings(metric, sides, rules), rules));
+        }
+    }
+    let regressions = changes.iter().filter(|change| change.status == Status::Regression).count();
+    Comparison {
+        regressions,
+        simulated,
+        base_captures: base.len(),
+        new_captures: new.len(),
+        warnings,
+        changes,
+    }
+}
+
+fn domains_of(metric: Metric) -> &'static [Domain] {
+    match metric {
+        Metric::Total | Metric::Launches | Metric::Kernel => &[Domain::Kernel],
+        Metric::Copies | Metric::Bytes => &[Domain::Copy],
+        Metric::Syncs => &[Domain::Hip],
+        Metric::Call => &[Domain::Hip, Domain::Hsa],
+    }
+}
+
+/// Why a metric's absence from a side says nothing about the program.
+fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<String> {
+    let domain = domains_of(metric)[0];
+    let mut all = sides.into_iter().flatten();
+    if all.clone().any(|summary| !summary.selection.domains.contains(&domain)) {
+        return Some(format!("a baseline was made without --domain {}", domain.name()));
+    }
+    let has_calls = |summary: &Summary| summary.rows_of(Domain::Hip).next().is_some();
+    (domain == Domain::Hip && all.clone().any(has_calls) && !all.all(has_calls))
+        .then(|| "only some captures have HIP calls".to_owned())
+}
+
+fn readings<'a>(metric: Metric, sides: [&'a [Summary]; 2], rules: &Rules) -> Readings<'a> {
+    let average = |row: &Row| {
+        Reading::average(
+            row.total_ns as f64,
+            row.calls as f64,
+            row.noise_ns.unwrap_or(row.stddev_ns),
+        )
+    };
+    let mut readings = Readings::new();
+    for (side, summary) in
+        sides.into_iter().enumerate().flat_map(|(side, all)| all.iter().map(move |one| (side, one)))
+    {
+        let mut add = |name, reading| readings.entry(name).or_default()[side].push(reading);
+        let rows = summary
+            .rows
+            .iter()
+            .filter(|row| domains_of(metric).contains(&row.domain) && !rules.ignores(&row.name));
+        let sum = |count: fn(&Row) -> u64| Reading {
+            value: rows.clone().fold(0.0, |sum, row| sum + count(row) as f64),
+            ..Reading::default()
+        };
+        match metric {
+            Metric::Kernel | Metric::Call => rows.for_each(|row| add(&row.name, average(row))),
+            Metric::Total => add("total kernel time", Reading::total(rows.map(average))),
+            Metric::Launches => add("launches", sum(|row| row.calls)),
+            Metric::Copies => add("copies", sum(|row| row.calls)),
+            Metric::Bytes => add("bytes copied", sum(|row| row.bytes.unwrap_or(0))),
+            Metric::Syncs => add(
+                "synchronisations",
+                sum(|row| if row.name.contains("Synchronize") { row.calls } else { 0 }),
+            ),
+        }
+    }
+    readings
+}
+
+fn judge(metric: Metric, readings: &Readings, rules: &Rules) -> Vec<Change> {
+    fn both([base, new]: &[Vec<Reading>; 2]) -> Option<Sides<'_>> {
+        (!base.is_empty() && !new.is_empty()).then_some([base, new])
+    }
+    let noise = Noise::of(readings.values().filter_map(both));
+    let change = |(name, readings): (&&str, &[Vec<Reading>; 2])| {
+        let [base, new] = readings.each_ref().map(|side| (!side.is_empty()).then(|| mean(side)));
+        let margin = both(readings).map_or(0.0, |sides| {
+            if metric.is_time() { noise.margin(sides) } else { count_margin(sides) }
+        });
+        let (gated, threshold_percent) = (rules.gates(metric), rules.threshold(metric, name));
+        // The last term keeps a rise of exactly the threshold from failing by a rounding error.
+        let factor = 1.0 + margin.max(threshold_percent / 100.0) + 1e-14;
+        let status = match (base, new) {
+            (None, _) => Status::New,
+            (_, None) => Status::Vanished,
+            (Some(base), Some(new)) if new > base * factor => {
+                if gated {
+                    Status::Regression
+                } else {
+                    Status::Worse
+                }
+            }
+            (Some(base), Some(new)) if new * factor < base => Status::Better,
+            _ => Status::Same,
+        };
+        let change_percent = base
+            .zip(new)
+            .map(|(base, new)| if new == base { 0.0 } else { 100.0 * (new - base) / base });
+        let change_percent = change_percent.filter(|percent| percent.is_finite());
+        Change {
+            metric,
+            name: (*name).to_owned(),
+            status,
+            gated,
+            base,
+            new,
+            change_percent,
+            threshold_percent,
+            noise_percent: 100.0 * margin,
+        }
+    };
+    let mut changes: Vec<_> = readings.iter().map(change).collect();
+    let size = |change: &Change| change.change_percent.map_or(f64::INFINITY, f64::abs);
+    changes.sort_by(|a, b| a.status.cmp(&b.status).then(size(b).total_cmp(&size(a))));
+    changes
+}
+
+/// A count has no noise, unless the base captures themselves disagree on it.
+fn count_margin([base, _]: Sides) -> f64 {
+    let highest = base.iter().map(|reading| reading.value).fold(0.0, f64::max);
+    if highest > 0.0 { highest / mean(base) - 1.0 } else { 0.0 }
+}
+
+fn warnings(sides: [&[Summary]; 2], rules: &Rules) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut differ = |what: &str, list: fn(&Summary) -> &Vec<String>| {
+        let [base, new] = sides.map(|side| {
+            Vec::from_iter(side.iter().flat_map(list).map(String::as_str).collect::<BTreeSet<_>>())
+        });
+        if base != new {
+            warnings.push(format!(
+                "the {what} differ: [{}] before, [{}] now",
+                base.join(", "),
+                new.join(", ")
+            ));
+        }
+    };
+    differ("GPUs", |summary| &summary.gpu_models);
+    differ("runtimes", |summary| &summary.runtimes);
+    for (label, side) in ["base", "new"].into_iter().zip(sides) {
+        let conditions = side.iter().map(|summary| &summary.condition);
+        let remarks: BTreeSet<_> = conditions
+            .flat_map(|condition| condition.problems.iter().chain(&condition.notes))
+            .collect();
+        warnings.extend(remarks.into_iter().map(|remark| format!("{label}: {remark}")));
+    }
+    let [had, has] = sides
+        .map(|side| side.iter().all(|summary| summary.rows_of(Domain::Kernel).next().is_some()));
+    if had && !has {
+        warnings.push("a new capture has no kernels at all".to_owned());
+    }
+    let names: Vec<_> = sides
+        .into_iter()
+        .flatten()
+        .flat_map(|summary| &summary.rows)
+        .map(|row| row.name.as_str())
+        .collect();
+    let unused = rules.unused_patterns(&names).into_iter();
+    warnings.extend(unused.map(|pattern| {
+        format!("the pattern `{pattern}` matches no whole name; `*` stands for any text")
+    }));
+    warnings
+}

@@ -1,0 +1,104 @@
+//! Reads the two sides of a comparison: captures, and baseline files from `stats --format json`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rocprof_rs::text::printable;
+use serde::Deserialize;
+
+use crate::analysis::capture::Capture;
+use crate::analysis::kernel_names::KernelNames;
+use crate::analysis::stats::summarize;
+use crate::analysis::stats::summary::{FORMAT, Selection, Summary, VERSION};
+use crate::util::path::shown;
+
+const MAX_FILE: u64 = 256 << 20;
+
+/// One summary for each path. Captures are summed up as the baseline files among them were.
+pub fn load(paths: &[PathBuf], kernel_names: Option<KernelNames>) -> Result<Vec<Summary>> {
+    let baseline = |path: &PathBuf| (!path.is_dir()).then(|| read_baseline(path)).transpose();
+    let baselines = paths.iter().map(baseline).collect::<Result<Vec<_>>>()?;
+    let mut selection =
+        baselines.iter().flatten().next().map(|first| first.selection.clone()).unwrap_or_default();
+    selection.domains = Selection::default().domains;
+    selection.kernel_names = kernel_names.unwrap_or(selection.kernel_names);
+
+    let summary = |(path, baseline): (&PathBuf, Option<Summary>)| {
+        let summary = match baseline {
+            Some(baseline) => baseline,
+            None => summarize(&Capture::open(path)?.with_progress(), &selection),
+        };
+        ensure!(
+            summary.selection.kernel_names == selection.kernel_names
+                && summary.selection.window == selection.window,
+            "{} was made with another --kernel-names, --from or --to than the rest",
+            shown(path)
+        );
+        Ok(summary)
+    };
+    paths.iter().zip(baselines).map(summary).collect()
+}
+
+fn read_baseline(path: &Path) -> Result<Summary> {
+    #[derive(Deserialize)]
+    struct Heading {
+        format: String,
+        version: u64,
+    }
+    let text = read_text(path)?;
+    let foreign =
+        || format!("{} is not a baseline from `rocprof-rs stats --format json`", shown(path));
+    let fault = |error: serde_json::Error| anyhow!(printable(error.to_string().as_bytes()));
+    let Heading { format, version } =
+        serde_json::from_str(&text).map_err(fault).with_context(foreign)?;
+    ensure!(format == FORMAT, foreign());
+    ensure!(
+        version == VERSION,
+        "{} has format version {version}; this rocprof-rs reads {VERSION}",
+        shown(path)
+    );
+    let summary: Summary = serde_json::from_str(&text)
+        .map_err(fault)
+        .with_context(|| format!("the baseline {} is damaged", shown(path)))?;
+    ensure!(
+        summary.selection.by.is_none(),
+        "{} was made with --by, and a baseline must not be grouped",
+        shown(path)
+    );
+
+    let mut names = std::collections::BTreeSet::new();
+    for row in &summary.rows {
+        let fault = if row.calls == 0 {
+            "has no calls"
+        } else if !names.insert((row.domain, &row.name)) {
+            "is there twice"
+        } else {
+            continue;
+        };
+        bail!("{}: the row `{}` {fault}", shown(path), printable(row.name.as_bytes()));
+    }
+    Ok(summary)
+}
+
+/// A text file, also as Windows saves it: with a byte order mark, or in UTF-16.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes));
+    ensure!(
+        (read.with_context(|| format!("cannot read {}", shown(path)))? as u64) < MAX_FILE,
+        "{} is too large",
+        shown(path)
+    );
+    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+            .ok()
+    };
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
+    };
+    text.with_context(|| format!("{} is not text in UTF-8; save it in that encoding", shown(path)))
+}

@@ -1,0 +1,6 @@
+//! Compares the summaries of captures.
+
+pub mod compare;
+pub mod input;
+pub mod noise;
+pub mod rules;

@@ -1,0 +1,198 @@
+//! What counts as a regression: the defaults, a TOML file, and flags, in rising precedence.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use clap::ValueEnum;
+use rocprof_rs::text::printable;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::input::read_text;
+use crate::util::path::shown;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Metric {
+    /// The time of all kernels together
+    Total,
+    /// The number of kernels run
+    Launches,
+    /// The number of copies and fills
+    Copies,
+    /// The number of hip*Synchronize calls
+    Syncs,
+    /// The bytes copied and filled
+    Bytes,
+    /// Each kernel's average time
+    Kernel,
+    /// Each HIP and HSA function's average time
+    Call,
+}
+
+impl Metric {
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Total | Self::Kernel | Self::Call)
+    }
+
+    pub fn name(self) -> &'static str {
+        ["total", "launches", "copies", "syncs", "bytes", "kernel", "call"][self as usize]
+    }
+
+    fn default_threshold(self) -> f64 {
+        match self {
+            Self::Total | Self::Kernel => 5.0,
+            Self::Call => 20.0,
+            Self::Launches | Self::Copies | Self::Syncs | Self::Bytes => 0.0,
+        }
+    }
+}
+
+#[derive(Default, PartialEq, clap::Args)]
+pub struct RuleArguments {
+    /// Read gates, thresholds and ignore patterns from a TOML file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// What can fail the comparison [default: all but call]
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "METRIC")]
+    gate: Option<Vec<Metric>>,
+    /// The rise in percent that is allowed: `8` for kernel and total, or `launches=10` for one metric
+    #[arg(long, value_name = "[METRIC=]PERCENT", value_parser = threshold_flag)]
+    threshold: Vec<(Option<Metric>, f64)>,
+    /// Leave out kernels, copies and calls whose names match; `*` stands for any text
+    #[arg(long, value_name = "PATTERN")]
+    ignore: Vec<String>,
+}
+
+fn threshold_flag(text: &str) -> Result<(Option<Metric>, f64), String> {
+    let Some((metric, value)) = text.split_once('=') else { return Ok((None, percent(text)?)) };
+    let metric = Metric::from_str(metric.trim(), true).map_err(|_| {
+        let known: Vec<_> = Metric::value_variants().iter().map(|metric| metric.name()).collect();
+        format!("the metrics are {}", known.join(", "))
+    })?;
+    Ok((Some(metric), percent(value)?))
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
+    number
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or_else(|| EXPECTED_PERCENT.to_owned())
+}
+
+const EXPECTED_PERCENT: &str = "expected a percentage that is not negative, such as 5 or 2.5";
+
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Percent(f64);
+
+impl TryFrom<toml::Value> for Percent {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match value {
+            toml::Value::Integer(number) => percent(&number.to_string()),
+            toml::Value::Float(number) => percent(&number.to_string()),
+            toml::Value::String(text) => percent(&text),
+            _ => Err(EXPECTED_PERCENT.to_owned()),
+        }
+        .map(Self)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RuleFile {
+    version: Option<u64>,
+    gate: Option<Vec<Metric>>,
+    ignore: Vec<String>,
+    thresholds: BTreeMap<Metric, Percent>,
+    kernels: BTreeMap<String, Percent>,
+}
+
+fn read_file(path: &Path) -> Result<RuleFile> {
+    let file: RuleFile = toml::from_str(&read_text(path)?).map_err(|error| {
+        let lines: Vec<_> =
+            error.to_string().lines().map(|line| printable(line.as_bytes())).collect();
+        anyhow!("{}: {}", shown(path), lines.join("\n"))
+    })?;
+    ensure!(
+        file.version.is_none_or(|version| version == 1),
+        "{}: this rocprof-rs reads `version = 1`",
+        shown(path)
+    );
+    Ok(file)
+}
+
+pub struct Rules {
+    gates: Vec<Metric>,
+    thresholds: BTreeMap<Metric, f64>,
+    /// The longest pattern first.
+    kernels: Vec<(WildMatch, f64)>,
+    ignored: Vec<WildMatch>,
+}
+
+impl Rules {
+    pub fn new(arguments: &RuleArguments) -> Result<Self> {
+        let file = arguments.config.as_deref().map(read_file).transpose()?.unwrap_or_default();
+        let mut thresholds: BTreeMap<_, _> =
+            file.thresholds.into_iter().map(|(metric, percent)| (metric, percent.0)).collect();
+        for &(metric, percent) in &arguments.threshold {
+            let metrics = metric.map_or(vec![Metric::Kernel, Metric::Total], |metric| vec![metric]);
+            thresholds.extend(metrics.into_iter().map(|metric| (metric, percent)));
+        }
+        let mut kernels: Vec<_> = file.kernels.into_iter().collect();
+        kernels.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.len()));
+        let usual_gates = || {
+            Metric::value_variants()
+                .iter()
+                .copied()
+                .filter(|&metric| metric != Metric::Call)
+                .collect()
+        };
+        Ok(Self {
+            gates: arguments.gate.clone().or(file.gate).unwrap_or_else(usual_gates),
+            thresholds,
+            kernels: kernels
+                .iter()
+                .map(|(pattern, percent)| (WildMatch::new(pattern), percent.0))
+                .collect(),
+            ignored: file
+                .ignore
+                .iter()
+                .chain(&arguments.ignore)
+                .map(|pattern| WildMatch::new(pattern))
+                .collect(),
+        })
+    }
+
+    pub fn gates(&self, metric: Metric) -> bool {
+        self.gates.contains(&metric)
+    }
+
+    pub fn ignores(&self, name: &str) -> bool {
+        self.ignored.iter().any(|pattern| pattern.matches(name))
+    }
+
+    /// In percent.
+    pub fn threshold(&self, metric: Metric, name: &str) -> f64 {
+        let own = self
+            .kernels
+            .iter()
+            .find(|(pattern, _)| metric == Metric::Kernel && pattern.matches(name));
+        own.map(|(_, percent)| percent)
+            .or(self.thresholds.get(&metric))
+            .copied()
+            .unwrap_or(metric.default_threshold())
+    }
+
+    /// The patterns that match none of `names`, which is usually a slip.
+    pub fn unused_patterns(&self, names: &[&str]) -> Vec<String> {
+        let patterns = self.ignored.iter().chain(self.kernels.iter().map(|(pattern, _)| pattern));
+        patterns
+            .filter(|pattern| !names.iter().any(|name| pattern.matches(name)))
+            .map(WildMatch::to_string)
+            .collect()
+    }
+}

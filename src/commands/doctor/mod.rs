@@ -1,0 +1,101 @@
+//! `doctor`: finds out whether a program could be traced here, and says what to fix.
+//!
+//! All that touches a runtime or a device runs in a [`probe`], a child that is launched as a traced
+//! program is: it sees the same GPU, real or virtual, and its crash or hang is a finding.
+
+mod devices;
+#[allow(unsafe_code)]
+mod exercise;
+mod findings;
+pub mod probe;
+mod render;
+#[allow(unsafe_code)]
+mod runtimes;
+mod self_test;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use rocprof_rs::capture::clock;
+use serde::Serialize;
+
+use self::probe::{Prober, Survey};
+use self::self_test::SelfTest;
+use crate::record::options::VirtualGpu;
+use crate::record::{end_like, libraries};
+use crate::util::output;
+use crate::util::path::shown;
+
+const FORMAT: &str = "rocprof-rs doctor";
+/// Rises only when a key is removed or changes its meaning.
+const VERSION: u64 = 1;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+    /// Look for the runtimes and the SDK only in this folder
+    #[arg(long, value_name = "DIR")]
+    rocm_root: Option<PathBuf>,
+    #[command(flatten)]
+    virtual_gpu: VirtualGpu,
+}
+
+#[derive(Serialize)]
+struct Report {
+    format: &'static str,
+    version: u64,
+    can_trace: bool,
+    simulated: bool,
+    #[serde(flatten)]
+    survey: Survey,
+    clock_source: String,
+    library_cache: Option<String>,
+    /// `None` if a problem that was found before would have made it fail.
+    self_test: Option<SelfTest>,
+    /// Each keeps programs from being traced, and comes with its remedy.
+    problems: Vec<String>,
+    notes: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let prober = Prober::new(arguments)?;
+    let report = examine(&prober, arguments);
+    if let Some(interruption) = prober.finish() {
+        return Ok(end_like(interruption));
+    }
+    output::write(None, |out| {
+        if arguments.json { output::json(out, &report) } else { render::text(out, &report) }
+    })?;
+    Ok(ExitCode::from(u8::from(!report.can_trace)))
+}
+
+fn examine(prober: &Prober, arguments: &Arguments) -> Report {
+    let library = libraries::TRACER.install();
+    let (survey, failure) = prober.survey();
+    let mut problems = Vec::from_iter(library.as_ref().err().map(|error| format!("{error:#}")));
+    match failure {
+        // Without a cache the virtual GPU cannot be loaded either, for the reason just given.
+        Some(_) if library.is_err() => {}
+        Some(failure) => problems.push(failure),
+        None => problems.extend(findings::problems(&survey)),
+    }
+    let self_test = problems.is_empty().then(|| self_test::run(prober));
+    problems.extend(self_test.iter().filter_map(|test| test.failure.clone()));
+    let mut notes = findings::notes(&survey);
+    notes.extend(self_test.iter().flat_map(|test| test.notices.clone()));
+    Report {
+        format: FORMAT,
+        version: VERSION,
+        can_trace: problems.is_empty(),
+        simulated: arguments.virtual_gpu.enabled,
+        survey,
+        clock_source: clock::clock_source(),
+        library_cache: library.ok().and_then(|library| library.parent().map(shown)),
+        self_test,
+        problems,
+        notes,
+    }
+}

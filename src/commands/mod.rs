@@ -1,0 +1,57 @@
+//! One file for each subcommand: arguments in, exit code out.
+
+pub mod check;
+pub mod ctl;
+pub mod diff;
+pub mod doctor;
+pub mod export;
+#[cfg(test)]
+mod fuzz;
+pub mod manual;
+pub mod monitor;
+pub mod print;
+pub mod recover;
+pub mod report;
+pub mod stats;
+
+use std::process::ExitCode;
+
+use crate::util::output;
+
+/// The subcommands that read a trace.
+#[derive(clap::Subcommand)]
+pub enum Reader {
+    /// Sum up kernels, copies, calls and counters by name
+    Stats(stats::Arguments),
+    /// List the calls, GPU work and other events of a trace in time order
+    Print(print::Arguments),
+    /// Say whether a trace is whole: exit 0 if so, 1 if it is empty, lossy or unfinished
+    Check(check::Arguments),
+    /// Compare captures: exit 0 for no regression, 1 for a regression
+    Diff(diff::Arguments),
+    /// Convert a trace for Perfetto, Chrome's trace viewer or a spreadsheet
+    Export(export::Arguments),
+    /// Write one self-contained HTML page about a trace
+    Report(report::Arguments),
+}
+
+impl Reader {
+    /// Exits with 0 for yes, 1 for no, and 2 for an error.
+    pub fn run(self) -> ExitCode {
+        let passed = match self {
+            Self::Stats(arguments) => stats::run(&arguments).map(|()| true),
+            Self::Print(arguments) => print::run(&arguments).map(|()| true),
+            Self::Check(arguments) => check::run(&arguments),
+            Self::Diff(arguments) => diff::run(&arguments),
+            Self::Export(arguments) => export::run(&arguments).map(|()| true),
+            Self::Report(arguments) => report::run(&arguments).map(|()| true),
+        };
+        match passed {
+            Ok(passed) => ExitCode::from(u8::from(!passed)),
+            Err(error) => {
+                output::tell(&format!("{error:#}"));
+                ExitCode::from(2)
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! `rocprof-rs recover`: completes a trace whose launcher did not live to do so.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use rocprof_rs::store::salvage::Outcome;
+use rocprof_rs::text::printable;
+
+use crate::folder::recovery::{is_staged, not_ended, processes, recover, report};
+use crate::trace::{self, Trace};
+use crate::util::output::tell;
+use crate::util::path::shown;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder that was given to -d
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let mut whole = true;
+    for trace in trace::find(&arguments.folder)? {
+        let outcome = recover(&trace)?;
+        match outcome.finished {
+            0 => tell(&format!("{}: no ended process had anything staged", shown(&trace))),
+            count => {
+                tell(&format!("{}: completed the trace of {}", shown(&trace), processes(count)))
+            }
+        }
+        report(&trace, &outcome, true);
+        whole &= outcome.failures.is_empty() && !report_stranded(&trace, &outcome);
+    }
+    Ok(ExitCode::from(if whole { 0 } else { 2 }))
+}
+
+/// Tells of processes that have no end in the trace and no staging files here; true if there are any.
+fn report_stranded(folder: &Path, outcome: &Outcome) -> bool {
+    let Ok(trace) = Trace::open(folder) else { return false };
+    let stranded = not_ended(&trace).count();
+    let is_stranded = stranded > 0 && outcome.running.is_empty() && !is_staged(folder);
+    if is_stranded {
+        tell(&format!(
+            "{}: the staging files of {} are not here. They were removed, or are in /dev/shm of \
+             the host {}: run `recover` there, as the user who recorded",
+            shown(folder),
+            processes(stranded),
+            printable(trace.hostname())
+        ));
+    }
+    is_stranded
+}

@@ -1,0 +1,79 @@
+//! `rocprof-rs stats`: totals and distributions by name. [`summarize`] computes them.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::analysis::capture::Capture;
+use crate::analysis::domain::Domain;
+use crate::analysis::kernel_names::KernelNames;
+use crate::analysis::stats::summarize;
+use crate::analysis::stats::summary::{Grouping, Selection};
+use crate::analysis::window::Window;
+use crate::render;
+use crate::util::output;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    /// Also serves as a baseline for `diff`
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder that was given to -d, or a CTF_trace in it
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Only these kinds of event [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = summed_domain())]
+    domain: Vec<Domain>,
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+    /// Sum up each rank, GPU or ROCTx range by itself
+    #[arg(long, value_enum)]
+    by: Option<Grouping>,
+    #[command(flatten)]
+    window: Window,
+    /// How to name kernels
+    #[arg(long, value_enum, default_value = "full", value_name = "STYLE")]
+    kernel_names: KernelNames,
+    /// Write to a file and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+fn summed_domain() -> impl TypedValueParser<Value = Domain> {
+    PossibleValuesParser::new(Domain::SUMMED.map(Domain::name))
+        .try_map(|name| Domain::from_str(&name, false))
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { format, by, window, kernel_names, ref domain, .. } = *arguments;
+    window.validate()?;
+    let counters = domain.contains(&Domain::Counter);
+    ensure!(
+        format != Format::Csv
+            || !counters
+            || domain.iter().all(|&domain| domain == Domain::Counter),
+        "counters have CSV columns of their own: ask for --domain counter alone"
+    );
+    let domains = Domain::SUMMED
+        .into_iter()
+        .filter(|each| domain.is_empty() || domain.contains(each))
+        .collect();
+    let capture = Capture::open(&arguments.folder)?.with_progress();
+    let summary = summarize(&capture, &Selection { domains, by, kernel_names, window });
+    if format != Format::Table {
+        summary.condition.tell();
+    }
+    output::write(arguments.output.as_deref(), |out| match format {
+        Format::Table => render::stats::write_tables(&summary, out),
+        Format::Csv if counters => render::stats::write_counter_csv(&summary, out),
+        Format::Csv => render::stats::write_csv(&summary, out),
+        Format::Json => output::json(out, &summary),
+    })
+}

@@ -1,0 +1,69 @@
+//! Says before the run which parts of an old command line change nothing, or mean something else.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use rocprof_rs::settings::Domains;
+
+use super::flags::Format;
+use super::plan::{Dialect, Style};
+use crate::analysis::kernel_names::KernelNames;
+use crate::record::Options;
+use crate::util::output::tell;
+use crate::util::path::shown;
+
+/// Each notice is given once, however many passes and ranks it applies to.
+pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
+    if rocprof_rs::job::Job::of_this_process().is_some_and(|job| job.rank != 0) {
+        return;
+    }
+    let (mut idle, mut notices) = (BTreeSet::new(), BTreeSet::new());
+    for options in passes {
+        let (flags, style) = (&options.legacy, Style::of(options));
+        idle.extend(flags.idle.given());
+        if flags.timestamp.is_some() && style.dialect != Some(Dialect::V1) {
+            idle.insert("--timestamp");
+        }
+        let has_files = style.dialect.is_some();
+        if flags.output_file.is_some() && !has_files && flags.summary_output_file.is_none() {
+            idle.insert("-o");
+        }
+        if flags.kernel_names() != KernelNames::Full && !has_files && !flags.wants_summary() {
+            notices.insert(
+                "the trace keeps full kernel names; choose others with --kernel-names of `stats` and `export`".to_owned(),
+            );
+        }
+        notices.extend(unrecorded_globs(options).map(|glob| {
+            format!("--include {glob} matches no function of the recorded sources; add --hip-trace, --hsa-trace or --kfd-trace")
+        }));
+        if flags.output_format.contains(&Format::Json) {
+            notices
+                .insert("json is written in Chrome's trace format, not in rocprofv3's".to_owned());
+        }
+        if let Some(file) = defaults_file().filter(|_| style.dialect == Some(Dialect::V1)) {
+            notices.insert(format!("{} is not read: give its settings as options", shown(&file)));
+        }
+    }
+    if !idle.is_empty() {
+        tell(&format!("no effect here: {}", Vec::from_iter(idle).join(", ")));
+    }
+    notices.iter().for_each(|notice| tell(notice));
+}
+
+/// `--include` narrows the sources and adds none.
+fn unrecorded_globs(options: &Options) -> impl Iterator<Item = &String> {
+    let sources = [("hip", Domains::HIP), ("hsa_", Domains::HSA), ("hsaKmt", Domains::KFD)];
+    let recorded = options.domains();
+    options.sources.include.iter().filter(move |glob| {
+        sources
+            .iter()
+            .any(|(prefix, source)| glob.starts_with(prefix) && !recorded.intersects(*source))
+    })
+}
+
+/// The user's own defaults for rocprof.
+fn defaults_file() -> Option<PathBuf> {
+    let name = Path::new("rpl_rc.xml");
+    let in_home = std::env::home_dir().map(|home| home.join(name));
+    [name.to_owned()].into_iter().chain(in_home).find(|file| file.is_file())
+}

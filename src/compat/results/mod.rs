@@ -1,0 +1,7 @@
+//! The result files of rocprof, rocprofv2 and rocprofv3.
+
+pub mod files;
+mod rows;
+mod v1;
+mod v2;
+mod v3;

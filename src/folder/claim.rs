@@ -1,0 +1,322 @@
+//! The output folder: whose trace is in it, and starting, joining, replacing or extending that trace.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::statfs::{self, statfs};
+use rocprof_rs::format::{METADATA, TRACE_FOLDER, tsdl};
+use rocprof_rs::job::Job;
+use rocprof_rs::store::ledger::{Ledger, Lock, Word};
+use rocprof_rs::store::salvage::{self, BALLAST};
+use rocprof_rs::store::staging::Area;
+use rocprof_rs::sys::{self, fs::LockMode};
+
+use super::removal;
+use super::run_file::{Run, boot_id};
+use super::session::{PATIENCE_MS, Session};
+use super::tables::{self, Counters};
+use crate::compat::placeholders::Expanded;
+use crate::util::path::shown;
+
+/// What is to be done about another run's trace.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
+    Refuse,
+    Overwrite,
+    Append,
+    /// Record into the first free `run_N` inside the folder: old scripts run many times in one place.
+    StepAside,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0} holds the trace of another run; use --overwrite to replace it, --append to add to it, or another -d"
+)]
+struct Taken(String);
+
+/// One use of an output folder. All its launchers and passes have the same id.
+#[derive(Clone)]
+pub struct Claim {
+    pub directory: PathBuf,
+    pub id: String,
+    pub job: Option<Job>,
+    pub existing: Existing,
+    pub simulated: bool,
+    pub paused: bool,
+    pub max_size: Option<u64>,
+    /// Names the files that are derived from the trace, if there are any.
+    pub output: Option<String>,
+}
+
+impl Claim {
+    pub fn new(directory: Expanded, existing: Existing, simulated: bool) -> Self {
+        let job = Job::of_this_process().map(|job| Job {
+            local_size: if directory.per_process { Some(1) } else { job.local_size },
+            several_hosts: job.several_hosts && !directory.per_host,
+            ..job
+        });
+        let id = match &job {
+            Some(job) if !job.id.is_empty() => job.id.clone(),
+            // The ranks of one host have one parent.
+            Some(_) => format!("children of {}", std::os::unix::process::parent_id()),
+            None => format!("{:016x}", random()),
+        };
+        let directory = directory.text.into();
+        Self {
+            directory,
+            id,
+            job,
+            existing,
+            simulated,
+            paused: false,
+            max_size: None,
+            output: None,
+        }
+    }
+
+    /// Opens the trace of this host, in the sub-folder `pass` if there is one.
+    pub fn open(&self, pass: Option<&str>, counters: &[Counters]) -> Result<Session> {
+        let (mut claim, mut number) = (self.clone(), 1);
+        loop {
+            match claim.open_here(pass, counters) {
+                Err(error) if self.existing == Existing::StepAside && error.is::<Taken>() => {
+                    number += 1
+                }
+                result => return result,
+            }
+            claim.directory = self.directory.join(format!("run_{number}"));
+        }
+    }
+
+    fn open_here(&self, pass: Option<&str>, counters: &[Counters]) -> Result<Session> {
+        let host = String::from_utf8_lossy(&sys::host_name()).replace('/', "_");
+        let host = self.job.as_ref().filter(|job| job.several_hosts).map(|_| host.as_str());
+        let parts: Vec<_> = host.into_iter().chain(pass).collect();
+        let path = self.directory.join(parts.iter().collect::<PathBuf>()).join(TRACE_FOLDER);
+        let trace = std::path::absolute(&path)?;
+        self.clear_other_runs(&path)?;
+        let cannot_write = || format!("cannot write to {}", shown(&self.directory));
+        // Another host that clears an earlier run may remove the empty folder under us.
+        let attempt = || lock_new_or_old(&trace);
+        let ledger =
+            attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(cannot_write)?;
+        let local_size = self.job.as_ref().and_then(|job| job.local_size).unwrap_or(1) as usize;
+        let output = self.output.clone().filter(|_| self.job.is_some());
+        let mut session = Session {
+            trace,
+            shown: path,
+            ledger,
+            leads: true,
+            created: false,
+            local_size,
+            opened: Instant::now(),
+            output,
+        };
+        let entered = self.enter(&mut session, parts.len(), counters);
+        if entered.is_err() {
+            session.abandon();
+        }
+        session.ledger.try_lock(Lock::Upkeep, LockMode::Released);
+        entered.map_err(|error| {
+            if error.is::<io::Error>() { error.context(cannot_write()) } else { error }
+        })?;
+        Ok(session)
+    }
+
+    /// The caller holds [`Lock::Upkeep`].
+    fn enter(&self, session: &mut Session, depth: usize, counters: &[Counters]) -> Result<()> {
+        let Session { trace, ledger, .. } = &*session;
+        let rank = self.job.as_ref().map_or(0, |job| job.rank);
+        let earlier = Run::read(trace).filter(|_| trace.join(METADATA).exists());
+        let mut run = Run {
+            version: 1,
+            id: self.id.clone(),
+            boot: boot_id(),
+            depth,
+            ranks: Vec::new(),
+            counters: counters.to_vec(),
+            outputs: BTreeMap::new(),
+        };
+        match earlier {
+            Some(same) if same.id == self.id && !same.ranks.contains(&rank) => {
+                (run, session.leads) = (same, false)
+            }
+            None if !removal::holds_trace(trace) => session.created = true,
+            earlier if self.existing == Existing::Append => self.extend(session, earlier, &run)?,
+            _ => {
+                self.remove(&session.shown, ledger)?;
+                session.created = true;
+            }
+        }
+        let Session { trace, ledger, .. } = &*session;
+        if session.created {
+            self.create(trace, ledger, counters)?;
+        }
+        if session.leads {
+            self.configure(trace, ledger)?;
+        }
+        run.ranks.push(rank);
+        if let Some(output) = &session.output {
+            let writers = run.outputs.entry(output.clone()).or_default();
+            writers.ranks.push(rank);
+            writers.running += 1;
+        }
+        run.write(trace)?;
+        ledger.try_lock(Lock::Launchers, LockMode::Shared);
+        Ok(())
+    }
+
+    fn create(&self, trace: &Path, ledger: &Ledger, counters: &[Counters]) -> io::Result<()> {
+        // `rm -r out/*` leaves these behind.
+        Area::beside(trace).clear();
+        ledger.reset()?;
+        ledger.set(Word::Nonce, random())?;
+        ledger.set(Word::PreferMemory, (!suits_staging(trace)).into())?;
+        tables::write(trace, ledger, &tables::metadata(self.simulated), counters)
+    }
+
+    fn configure(&self, trace: &Path, ledger: &Ledger) -> Result<()> {
+        /// Enough for the streams of one process to start.
+        const LEAST_ROOM: u64 = 192 << 10;
+        let size = size_of_trace(trace);
+        if let Some(limit) = self.max_size {
+            let least = (size + LEAST_ROOM).div_ceil(1024);
+            ensure!(
+                limit >= size + LEAST_ROOM,
+                "--max-size leaves no room for events; it must be at least {least}K"
+            );
+        }
+        ledger.set(Word::Bytes, size)?;
+        ledger.set(Word::MaxBytes, self.max_size.unwrap_or(0))?;
+        ledger.set(Word::Paused, self.paused.into())?;
+        // Without it the trace is still good, unless the disk fills up.
+        let ballast = sys::fs::options().create(true).mode(0o600).open(trace.join(BALLAST));
+        let _ = ballast.and_then(|file| {
+            sys::fs::reserve(&file, 0, 2 * fs::metadata(trace.join(METADATA))?.len())
+        });
+        Ok(())
+    }
+
+    fn extend(&self, session: &Session, earlier: Option<Run>, run: &Run) -> Result<()> {
+        let refusal = |reason| {
+            anyhow::anyhow!(
+                "cannot append to {}: {reason}; choose another folder",
+                shown(&session.shown)
+            )
+        };
+        let earlier = earlier.filter(|_| session.ledger.is_started().unwrap_or(false));
+        let earlier = earlier.ok_or_else(|| refusal("rocprof-rs did not record it there"))?;
+        let metadata = fs::read_to_string(session.trace.join(METADATA))?;
+        if tsdl::layout(&metadata) != tsdl::layout(&tables::metadata(false)) {
+            return Err(refusal("another version of rocprof-rs wrote it"));
+        } else if earlier.boot != run.boot {
+            return Err(refusal(
+                "it comes from another host or an earlier boot, whose clock differs",
+            ));
+        } else if earlier.counters != run.counters {
+            return Err(refusal("it has other counters"));
+        }
+        self.simulated.then(|| tables::mark_simulated(&session.trace)).transpose()?;
+        Ok(())
+    }
+
+    /// Removes another run's trace if that is allowed. The caller holds [`Lock::Upkeep`].
+    fn remove(&self, trace: &Path, ledger: &Ledger) -> Result<()> {
+        let name = shown(trace);
+        ensure!(self.existing == Existing::Overwrite, Taken(name));
+        ensure!(
+            removal::is_ours(trace),
+            "{name} holds a trace that rocprof-rs did not write, which --overwrite does not remove"
+        );
+        let staged = if ledger.is_started()? {
+            salvage::staged_processes(trace, ledger)?
+        } else {
+            Vec::new()
+        };
+        let in_use =
+            ledger.has_launcher() || staged.iter().any(|process| process.running(true).is_some());
+        ensure!(
+            !in_use,
+            "{name} is still being recorded; wait for that run, or use --append or another -d"
+        );
+        staged.iter().for_each(salvage::Staged::remove);
+        Ok(removal::remove_ours(trace)?)
+    }
+
+    /// Readers take every host and pass under a folder for one capture, so those of other runs count too.
+    fn clear_other_runs(&self, own: &Path) -> Result<()> {
+        if self.existing == Existing::Append {
+            return Ok(());
+        }
+        for (trace, depth) in
+            neighbours(&self.directory).into_iter().filter(|(trace, _)| trace != own)
+        {
+            let is_stale =
+                || Run::read(&trace).is_some_and(|run| run.depth == depth && run.id != self.id);
+            if is_stale() {
+                let ledger = Ledger::open_or_create(&trace)
+                    .with_context(|| format!("cannot write to {}", shown(&trace)))?;
+                let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
+                if is_stale() {
+                    self.remove(&trace, &ledger)?;
+                    removal::remove_empty(&trace, depth);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Opens the ledger with [`Lock::Upkeep`] held.
+fn lock_new_or_old(trace: &Path) -> io::Result<Ledger> {
+    fs::create_dir_all(trace)?;
+    let ledger = Ledger::open_or_create(trace)?;
+    std::mem::forget(ledger.hold(Lock::Upkeep, PATIENCE_MS)?);
+    if ledger.is_removed() { Err(io::ErrorKind::NotFound.into()) } else { Ok(ledger) }
+}
+
+/// The places under `directory` where a run may have put a trace, with their depth.
+fn neighbours(directory: &Path) -> Vec<(PathBuf, usize)> {
+    let inside = |folder: &Path| {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect::<Vec<_>>()
+    };
+    let mut folders = vec![(directory.to_owned(), 0)];
+    for folder in inside(directory) {
+        if folder.join("pass_1").exists() {
+            folders.extend(inside(&folder).into_iter().map(|pass| (pass, 2)));
+        }
+        folders.push((folder, 1));
+    }
+    folders.into_iter().map(|(folder, depth)| (folder.join(TRACE_FOLDER), depth)).collect()
+}
+
+/// A store to a mapped file can be slow or fatal on a network file system, and on one that copies on
+/// write even preallocated space can run out.
+fn suits_staging(trace: &Path) -> bool {
+    let local = [
+        statfs::EXT4_SUPER_MAGIC,
+        statfs::XFS_SUPER_MAGIC,
+        statfs::TMPFS_MAGIC,
+        statfs::OVERLAYFS_SUPER_MAGIC,
+    ];
+    statfs(trace).is_ok_and(|found| local.contains(&found.filesystem_type()))
+}
+
+pub fn size_of_trace(trace: &Path) -> u64 {
+    let entries = fs::read_dir(trace).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum()
+}
+
+fn random() -> u64 {
+    RandomState::new().hash_one(sys::boot_time())
+}

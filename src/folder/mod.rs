@@ -1,0 +1,8 @@
+//! The output folder: its hosts, passes and runs, the locks on them, and recovery.
+
+pub mod claim;
+pub mod recovery;
+mod removal;
+pub mod run_file;
+pub mod session;
+pub mod tables;

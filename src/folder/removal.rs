@@ -1,0 +1,90 @@
+//! Removes a trace: only the files that we wrote, known by their names.
+
+use std::path::Path;
+use std::{fs, io};
+
+use rocprof_rs::apis::ApiId;
+use rocprof_rs::format::{METADATA, METRICS_STREAM, STRINGS_STREAM};
+use rocprof_rs::sources::gpu::CODE_OBJECTS_FOLDER;
+use rocprof_rs::store::ledger::Ledger;
+use rocprof_rs::store::{salvage, staging};
+use rocprof_rs::sys;
+
+use super::run_file::RUN_FILE;
+
+const STREAMS: [&str; 8] = [
+    "kfd_api",
+    "roctx",
+    "kernel_events",
+    "hip_activity",
+    "hsa_activity",
+    "process",
+    "kfd_events",
+    "metrics",
+];
+
+fn names(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+}
+
+fn is_stream(name: &str) -> bool {
+    let numbers = |c: char| c.is_ascii_digit() || c == '_';
+    let numbered = name.starts_with(|c: char| c.is_ascii_digit())
+        && name.ends_with(|c: char| c.is_ascii_digit());
+    let kind = name.trim_matches(numbers);
+    numbered && (STREAMS.contains(&kind) || ApiId::all().any(|api| api.stream_name() == kind))
+}
+
+pub fn holds_trace(trace: &Path) -> bool {
+    names(trace).any(|name| name == METADATA || is_stream(&name))
+}
+
+pub fn is_ours(trace: &Path) -> bool {
+    let names_us =
+        |text: Vec<u8>| memchr::memmem::find(&text, b"producer = \"rocprof-rs\"").is_some();
+    fs::read(trace.join(METADATA)).map_or_else(|_| trace.join(RUN_FILE).exists(), names_us)
+}
+
+/// Leaves the ledger, which carries the lock that the caller holds.
+pub fn remove_ours(trace: &Path) -> io::Result<()> {
+    let copies = trace.with_file_name(CODE_OBJECTS_FOLDER);
+    let is_copy = |name: &String| {
+        let parts = name.strip_suffix(".hsaco").and_then(|stem| stem.split_once('-'));
+        parts.is_some_and(|(hash, size)| {
+            hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() && size.parse::<u64>().is_ok()
+        })
+    };
+    names(&copies).filter(is_copy).try_for_each(|name| fs::remove_file(copies.join(name)))?;
+    let _ = fs::remove_dir(copies);
+    let _ = fs::remove_dir(trace.with_file_name(staging::FOLDER));
+
+    sys::fs::remove_drafts(trace);
+    let is_ours = |name: &String| {
+        [METRICS_STREAM, STRINGS_STREAM, salvage::BALLAST].contains(&name.as_str())
+            || is_stream(name)
+    };
+    // Those that say whose trace this is go last, so that an interrupted removal can be repeated.
+    for name in names(trace)
+        .filter(is_ours)
+        .collect::<Vec<_>>()
+        .iter()
+        .map(String::as_str)
+        .chain([METADATA, RUN_FILE])
+    {
+        match fs::remove_file(trace.join(name)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Removes the ledger, then `CTF_trace` and `parents` folders above it, as far as they are empty.
+pub fn remove_empty(trace: &Path, parents: usize) {
+    let _ = fs::remove_file(Ledger::path(trace));
+    let _ = trace.ancestors().take(parents + 1).try_for_each(fs::remove_dir);
+}

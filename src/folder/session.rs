@@ -1,0 +1,90 @@
+//! One launcher's hold on a trace, and how it ends.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use rocprof_rs::store::ledger::{Ledger, Lock, Word};
+use rocprof_rs::store::salvage::{self, Outcome};
+use rocprof_rs::store::staging::{self, Area};
+use rocprof_rs::sys::fs::LockMode;
+
+use super::removal;
+use super::run_file::Run;
+use crate::util::path::shown;
+
+/// A launcher waits this long for another that is starting or finishing the same trace.
+pub const PATIENCE_MS: u64 = 120_000;
+/// The launchers of one host's ranks start within this time of each other.
+const LATEST_RANK: Duration = Duration::from_secs(5);
+
+/// A trace that this launcher is recording into.
+pub struct Session {
+    /// Absolute, since the program may change its folder.
+    pub trace: PathBuf,
+    /// As the user would write it.
+    pub shown: PathBuf,
+    pub ledger: Ledger,
+    /// Whether this launcher came first in its run, and so keeps the schedule.
+    pub leads: bool,
+    /// Whether it made the trace.
+    pub(super) created: bool,
+    pub(super) local_size: usize,
+    pub(super) opened: Instant,
+    /// Its entry in [`Run::outputs`].
+    pub(super) output: Option<String>,
+}
+
+pub struct Ended {
+    pub outcome: Outcome,
+    /// This launcher is the last of its host.
+    pub is_last: bool,
+    /// No rank that shares this launcher's derived files still runs.
+    pub writes_files: bool,
+}
+
+impl Session {
+    /// Completes what can be completed.
+    pub fn finish(&self) -> Result<Ended> {
+        let name = shown(&self.shown);
+        if self.ledger.is_removed() {
+            staging::remove_orphaned(&self.trace, &Area::all(&self.trace, &self.ledger)?);
+            bail!("{name} was removed during the run, so the trace is lost");
+        }
+        ensure!(
+            self.ledger.is_at(&self.trace),
+            "{name} was moved during the run, and recording stopped; run `rocprof-rs recover` on its new place"
+        );
+        let _upkeep = self.ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
+        // First, so that a process which ends from now on knows that it is on its own.
+        self.ledger.try_lock(Lock::Launchers, LockMode::Released);
+        let all_came = Run::read(&self.trace).is_none_or(|run| run.ranks.len() >= self.local_size);
+        // Ranks that are started without rocprof-rs never come.
+        let is_last =
+            (all_came || self.opened.elapsed() > LATEST_RANK) && !self.ledger.has_launcher();
+        let outcome = salvage::finish_locked(&self.trace, &self.ledger, None)?;
+        let writes_files = self.leave_writers().unwrap_or(true) || is_last;
+        Ok(Ended { outcome, is_last, writes_files })
+    }
+
+    /// Whether this launcher was the last of its writers. The caller holds [`Lock::Upkeep`].
+    fn leave_writers(&self) -> Option<bool> {
+        let (output, mut run) = (self.output.as_ref()?, Run::read(&self.trace)?);
+        let writers = run.outputs.get_mut(output)?;
+        writers.running = writers.running.saturating_sub(1);
+        let was_last = writers.running == 0;
+        run.write(&self.trace).ok().map(|()| was_last)
+    }
+
+    /// Takes back a trace that nothing has recorded into, so that the next attempt is not refused.
+    pub fn abandon(&self) {
+        let unused =
+            !self.ledger.has_launcher() && self.ledger.get(Word::Processes).unwrap_or(0) == 0;
+        if self.created && unused && removal::remove_ours(&self.trace).is_ok() {
+            removal::remove_empty(&self.trace, 1);
+        } else if !self.ledger.is_started().unwrap_or(true) {
+            let _ = fs::remove_file(Ledger::path(&self.trace));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The command-line options for counters and input files.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Command};
+use regex_lite::Regex;
+use rocprof_rs::sources::counters::filter::{DispatchRange, Filter, Iterations};
+use rocprof_rs::sources::counters::name::CounterName;
+
+use crate::util::units;
+
+/// So many values still fit one event.
+const MAX_COUNTERS: usize = 2000;
+pub const DEFAULT_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Args, Clone, Debug)]
+pub struct CounterArgs {
+    /// Counters of each kernel, such as SQ_WAVES,TCC_HIT[0]; a run per use
+    #[arg(long, value_name = "COUNTERS", value_parser = counter_list)]
+    pub pmc: Vec<CounterList>,
+
+    /// Counters of the whole GPU, sampled over time; each use is one run of the program
+    #[arg(long, value_name = "COUNTERS", value_parser = counter_list, hide_short_help = true)]
+    pub sample_pmc: Vec<CounterList>,
+
+    /// Time between samples [default: 50ms]
+    #[arg(long, value_name = "TIME", value_parser = units::positive_duration, hide_short_help = true)]
+    pub sample_interval: Option<Duration>,
+
+    /// Count only on these GPUs, numbered from 0 as in the trace
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = gpu, hide_short_help = true)]
+    pub gpu: Vec<u32>,
+
+    /// Count only these kernel dispatches, numbered from 0: 3:9 is 3 to 8, 3: is 3 onwards
+    #[arg(long, value_name = "RANGE", hide_short_help = true)]
+    pub dispatch_range: Option<DispatchRange>,
+
+    /// Count only kernels whose name contains this text, or that of another --kernel
+    #[arg(long, value_name = "TEXT", value_parser = one_line, hide_short_help = true)]
+    pub kernel: Vec<String>,
+
+    /// Count only kernels whose name contains a match
+    #[arg(long, value_name = "REGEX", value_parser = regex, hide_short_help = true)]
+    pub kernel_include_regex: Option<Regex>,
+
+    /// Count no kernel whose name contains a match
+    #[arg(long, value_name = "REGEX", value_parser = regex, hide_short_help = true)]
+    pub kernel_exclude_regex: Option<Regex>,
+
+    /// Count only these launches of each kernel, numbered from 1, such as 1,3-4
+    #[arg(long, value_name = "LIST", hide_short_help = true)]
+    pub kernel_iteration_range: Option<Iterations>,
+
+    /// Take counters, filters and options from a text, XML, JSON or YAML file
+    #[arg(short, long, value_name = "FILE", hide_short_help = true)]
+    pub input: Option<PathBuf>,
+
+    /// Print the planned runs as JSON, and run nothing
+    #[arg(long, hide_short_help = true)]
+    pub dry_run: bool,
+
+    /// List the counters of each GPU
+    #[arg(short = 'L', long, alias = "list-avail", group = "listing")]
+    pub list_counters: bool,
+
+    /// List only the counters that the hardware has
+    #[arg(long, group = "listing", hide_short_help = true)]
+    pub list_basic: bool,
+
+    /// List only the counters that are computed from others
+    #[arg(long, group = "listing", hide_short_help = true)]
+    pub list_derived: bool,
+
+    /// Print the list of counters as JSON
+    #[arg(long, requires = "listing", hide_short_help = true)]
+    pub json: bool,
+
+    /// The ROCm folder that holds rocprofiler-sdk [default: $ROCM_PATH, the runtime's, /opt/rocm]
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    pub rocm_root: Option<PathBuf>,
+}
+
+impl CounterArgs {
+    /// Whether an argument such as `--gpu=0` is one of these options.
+    pub fn owns(argument: &str) -> bool {
+        let long = argument.trim_start_matches('-').split('=').next();
+        Self::augment_args(Command::default()).get_arguments().any(|own| own.get_long() == long)
+    }
+
+    pub fn lists(&self) -> bool {
+        self.list_counters || self.list_basic || self.list_derived
+    }
+
+    pub fn filter(&self) -> Filter {
+        Filter {
+            dispatches: self.dispatch_range,
+            kernels: self.kernel.clone(),
+            include: self.kernel_include_regex.clone(),
+            exclude: self.kernel_exclude_regex.clone(),
+            iterations: self.kernel_iteration_range.clone().unwrap_or_default(),
+        }
+    }
+}
+
+/// At least one name, and none twice.
+#[derive(Clone, Debug)]
+pub struct CounterList(pub Vec<CounterName>);
+
+pub fn counter_list(text: &str) -> Result<CounterList, String> {
+    let mut names = Vec::new();
+    let words = text.split(|c: char| c == ',' || c.is_whitespace());
+    for name in words.filter(|word| !word.is_empty()).map(str::parse) {
+        let name = name?;
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.len() > MAX_COUNTERS {
+        return Err(format!("more than {MAX_COUNTERS} counters in one list"));
+    }
+    if names.is_empty() { Err("name at least one counter".into()) } else { Ok(CounterList(names)) }
+}
+
+pub fn gpu(text: &str) -> Result<u32, String> {
+    text.trim().parse().map_err(|_| format!("{text:?} is not a GPU's index, such as 0"))
+}
+
+fn one_line(text: &str) -> Result<String, String> {
+    if text.contains(['\n', '\r', '\0']) {
+        return Err(format!("{text:?} must be one line"));
+    }
+    Ok(text.into())
+}
+
+fn regex(text: &str) -> Result<Regex, String> {
+    if text.is_empty() {
+        return Err("an empty regular expression would match every kernel".into());
+    }
+    Regex::new(&one_line(text)?)
+        .map_err(|error| format!("bad regular expression {text:?}: {error}"))
+}

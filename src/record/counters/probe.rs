@@ -1,0 +1,146 @@
+//! Asks the SDK before the program starts. A child process does the asking: it can be given the
+//! virtual GPU, and the SDK may abort it without taking the launcher along.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rocprof_rs::sources::counters::gpus::{self, Gpu};
+use rocprof_rs::sources::counters::name::CounterName;
+use rocprof_rs::sources::counters::runtime::Runtime;
+use rocprof_rs::sources::counters::sdk::Sdk;
+use rocprof_rs::sources::counters::{NO_HANDSHAKE, locate, set};
+use rocprof_rs::text::printable;
+use serde::{Deserialize, Serialize};
+
+use crate::record::libraries::VIRTUAL_GPU;
+use crate::record::options::VirtualGpu;
+use crate::record::signals;
+
+/// The name of the hidden subcommand.
+pub const COMMAND: &str = "counters-probe";
+/// Starts the answer, since preloaded libraries may print too.
+const MARKER: &str = "\nanswer ";
+
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    pub rocm_root: Option<PathBuf>,
+    /// The HSA runtime that the program will load, if that is known.
+    pub runtime: Option<PathBuf>,
+    /// Counters to check and to divide into passes. Without them, all counters are listed.
+    pub counters: Vec<String>,
+    pub gpus: Vec<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    NoSdk(String),
+    Refused(String),
+    Listing(Vec<GpuInfo>),
+    Passes(Vec<Vec<String>>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GpuInfo {
+    pub index: u32,
+    pub gfx: String,
+    pub product: String,
+    pub counters: Vec<CounterInfo>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct CounterInfo {
+    pub name: String,
+    pub block: String,
+    pub description: String,
+    pub expression: String,
+}
+
+pub fn ask(question: &Question, virtual_gpu: &VirtualGpu) -> Result<Answer> {
+    signals::allow_waiting();
+    let mut command = Command::new(env::current_exe().context("cannot find our own file")?);
+    command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.env_remove("ROCP_TOOL_LIBRARIES");
+    if virtual_gpu.enabled {
+        let preloads = env::var_os("LD_PRELOAD").into_iter().chain([VIRTUAL_GPU.install()?.into()]);
+        command.env("LD_PRELOAD", preloads.collect::<Vec<_>>().join(":".as_ref()));
+        // Its log is the program's account, not ours.
+        command.envs(VirtualGpu { log: None, ..virtual_gpu.clone() }.environment()?);
+    }
+    let question = serde_json::to_vec(question).context("cannot ask rocprofiler-sdk")?;
+    let mut child = command.spawn().context("cannot start a process to ask rocprofiler-sdk")?;
+    // If the child is gone already, its status and messages say more than this error would.
+    let _ = child.stdin.take().expect("piped").write_all(&question);
+    let output = child.wait_with_output()?;
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let Some((_, answer)) = printed.rsplit_once(MARKER) else {
+        let messages = output.stderr.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+        let messages: String =
+            messages.take(5).map(|line| format!("\n  {}", printable(line))).collect();
+        bail!("rocprofiler-sdk failed when asked about counters ({}){messages}", output.status);
+    };
+    Ok(serde_json::from_str(answer.lines().next().unwrap_or_default())?)
+}
+
+/// The child's side.
+pub fn serve() -> Result<ExitCode> {
+    let question = serde_json::from_reader(io::stdin().lock())?;
+    let answer = answer(&question).unwrap_or_else(|error| Answer::Refused(error.to_string()));
+    writeln!(io::stdout(), "{MARKER}{}", serde_json::to_string(&answer)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn answer(question: &Question) -> Result<Answer> {
+    let runtime = question.runtime.as_deref().and_then(Runtime::open);
+    let runtime_file = runtime.as_ref().and_then(Runtime::path);
+    let sdk = match locate::find(question.rocm_root.as_deref(), runtime_file.as_deref()) {
+        Ok(path) => Sdk::open(&path)?,
+        Err(message) => return Ok(Answer::NoSdk(message)),
+    };
+    let gpus = Gpu::select(&sdk, &question.gpus)?;
+    if question.counters.is_empty() {
+        return gpus
+            .into_iter()
+            .map(|gpu| list(&sdk, gpu))
+            .collect::<Result<_>>()
+            .map(Answer::Listing);
+    }
+    if let (Some(runtime), Some(file)) = (runtime, runtime_file)
+        && !runtime.has_handshake()
+    {
+        bail!("{}: {NO_HANDSHAKE}", file.display());
+    }
+    let names = question.counters.iter().map(|name| name.parse::<CounterName>());
+    let names = names.collect::<Result<Vec<_>, _>>().map_err(|cause| anyhow!(cause))?;
+    gpus::define_events(&sdk, &gpus, &names)?;
+    let passes = set::split(&sdk, &gpus, &names)?;
+    Ok(Answer::Passes(
+        passes.iter().map(|pass| pass.iter().map(ToString::to_string).collect()).collect(),
+    ))
+}
+
+fn list(sdk: &Sdk, gpu: Gpu) -> Result<GpuInfo> {
+    let counters = sdk.counters(&gpu.agent)?.into_iter().map(|counter| CounterInfo {
+        name: counter.name,
+        block: counter.block,
+        description: counter.description,
+        expression: counter.expression,
+    });
+    let (gfx, product) = (gpu.agent.gfx, gpu.agent.product);
+    Ok(GpuInfo { index: gpu.index, gfx, product, counters: counters.collect() })
+}
+
+/// The HSA runtime that the loader would give `program`. A script, or a program that loads it
+/// later, has none. The program does not run.
+pub fn linked_runtime(program: &Path) -> Option<PathBuf> {
+    signals::allow_waiting();
+    let mut loader = Command::new("/lib64/ld-linux-x86-64.so.2");
+    let listing = loader.arg("--list").arg(fs::canonicalize(program).ok()?).output().ok()?.stdout;
+    String::from_utf8_lossy(&listing).lines().find_map(|line| {
+        let (name, rest) = line.split_once(" => ")?;
+        let (path, _address) = rest.rsplit_once(" (")?;
+        name.contains("libhsa-runtime64").then(|| path.into())
+    })
+}

@@ -1,0 +1,240 @@
+//! Lays spans out on the tracks of a timeline viewer, whatever its file format.
+
+use std::io;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::capture::{Capture, Condition};
+use crate::analysis::domain::Domain;
+use crate::analysis::order::by_start;
+use crate::analysis::span::{Datum, Shape, Span, Spans};
+use crate::commands::export::Options;
+use crate::trace::{Item, Trace, Walk, pass_of};
+use crate::util::format::{clipped, text};
+
+/// Past this, overlapping spans share a row, where a viewer may draw them wrongly.
+const MAX_ROWS: usize = 256;
+/// Above every real pid and tid.
+const FIRST_MADE_UP_ID: u32 = 1 << 22;
+
+#[derive(Clone, Copy)]
+pub struct Track {
+    /// Unique in the file.
+    pub id: u32,
+    pub pid: u32,
+    /// Made up unless the track is a thread's own.
+    pub tid: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Process,
+    Thread,
+    Other,
+    Counter,
+}
+
+/// A span's part in the arrow from a launch to its GPU work.
+#[derive(Clone, Copy)]
+pub enum Link {
+    None,
+    Launch { id: u64 },
+    Work { id: u64, thread: Track, launched: u64 },
+}
+
+/// A file format. Times are nanoseconds from the start of the capture.
+pub trait Canvas {
+    fn declare(&mut self, track: Track, kind: Kind, name: &str, process: Track) -> io::Result<()>;
+    fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()>;
+    fn counter(&mut self, track: Track, name: &str, time: u64, value: f64) -> io::Result<()>;
+    fn finish(self, condition: &Condition) -> io::Result<()>;
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Place {
+    Process,
+    Thread(u32),
+    PushedRanges(u32),
+    StartedRanges,
+    Queue { gpu: usize, queue: u32 },
+    Driver,
+    Counter { gpu: usize, name: Rc<str>, sampled: bool },
+}
+
+struct Layout<'a, C> {
+    canvas: C,
+    capture: &'a Capture,
+    track_count: u32,
+    /// Hosts and passes can repeat a pid.
+    taken_pids: FxHashSet<u32>,
+    /// The rest is about the current trace. Each row has its track and the end of its last span.
+    rows: FxHashMap<(u32, Place), Vec<(Track, u64)>>,
+    last_launch: FxHashMap<(u32, u32), u64>,
+}
+
+pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Result<()> {
+    let time_of_day = |trace: &Trace| i128::from(trace.start()) + i128::from(trace.epoch());
+    let origin = capture
+        .traces
+        .iter()
+        .filter(|trace| !trace.files().is_empty())
+        .map(time_of_day)
+        .min()
+        .unwrap_or(0);
+    let mut layout = Layout {
+        canvas,
+        capture,
+        track_count: 0,
+        taken_pids: FxHashSet::default(),
+        rows: FxHashMap::default(),
+        last_launch: FxHashMap::default(),
+    };
+    let classes = Domain::classes(&[&Domain::SUMMED[..], &[Domain::Driver]].concat());
+    for (index, trace) in capture.traces.iter().enumerate() {
+        let shifted = |time: u64| {
+            (i128::from(time) + i128::from(trace.epoch()) - origin).clamp(0, i64::MAX.into()) as u64
+        };
+        let window = options.window.within(trace);
+        let mut spans = Spans::new(trace, options.kernel_names);
+        let make = |item: Item| {
+            let span = spans.make(item);
+            let launched = span.launched.filter(|time| window.contains(time)).map(shifted);
+            Some(Span { start: shifted(span.start), end: span.end.map(shifted), launched, ..span })
+        };
+        let walk = Walk { classes: &classes, arguments: true, in_step: true, ..Walk::default() };
+        by_start(
+            trace,
+            walk,
+            |item| window.contains(&item.times().0),
+            make,
+            |span| layout.add(index, &span),
+        )?;
+        layout.rows.clear();
+        layout.last_launch.clear();
+    }
+    layout.canvas.finish(&capture.condition())
+}
+
+impl<C: Canvas> Layout<'_, C> {
+    fn add(&mut self, trace_index: usize, span: &Span) -> io::Result<()> {
+        let trace = &self.capture.traces[trace_index];
+        let (pid, tid, gpu) = (span.pid, span.tid.unwrap_or(0), span.gpu.unwrap_or(0));
+        for (name, value) in &span.counters.0 {
+            if let Datum::Float(value) = *value
+                && value.is_finite()
+            {
+                let place = Place::Counter {
+                    gpu,
+                    name: Rc::clone(name),
+                    sampled: span.domain == Domain::Counter,
+                };
+                let name = name_of(self.capture, trace, pid, &place);
+                let track = self.track(trace, pid, place, None)?;
+                self.canvas.counter(track, &name, span.start, value)?;
+            }
+        }
+        let place = match (span.domain, span.shape) {
+            (Domain::Counter, _) => return Ok(()),
+            (Domain::Hip | Domain::Hsa | Domain::Kfd, _) => Place::Thread(tid),
+            (Domain::Kernel | Domain::Copy, _) => {
+                Place::Queue { gpu, queue: span.queue.unwrap_or(0) }
+            }
+            (Domain::Roctx, Shape::Overlapping) => Place::StartedRanges,
+            (Domain::Roctx, _) => Place::PushedRanges(tid),
+            (Domain::Driver | Domain::Process, _) => Place::Driver,
+        };
+        let id = span.correlation_id ^ (trace_index as u64) << 48;
+        let link = match (&place, span.launched) {
+            (_, Some(launched)) => Link::Work {
+                id,
+                thread: self.track(trace, pid, Place::Thread(tid), None)?,
+                launched,
+            },
+            // The HSA calls under a HIP call repeat its id.
+            (Place::Thread(_), None)
+                if span.correlation_id != 0
+                    && self.last_launch.insert((pid, tid), id) != Some(id) =>
+            {
+                Link::Launch { id }
+            }
+            _ => Link::None,
+        };
+        let occupied =
+            (span.shape == Shape::Overlapping).then(|| (span.start, span.end.unwrap_or(u64::MAX)));
+        let track = self.track(trace, pid, place, occupied)?;
+        self.canvas.span(track, span, link)
+    }
+
+    /// The first row of a place that is free for the `occupied` time, declared if it is new.
+    fn track(
+        &mut self,
+        trace: &Trace,
+        pid: u32,
+        place: Place,
+        occupied: Option<(u64, u64)>,
+    ) -> io::Result<Track> {
+        let key = (pid, place);
+        let (start, end) = occupied.unwrap_or((u64::MAX, 0));
+        let mut row_count = 0;
+        if let Some(rows) = self.rows.get_mut(&key) {
+            row_count = rows.len();
+            let free = rows.iter().position(|&(_, busy_until)| busy_until <= start);
+            if let Some(index) = free.or((row_count == MAX_ROWS).then_some(MAX_ROWS - 1)) {
+                rows[index].1 = end;
+                return Ok(rows[index].0);
+            }
+        }
+        let process = if key.1 == Place::Process {
+            None
+        } else {
+            Some(self.track(trace, pid, Place::Process, None)?)
+        };
+        self.track_count += 1;
+        let (id, made_up) = (self.track_count, FIRST_MADE_UP_ID + self.track_count);
+        let shown_pid = process.map_or_else(
+            || if self.taken_pids.insert(pid) { pid } else { made_up },
+            |process| process.pid,
+        );
+        let (kind, tid) = match key.1 {
+            Place::Process => (Kind::Process, made_up),
+            Place::Thread(tid) => (Kind::Thread, if shown_pid == pid { tid } else { made_up }),
+            Place::Counter { .. } => (Kind::Counter, made_up),
+            _ => (Kind::Other, made_up),
+        };
+        let track = Track { id, pid: shown_pid, tid };
+        let mut name = name_of(self.capture, trace, pid, &key.1);
+        if row_count > 0 {
+            name += &format!(", row {}", row_count + 1);
+        }
+        self.canvas.declare(track, kind, &name, process.unwrap_or(track))?;
+        self.rows.entry(key).or_default().push((track, end));
+        Ok(track)
+    }
+}
+
+fn name_of(capture: &Capture, trace: &Trace, pid: u32, place: &Place) -> String {
+    let simulated = if trace.simulated() { " (simulated)" } else { "" };
+    match place {
+        Place::Process => {
+            let process = trace.processes().iter().find(|process| process.pid == pid);
+            let command = process.map(|process| text(&process.command)).unwrap_or_default();
+            let rank = process
+                .and_then(|process| process.rank)
+                .map(|rank| format!("rank {rank} "))
+                .unwrap_or_default();
+            let pass =
+                pass_of(trace.folder()).map(|pass| format!("pass {pass} ")).unwrap_or_default();
+            format!("{}{pass}{rank}{}", capture.host_prefix(trace), clipped(&command, 100))
+        }
+        Place::Thread(tid) => format!("Thread {tid}"),
+        Place::PushedRanges(tid) => format!("ROCTx, thread {tid}"),
+        Place::StartedRanges => "ROCTx, start and stop".to_owned(),
+        Place::Queue { gpu, queue } => format!("GPU {gpu} queue {queue}{simulated}"),
+        Place::Driver => "Driver events".to_owned(),
+        Place::Counter { gpu, name, sampled: true } => format!("GPU {gpu} {name}{simulated}"),
+        Place::Counter { gpu, name, sampled: false } => {
+            format!("GPU {gpu} {name} per kernel{simulated}")
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Turns the results of analyses into text and files.
+
+pub mod diff;
+pub mod export;
+pub mod report;
+pub mod stats;
+pub mod table;

@@ -1,0 +1,194 @@
+//! A summary as tables and as CSV.
+
+use std::io::{self, Write};
+
+use crate::analysis::domain::Domain;
+use crate::analysis::stats::sketch::EXACT_LIMIT;
+use crate::analysis::stats::summary::{CounterRow, GpuRow, Row, Summary};
+use crate::render::table::{Table, write_lines};
+use crate::util::format::{bytes, clipped, csv, duration, number};
+
+/// Long enough to tell template instances apart. CSV and JSON have whole names.
+const NAME_WIDTH: usize = 200;
+
+fn time(nanoseconds: u64) -> String {
+    duration(nanoseconds as f64)
+}
+
+fn quantile(nanoseconds: u64, exact: bool) -> String {
+    format!("{}{}", if exact { "" } else { "~" }, time(nanoseconds))
+}
+
+fn title(kind: &str, group: Option<&str>) -> String {
+    group.map_or(kind.to_owned(), |group| format!("{kind}: {}", clipped(group, NAME_WIDTH)))
+}
+
+/// For rows of one domain and group; there must be at least one.
+pub fn duration_table(rows: &[Row]) -> Table {
+    let copies = rows[0].domain == Domain::Copy;
+    let mut header =
+        vec!["Calls", "Total", "Share", "Average", "Min", "Median", "P99", "Max", "StdDev"];
+    header.extend(if copies { &["Bytes", "Bandwidth", "Name"][..] } else { &["Name"] });
+    let cells = |row: &Row| {
+        let mut cells = vec![
+            row.calls.to_string(),
+            time(row.total_ns),
+            format!("{:.1}%", row.percentage),
+            duration(row.average_ns),
+            time(row.min_ns),
+            quantile(row.median_ns, row.exact_quantiles),
+            quantile(row.p99_ns, row.exact_quantiles),
+            time(row.max_ns),
+            duration(row.stddev_ns),
+        ];
+        if copies {
+            cells.push(
+                row.bytes
+                    .filter(|&size| size > 0)
+                    .map_or("-".to_owned(), |size| bytes(size as f64)),
+            );
+            cells.push(row.bytes_per_second.map_or("-".to_owned(), |rate| bytes(rate) + "/s"));
+        }
+        cells.push(clipped(&row.name, NAME_WIDTH).into_owned());
+        cells
+    };
+    Table {
+        title: title(rows[0].domain.title(), rows[0].group.as_deref()),
+        header,
+        rows: rows.iter().map(cells).collect(),
+    }
+}
+
+pub fn gpu_table(gpus: &[GpuRow]) -> Table {
+    let cells = |gpu: &GpuRow| {
+        let latency = gpu.launch_latency.as_ref();
+        vec![
+            gpu.kernels.to_string(),
+            gpu.copies.to_string(),
+            time(gpu.busy_ns),
+            format!("{:.1}%", gpu.busy_percentage),
+            latency.map_or("-".to_owned(), |latency| {
+                quantile(latency.median_ns, latency.exact_quantiles)
+            }),
+            latency.map_or("-".to_owned(), |latency| {
+                quantile(latency.p99_ns, latency.exact_quantiles)
+            }),
+            format!("{}, {}", gpu.name, gpu.model).trim_end_matches([',', ' ']).to_owned(),
+        ]
+    };
+    let header = vec!["Kernels", "Copies", "Busy", "Share", "Median wait", "P99 wait", "GPU"];
+    Table {
+        title: "GPUs (wait: from launch to start)".to_owned(),
+        header,
+        rows: gpus.iter().map(cells).collect(),
+    }
+}
+
+fn counter_table(rows: &[CounterRow]) -> Table {
+    let cells = |row: &CounterRow| {
+        let figures = [row.count as f64, row.total, row.average, row.min, row.max].map(number);
+        figures
+            .into_iter()
+            .chain([row.counter.clone(), clipped(&row.name, NAME_WIDTH).into_owned()])
+            .collect()
+    };
+    let (kind, count, name) = if rows[0].sampled {
+        ("Sampled counters", "Samples", "GPU")
+    } else {
+        ("Counters", "Kernels", "Name")
+    };
+    let header = vec![count, "Total", "Average", "Min", "Max", "Counter", name];
+    Table {
+        title: title(kind, rows[0].group.as_deref()),
+        header,
+        rows: rows.iter().map(cells).collect(),
+    }
+}
+
+pub fn write_tables(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    let gpu_work = summary.rows.partition_point(|row| row.domain <= Domain::Copy);
+    let tables = |rows| <[Row]>::chunk_by(rows, Row::shares_table_with).map(duration_table);
+    let counters = summary
+        .counters
+        .chunk_by(|a, b| a.sampled == b.sampled && a.group == b.group)
+        .map(counter_table);
+    let gpus = (!summary.gpus.is_empty()).then(|| gpu_table(&summary.gpus));
+    let mut all = tables(&summary.rows[..gpu_work])
+        .chain(gpus)
+        .chain(tables(&summary.rows[gpu_work..]))
+        .chain(counters);
+    all.try_for_each(|table| table.write(out))?;
+
+    let mut remarks = summary.condition.sentences();
+    if summary.rows.is_empty() && summary.counters.is_empty() {
+        remarks.push("nothing of the chosen kinds was recorded in the chosen time".to_owned());
+    }
+    let latencies = summary.gpus.iter().filter_map(|gpu| gpu.launch_latency.as_ref());
+    if !summary
+        .rows
+        .iter()
+        .map(|row| row.exact_quantiles)
+        .chain(latencies.map(|it| it.exact_quantiles))
+        .all(|exact| exact)
+    {
+        remarks.push(format!(
+            "~ marks a quantile of over {EXACT_LIMIT} values, which is right to within 0.4%"
+        ));
+    }
+    write_lines(out, &remarks)
+}
+
+/// rocprofv3's columns, then ours.
+pub fn write_csv(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    write!(
+        out,
+        r#""Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev","#
+    )?;
+    writeln!(out, r#""MedianNs","P99Ns","Bytes","Domain","Group","Simulated""#)?;
+    for row in &summary.rows {
+        let Row {
+            calls,
+            total_ns,
+            average_ns,
+            percentage,
+            min_ns,
+            max_ns,
+            stddev_ns,
+            median_ns,
+            p99_ns,
+            ..
+        } = row;
+        write!(out, "{},{calls},{total_ns},{average_ns:.3},{percentage:.3},", csv(&row.name))?;
+        write!(out, "{min_ns},{max_ns},{stddev_ns:.3},{median_ns},{p99_ns},")?;
+        let bytes = row.bytes.map(|bytes| bytes.to_string()).unwrap_or_default();
+        let (domain, group) =
+            (csv(row.domain.name()), csv(row.group.as_deref().unwrap_or_default()));
+        writeln!(out, "{bytes},{domain},{group},{}", u8::from(summary.condition.simulated))?;
+    }
+    Ok(())
+}
+
+pub fn write_counter_csv(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    writeln!(
+        out,
+        r#""Name","Calls","Counter","Total","Average","Min","Max","Sampled","Group","Simulated""#
+    )?;
+    for CounterRow { group, name, counter, sampled, count, total, average, min, max } in
+        &summary.counters
+    {
+        write!(
+            out,
+            "{},{count},{},{total},{average},{min},{max},{},",
+            csv(name),
+            csv(counter),
+            u8::from(*sampled)
+        )?;
+        writeln!(
+            out,
+            "{},{}",
+            csv(group.as_deref().unwrap_or_default()),
+            u8::from(summary.condition.simulated)
+        )?;
+    }
+    Ok(())
+}

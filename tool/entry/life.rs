@@ -1,0 +1,103 @@
+//! The start and the end of the process, and its forks.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::capture::{Process, gate};
+use crate::settings::{routes, settings};
+use crate::store::staging::Count;
+use crate::sys::thread::as_guest;
+use crate::sys::{self, fork_local};
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+#[cfg(preload)]
+#[used]
+// SAFETY: the section holds pointers to functions that need no arguments.
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = start;
+
+/// Hooks can run before this does, so it must not be needed for them.
+pub extern "C" fn start() {
+    as_guest(|| {
+        // Read now, before the program can change its environment.
+        routes();
+        if settings().is_none() {
+            return;
+        }
+        std::panic::set_hook(Box::new(report_panic));
+        sys::stderr::remember();
+        watch_forks();
+        // SAFETY: the handler stays loaded. One that `on_exit` gets before `main` runs after all
+        // destructors, which may still call the runtimes; `atexit` would tie it to our own.
+        unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+    });
+}
+
+/// A child runs its fork handlers in the order of their registration. Ours must come before any
+/// that makes a traced call, so this is called before the first library's constructor.
+pub fn watch_forks() {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    if !WATCHING.swap(true, Relaxed) {
+        // SAFETY: the handler stays loaded.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+}
+
+/// The child inherits no staging file and no thread of ours. If it records, it starts its own trace.
+extern "C" fn in_child() {
+    fork_local::abandon_all();
+    gate::reset();
+    crate::sources::gpu::forget_in_child();
+    sys::thread::set_word(0);
+}
+
+extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
+    if let Some(process) = this_process() {
+        as_guest(|| {
+            crate::sources::counters::finish();
+            crate::sources::gpu::finish();
+            crate::sources::kfd::finish();
+            crate::runtime::hip::report_if_unhooked();
+            process.finish();
+        });
+    }
+}
+
+/// The child of a `vfork` sees its parent's.
+fn this_process() -> Option<&'static Process> {
+    Process::started().filter(|process| process.pid == std::process::id())
+}
+
+/// Python's workers end this way, right after their last kernel. Signal handlers do too, so this
+/// only waits, briefly, for the collector.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub extern "C" fn _exit(status: c_int) -> ! {
+    if let Some(process) = this_process() {
+        crate::sources::counters::settle();
+        crate::sources::gpu::flush_without_locks();
+        process.store.status.exited.store(1, Relaxed);
+    }
+    loop {
+        // SAFETY: this is all that the C library's function does.
+        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    }
+}
+
+#[cfg_attr(preload, unsafe(no_mangle))]
+#[allow(non_snake_case, reason = "the C library's name")]
+pub extern "C" fn _Exit(status: c_int) -> ! {
+    _exit(status)
+}
+
+fn report_panic(panic: &std::panic::PanicHookInfo) {
+    static SAID: AtomicBool = AtomicBool::new(false);
+    Process::started().inspect(|process| process.count(Count::InternalErrors, 1));
+    if !SAID.swap(true, Relaxed) {
+        sys::say(&format!(
+            "internal error; the program goes on, but the trace may lack events: {panic}"
+        ));
+    }
+}

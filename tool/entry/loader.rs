@@ -1,0 +1,34 @@
+//! Learns of each library as it is loaded, before any of its code has run.
+//!
+//! The `_init` of every shared library calls `__gmon_start__` if anyone defines it: after relocation,
+//! and before the library's constructors and those of its users. Wrapping `dlopen` instead would
+//! change whose `RUNPATH` it searches, and `LD_AUDIT` would load a second C library.
+
+use crate::settings::settings;
+use crate::sys::elf::{self, Object};
+use crate::sys::thread::as_guest;
+
+/// Passes the return address, which lies in the library, to [`initialising`].
+#[cfg_attr(preload, unsafe(no_mangle))]
+#[unsafe(naked)]
+pub extern "C" fn __gmon_start__() {
+    std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym initialising)
+}
+
+extern "C" fn initialising(caller: usize) {
+    as_guest(|| {
+        super::life::watch_forks();
+        let library = elf::containing(caller).filter(is_foreign)?;
+        if crate::sources::roctx::is_provider(&library) {
+            crate::sources::roctx::hook_library(library);
+        }
+        if crate::runtime::hip::is_runtime(&library) {
+            crate::runtime::hip::hook_library(library, settings()?, true);
+        }
+        Some(())
+    });
+}
+
+pub fn is_foreign(library: &Object) -> bool {
+    !library.contains(initialising as *const () as usize, 0)
+}

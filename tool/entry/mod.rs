@@ -1,0 +1,12 @@
+//! The symbols that the preloaded libraries export, and nothing else.
+
+#[cfg(any(not(preload), preload = "first_tool"))]
+pub mod first_tool;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod life;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod loader;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod register;
+#[cfg(any(not(preload), preload = "sdk_tool"))]
+pub mod sdk_tool;

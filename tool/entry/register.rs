@@ -1,0 +1,100 @@
+//! The handshake in which AMD's builds hand their tables to rocprofiler-register.
+//!
+//! We take its place and pass the call on, so the program's own tools get their tables and we wrap
+//! the outside. Posing as such a tool instead would abort wherever the SDK is not installed.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use crate::settings::{Routes, routes, settings};
+use crate::sources::api::Table;
+use crate::sys::elf;
+use crate::sys::thread::as_guest;
+
+type Handshake =
+    unsafe extern "C-unwind" fn(*const c_char, usize, u32, *const usize, u64, *mut u64) -> c_int;
+
+const NO_TOOLS: c_int = 1;
+
+/// `RTLD_NEXT` misses a library that came with a locally loaded runtime, as under Python.
+fn real_function(name: &str) -> Option<usize> {
+    as_guest(|| {
+        elf::find_map(|one| super::loader::is_foreign(&one).then(|| one.function(name))?)
+    })?
+}
+
+/// How an SDK that starts late has the tables handed to it again.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub extern "C-unwind" fn rocprofiler_register_invoke_all_registrations() -> c_int {
+    let Some(real) = real_function("rocprofiler_register_invoke_all_registrations") else {
+        return NO_TOOLS;
+    };
+    // SAFETY: this is the function's type.
+    let replay = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn() -> c_int>(real) };
+    let _stand_ins = as_guest(crate::runtime::late_tool::StandIns::put_in_place);
+    replay()
+}
+
+/// # Safety
+/// The arguments must be as rocprofiler-register documents them.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
+    name: *const c_char,
+    import: usize,
+    version: u32,
+    tables: *const usize,
+    count: u64,
+    id: *mut u64,
+) -> c_int {
+    let real = real_function("rocprofiler_register_library_api_table");
+    // SAFETY: the name is a string.
+    let is_hsa = !name.is_null() && unsafe { CStr::from_ptr(name) } == c"hsa";
+    // SAFETY: there are `count` tables, and HSA's first is its root.
+    as_guest(|| unsafe {
+        if is_hsa
+            && count > 0
+            && let Some(&root @ 1..) = tables.as_ref()
+        {
+            crate::runtime::hsa::hook_early(root as _, Routes::REGISTER);
+        }
+    });
+    as_guest(crate::sources::counters::before_handshake);
+    let status = real.map_or(NO_TOOLS, |real| {
+        // SAFETY: this is the function's type, and the arguments are the caller's.
+        unsafe {
+            std::mem::transmute::<usize, Handshake>(real)(name, import, version, tables, count, id)
+        }
+    });
+    if is_hsa {
+        as_guest(crate::sources::counters::after_hsa_handshake);
+    }
+    if name.is_null() || tables.is_null() || !routes().intersects(Routes::REGISTER) {
+        return status;
+    }
+    // SAFETY: the name is a string, and says what kind of tables these are.
+    as_guest(|| unsafe {
+        let (settings, tables) = (settings()?, std::slice::from_raw_parts(tables, count as usize));
+        let first = *tables.first().filter(|&&table| table != 0)?;
+        match CStr::from_ptr(name).to_bytes() {
+            b"hsa" => crate::runtime::hsa::hook(first as _, settings, Routes::REGISTER),
+            b"hip" => {
+                crate::runtime::hip::hook_table(first, Table::Hip, settings, Routes::REGISTER)
+            }
+            b"hip_compiler" => crate::runtime::hip::hook_table(
+                first,
+                Table::HipCompiler,
+                settings,
+                Routes::REGISTER,
+            ),
+            b"roctx" => {
+                let control = tables
+                    .get(1)
+                    .filter(|&&table| table != 0)
+                    .map_or(&[][..], |&table| crate::runtime::hip::slots(table));
+                crate::sources::roctx::hook_tables(crate::runtime::hip::slots(first), control);
+            }
+            _ => {}
+        }
+        Some(())
+    });
+    status
+}

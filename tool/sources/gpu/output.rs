@@ -1,0 +1,340 @@
+//! Gives each finished operation a stream, and writes its events when their time has come.
+
+use std::collections::HashMap;
+
+use super::address_map::AddressMap;
+use crate::capture::Process;
+use crate::capture::streams::LazyWriter;
+use crate::format::events::MetricsValues;
+use crate::format::operation::{Entry, Operation, Place, Sink, Stream};
+use crate::format::payload::{Payload, Sequence};
+use crate::format::schema::Class;
+use crate::settings::Options;
+use crate::store::notes::{Note, State};
+use crate::store::order::{Edge, Orderer};
+use crate::store::staging::Count;
+use crate::store::writer::{Priority, Writer};
+use crate::sys::lock;
+use crate::text::demangle;
+
+/// Each costs the readers a descriptor, and times that need more of them are nonsense.
+const MAX_LATE_STREAMS: usize = 64;
+/// Less than any GPU's tick: two times that differ by no more were the same before they were rounded.
+const ROUNDING_NS: u64 = 2;
+
+/// An operation that somebody else has timed. It has no note, so a crash can only count it.
+pub struct Mailed {
+    pub operation: Operation,
+    pub place: Place,
+    /// Nanoseconds of `CLOCK_BOOTTIME`, the end no earlier than the start.
+    pub times: [u64; 2],
+    /// Counter values, in the order of the `dispatch` table.
+    pub metrics: Box<[f64]>,
+}
+
+enum Item {
+    Noted(&'static Note),
+    Mailed(Box<Mailed>),
+    /// Its begin could not be written, and its end has been counted with it.
+    Discarded,
+}
+
+struct Queued {
+    item: Item,
+    place: Place,
+    /// Pairs the end with the begin.
+    op: u8,
+}
+
+struct Ordered {
+    order: Orderer<Queued>,
+    file: File,
+    /// No work of its queue that still runs has started before this. What is later has to wait for
+    /// that work, or each kernel that outlasts its successors would need a late stream.
+    not_before: u64,
+    /// The end of the operation that was added last.
+    last_end: u64,
+}
+
+struct File {
+    writer: LazyWriter,
+    next_op: u8,
+}
+
+impl Ordered {
+    fn new(stream: Stream) -> Self {
+        let file = File { writer: LazyWriter::new(stream.name(), Class::Gpu), next_op: 0 };
+        Self { order: Orderer::after(0), file, not_before: u64::MAX, last_end: 0 }
+    }
+
+    fn release(&mut self, until: u64, events: &mut Events) {
+        self.order.release(
+            until,
+            #[inline(always)]
+            |edge, time, queued| events.write(&mut self.file, edge, time, queued),
+        );
+    }
+
+    /// Hands the item back if later events have been written already.
+    #[inline(always)]
+    fn push(&mut self, [mut start, mut end]: [u64; 2], queued: Queued) -> Option<Queued> {
+        if self.last_end.wrapping_sub(start) <= ROUNDING_NS {
+            (start, end) = (self.last_end, end.max(self.last_end));
+        }
+        if !self.order.accepts(start) {
+            return Some(queued);
+        }
+        self.last_end = end;
+        self.order.push(start, end, queued);
+        None
+    }
+}
+
+pub struct Output {
+    /// By stream and queue.
+    queues: AddressMap<Ordered>,
+    /// For what is too late for its queue's stream, and the streams of queues that are gone.
+    shared: HashMap<Stream, Vec<Ordered>>,
+    events: Events,
+    active: bool,
+}
+
+impl Output {
+    pub fn new(process: &'static Process) -> Self {
+        let lane_labels = !process.settings.options.intersects(Options::NO_LANE_LABELS);
+        let events = Events { process, lane_labels, names: HashMap::new() };
+        Self { queues: AddressMap::default(), shared: HashMap::new(), events, active: false }
+    }
+
+    /// No work of that place which still runs has started before `not_before`.
+    pub fn add_notes(&mut self, place: Place, notes: &[&'static Note], not_before: u64) {
+        let mut rest = notes;
+        while let Some(stream) = rest.first().map(|note| note.stream()) {
+            let length = rest.iter().position(|note| note.stream() != stream);
+            let (run, after) = rest.split_at(length.unwrap_or(rest.len()));
+            self.add(stream, place, run.iter().map(|&note| (note.times(), Item::Noted(note))));
+            rest = after;
+        }
+        for stream in Stream::ALL {
+            if let Some(ordered) = self.queues.get_mut(&key(stream, place.queue)) {
+                ordered.not_before = not_before;
+            }
+        }
+    }
+
+    pub fn add_mailed(&mut self, mailed: Mailed) {
+        let (stream, place, times) = (mailed.operation.stream, mailed.place, mailed.times);
+        self.add(stream, place, [(times, Item::Mailed(Box::new(mailed)))].into_iter());
+    }
+
+    #[inline(always)]
+    fn add(&mut self, stream: Stream, place: Place, items: impl Iterator<Item = ([u64; 2], Item)>) {
+        self.active = true;
+        let mut items = items.peekable();
+        let Some(&([first_start, _], _)) = items.peek() else { return };
+        let shared = self.shared.entry(stream).or_default();
+        let own = self.queues.entry(key(stream, place.queue)).or_insert_with(|| {
+            let reusable = shared
+                .iter()
+                .position(|one| one.order.is_empty() && one.order.accepts(first_start));
+            reusable.map_or_else(|| Ordered::new(stream), |index| shared.swap_remove(index))
+        });
+        for (times, item) in items {
+            if let Some(late) = own.push(times, Queued { item, place, op: 0 }) {
+                add_late(shared, stream, times, late, &mut self.events);
+            }
+        }
+        if own.order.is_full() {
+            own.release(0, &mut self.events);
+        }
+    }
+
+    /// Writes the events up to `until` that no running work can come before; with `all`, every one.
+    pub fn release(&mut self, until: u64, all: bool) {
+        let earliest = self.queues.values().map(|one| one.not_before).min().unwrap_or(u64::MAX);
+        let own = self.queues.values_mut().map(|one| (one.not_before, one));
+        for (not_before, stream) in
+            own.chain(self.shared.values_mut().flatten().map(|one| (earliest, one)))
+        {
+            if !stream.order.is_empty() {
+                self.active = true;
+                stream
+                    .release(if all { u64::MAX } else { until.min(not_before) }, &mut self.events);
+            }
+        }
+    }
+
+    /// Frees a destroyed queue's streams for later queues.
+    pub fn retire(&mut self, queue: u32) {
+        for stream in Stream::ALL {
+            if let Some(mut ordered) = self.queues.remove(&key(stream, queue)) {
+                ordered.release(u64::MAX, &mut self.events);
+                ordered.not_before = u64::MAX;
+                self.shared.entry(stream).or_default().push(ordered);
+            }
+        }
+    }
+
+    /// Whether anything was added or was waiting, since the last time this was asked.
+    pub fn take_activity(&mut self) -> bool {
+        std::mem::take(&mut self.active)
+    }
+}
+
+#[cold]
+fn add_late(
+    late: &mut Vec<Ordered>,
+    stream: Stream,
+    [start, end]: [u64; 2],
+    mut queued: Queued,
+    events: &mut Events,
+) {
+    events.process.count(Count::LateOperations, 1);
+    events.process.count(Count::OverlappingOperations, 1);
+    let index = late.iter().position(|one| one.order.accepts(start)).unwrap_or(late.len());
+    if index == late.len() && index < MAX_LATE_STREAMS {
+        late.push(Ordered::new(stream));
+    }
+    let Some(target) = late.get_mut(index) else {
+        events.process.count(Count::Lost, 2);
+        return events.drop_item(&mut queued.item);
+    };
+    target.order.push(start, end, queued);
+    if target.order.is_full() {
+        target.release(0, events);
+    }
+}
+
+fn key(stream: Stream, queue: u32) -> u64 {
+    (stream as u64) << 32 | u64::from(queue)
+}
+
+struct Events {
+    process: &'static Process,
+    lane_labels: bool,
+    /// The readable names of labels that the metadata does not declare.
+    names: HashMap<u32, Vec<u8>>,
+}
+
+/// Writes to a stream, and keeps a note in step with it.
+struct Commit<'a> {
+    writer: &'a mut Writer,
+    priority: Priority,
+    /// With its state during the commit, and its `op`.
+    note: Option<(&'a Note, State, u8)>,
+}
+
+impl Sink for Commit<'_> {
+    #[inline(always)]
+    fn put(&mut self, times: [u64; 2], count: u64, events: &impl Payload) -> bool {
+        let written = self.writer.append_group(times, count, events, self.priority, |slot| {
+            if let Some((note, state, op)) = self.note {
+                note.set_destination(slot.number(), op);
+                note.set(state);
+            }
+        });
+        if let Some((note, state, _)) = self.note.filter(|_| written) {
+            note.set(state.after(true));
+        }
+        written
+    }
+}
+
+impl Events {
+    #[inline(always)]
+    fn write(&mut self, file: &mut File, edge: Edge, time: u64, queued: &mut Queued) {
+        match (&queued.item, edge) {
+            (&Item::Noted(note), Edge::Whole { end }) => self.begin(
+                file,
+                (time, Some(end)),
+                queued,
+                note.operation(),
+                Some((note, State::Writing)),
+            ),
+            _ => self.write_in_steps(file, edge, time, queued),
+        }
+    }
+
+    #[inline(never)]
+    fn write_in_steps(&mut self, file: &mut File, edge: Edge, time: u64, queued: &mut Queued) {
+        if edge == (Edge::Begin { overlaps: true }) {
+            self.process.count(Count::OverlappingOperations, 1);
+        }
+        let (operation, note) = match &queued.item {
+            Item::Noted(note) => (note.operation(), Some((*note, State::Beginning))),
+            Item::Mailed(mailed) => (mailed.operation, None),
+            Item::Discarded => return,
+        };
+        if edge != Edge::End {
+            self.begin(file, (time, None), queued, operation, note);
+        }
+        match edge {
+            Edge::Whole { end } => self.end(file, end, queued, operation),
+            Edge::End => self.end(file, time, queued, operation),
+            Edge::Begin { .. } => {}
+        }
+    }
+
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        file: &mut File,
+        (start, end): (u64, Option<u64>),
+        queued: &mut Queued,
+        operation: Operation,
+        note: Option<(&Note, State)>,
+    ) {
+        let (process, lane_labels, op) =
+            (self.process, self.lane_labels, file.next_op.wrapping_add(1));
+        (file.next_op, queued.op) = (op, op);
+        let Some(writer) =
+            file.writer.open(process, [process.pid, queued.place.agent, queued.place.queue])
+        else {
+            process.count(Count::Lost, 2);
+            return self.drop_item(&mut queued.item);
+        };
+        let name = if operation.needs_name() { self.name(operation.label) } else { &[] };
+        let note = note.map(|(note, state)| (note, state, op));
+        let commit = &mut Commit { writer, priority: Priority::Normal, note };
+        if !operation.begin(Entry { start, end, op, lane_labels, name }, commit) {
+            commit.writer.discard(1);
+            self.drop_item(&mut queued.item);
+        }
+    }
+
+    fn end(&mut self, file: &mut File, time: u64, queued: &mut Queued, operation: Operation) {
+        let (process, priority) = (self.process, Priority::Closing);
+        // It has taken the begin, unless that was discarded.
+        let owner = [process.pid, queued.place.agent, queued.place.queue];
+        let Some(writer) = file.writer.writer.as_mut() else { return };
+        writer.set_owner(owner);
+        let note = match &queued.item {
+            Item::Noted(note) => Some((*note, State::Ending, queued.op)),
+            Item::Mailed(mailed) if !mailed.metrics.is_empty() => {
+                let (count, metrics) = (mailed.metrics.len() as u16, Sequence(&mailed.metrics));
+                let _correlation_id = operation.correlation_id;
+                writer.write(time, &MetricsValues { _correlation_id, count, metrics }, priority);
+                None
+            }
+            Item::Mailed(_) => None,
+            Item::Discarded => return,
+        };
+        operation.end(time, queued.op, &mut Commit { writer, priority, note });
+        self.drop_item(&mut queued.item);
+    }
+
+    /// Says that nothing more of it will be written.
+    fn drop_item(&self, item: &mut Item) {
+        match std::mem::replace(item, Item::Discarded) {
+            Item::Noted(note) => note.set(State::Free),
+            Item::Mailed(_) => self.process.count(Count::Held, -2),
+            Item::Discarded => {}
+        }
+    }
+
+    #[cold]
+    fn name(&mut self, label: u32) -> &[u8] {
+        let symbol = || lock(&self.process.names).symbol(label).unwrap_or_default();
+        self.names.entry(label).or_insert_with(|| demangle(&symbol()))
+    }
+}

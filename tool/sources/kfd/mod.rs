@@ -1,0 +1,144 @@
+//! The kernel driver: its requests, which all pass through the C library's `ioctl`, and its events.
+
+mod events;
+mod smi;
+mod waits;
+
+use std::ffi::c_int;
+use std::fs;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+pub use self::smi::finish;
+use crate::capture::streams::Api;
+use crate::capture::{Thread, gate};
+use crate::format::ioctls::{Request, Side};
+use crate::format::payload::{Out, Payload};
+use crate::settings::{Domains, settings};
+use crate::sources::api::call;
+use crate::sources::counters;
+use crate::sys::thread::{Errno, as_guest};
+use crate::sys::{elf, memory};
+
+const ACQUIRE_VM: u8 = 0x15;
+
+/// # Safety
+/// As for the C library's function. That one is variadic, which stable Rust cannot define; on
+/// x86-64 the third argument arrives in the same register either way.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub unsafe extern "C-unwind" fn ioctl(descriptor: c_int, request: u64, argument: usize) -> c_int {
+    // SAFETY: the arguments are the caller's.
+    let call = || unsafe { traced(descriptor, request, argument) };
+    let result = call();
+    if result != 0 || request as u32 != waits::WAIT_EVENTS || !counters::is_running() {
+        return result;
+    }
+    // SAFETY: a request of this size has just succeeded with this structure; its pointer is
+    // followed only if the driver has followed it.
+    let is_stale = || unsafe {
+        let wait = (argument as *const waits::Wait).read_unaligned();
+        wait.may_spin() && is_kfd(descriptor) && wait.is_stale()
+    };
+    if as_guest(is_stale) == Some(true) { call() } else { result }
+}
+
+/// # Safety
+/// As for [`ioctl`].
+unsafe fn traced(descriptor: c_int, request: u64, argument: usize) -> c_int {
+    // SAFETY: the arguments are the caller's.
+    let forward = || unsafe { next_ioctl()(descriptor, request, argument) };
+    let (number, size) = (request as u8, (request >> 16) as usize & 0x3fff);
+    let wanted = || {
+        settings().is_some_and(|settings| settings.domains.intersects(Domains::KFD))
+            && is_kfd(descriptor)
+    };
+    if (request >> 8) as u8 != b'K' || as_guest(wanted) != Some(true) {
+        return forward();
+    }
+    let Some(thread) = Thread::current() else { return forward() };
+    // SAFETY: the caller keeps its structure in place during its call.
+    let structure = unsafe { memory::bytes(argument, size) }.map_or(0, <[u8]>::len);
+    let (cid, known) = Request::find(number);
+    let members = |side| Members { request: known, side, address: argument, readable: structure };
+    let selected = || thread.process.settings.selects(&known.function());
+    let result = if gate::is_open() && as_guest(selected) == Some(true) {
+        let results = |result: &c_int| {
+            (*result, (if *result < 0 { Errno::save().0 } else { 0 }, members(Side::End)))
+        };
+        call::record(
+            thread,
+            (Api::Kfd, cid),
+            (request & 0xffff_ffff, members(Side::Begin)),
+            forward,
+            results,
+        )
+    } else {
+        forward()
+    };
+    // From here on the process has a GPU whose events it may follow.
+    if number == ACQUIRE_VM && result == 0 && structure >= 8 {
+        // SAFETY: the GPU's id is the second word of the structure, which was probed.
+        let gpu_id = unsafe { (argument as *const u32).add(1).read_unaligned() };
+        as_guest(|| smi::follow(thread.process, descriptor, gpu_id));
+    }
+    result
+}
+
+fn next_ioctl() -> unsafe extern "C-unwind" fn(c_int, u64, ...) -> c_int {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    if NEXT.load(Relaxed) == 0 {
+        let errno = Errno::save();
+        NEXT.store(elf::next_definition(c"ioctl"), Relaxed);
+        errno.restore();
+    }
+    // SAFETY: the C library defines it, with this type.
+    unsafe { std::mem::transmute(NEXT.load(Relaxed)) }
+}
+
+/// Consoles use the request type `K` too. The virtual GPU's device is a memory file.
+fn is_kfd(descriptor: c_int) -> bool {
+    static KNOWN_INODE: AtomicU64 = AtomicU64::new(0);
+    let Some((device, inode, special)) = crate::sys::fs::identify(descriptor) else { return false };
+    let identity = inode ^ device.rotate_left(40);
+    if KNOWN_INODE.load(Relaxed) == identity {
+        return true;
+    }
+    let is_real = special != 0 && crate::sys::fs::device_number(c"/dev/kfd") == Some(special);
+    let link = || fs::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default();
+    let found = is_real || link().as_os_str().as_encoded_bytes().starts_with(VIRTUAL_DEVICE);
+    if found {
+        KNOWN_INODE.store(identity, Relaxed);
+    }
+    found
+}
+
+const VIRTUAL_DEVICE: &[u8] = b"/memfd:virtual-gpu ";
+
+/// The members of a request's structure. Those beyond what the caller passed are 0.
+struct Members {
+    request: &'static Request,
+    side: Side,
+    address: usize,
+    readable: usize,
+}
+
+impl Payload for Members {
+    fn size(&self) -> usize {
+        self.request.members(self.side).map(|member| member.size).sum()
+    }
+
+    fn put(&self, out: &mut Out) {
+        for member in self.request.members(self.side) {
+            if member.offset + member.size <= self.readable {
+                // SAFETY: that part of the structure was probed.
+                out.bytes(unsafe {
+                    std::slice::from_raw_parts(
+                        (self.address + member.offset) as *const u8,
+                        member.size,
+                    )
+                });
+            } else {
+                out.bytes(&[0; 8][..member.size]);
+            }
+        }
+    }
+}

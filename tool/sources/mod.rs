@@ -1,0 +1,7 @@
+//! The sources of records.
+
+pub mod api;
+pub mod counters;
+pub mod gpu;
+pub mod kfd;
+pub mod roctx;
