@@ -155,7 +155,14 @@ impl Launch {
                     is_last && !self.options.quiet,
                 );
                 if is_last {
-                    summary::print(&session.shown, &self.options, &self.program, status);
+                    summary::print(
+                        &session.shown,
+                        self.options.quiet,
+                        status,
+                        |processes, is_empty| {
+                            explain::gaps(processes, &self.options, &self.program, is_empty)
+                        },
+                    );
                 }
                 let plan = self.plan.clone().filter(|_| writes_files)?;
                 Some(Finished { plan, trace: session.shown.clone() })

@@ -8,7 +8,6 @@ use std::process::ExitStatus;
 
 use rocprof_rs::text::printable;
 
-use super::{Options, explain};
 use crate::folder::claim as folder;
 use crate::folder::recovery;
 use crate::trace::{Class, Ending, GpuTotals, Process, Trace};
@@ -21,7 +20,13 @@ const LISTED: usize = 5;
 /// Readers open every stream file at once, and 1024 descriptors are the usual limit.
 const MANY_FILES: usize = 1000;
 
-pub fn print(folder: &Path, options: &Options, program: &Path, status: ExitStatus) {
+/// `gaps` says why something that was asked for is missing. It is told whether the trace is empty.
+pub fn print(
+    folder: &Path,
+    quiet: bool,
+    status: ExitStatus,
+    gaps: impl FnOnce(&[Process], bool) -> Vec<String>,
+) {
     let opened = Trace::open_without_calls(folder)
         .and_then(|trace| if has_abrupt_ending(&trace) { Trace::open(folder) } else { Ok(trace) });
     let trace = match opened {
@@ -30,7 +35,7 @@ pub fn print(folder: &Path, options: &Options, program: &Path, status: ExitStatu
     };
     let processes = trace.processes();
     let lost: u64 = processes.iter().map(|process| process.lost).sum();
-    if options.quiet {
+    if quiet {
         if lost > 0 {
             tell(&format!(
                 "{} lost; see: rocprof-rs check {}",
@@ -49,7 +54,7 @@ pub fn print(folder: &Path, options: &Options, program: &Path, status: ExitStatu
     }
     lines.extend(longest(&work));
     lines.extend(post_mortem(&trace, status));
-    let gaps = explain::gaps(processes, options, program, kinds.is_empty());
+    let gaps = gaps(processes, kinds.is_empty());
     lines.extend(gaps.into_iter().chain(remarks(&trace)).map(|remark| format!("Note: {remark}")));
     lines.push(format!("View: babeltrace2 {0}   or: rocprof-rs stats {0}", quoted(folder)));
 
