@@ -1,7 +1,9 @@
 //! Reads `metadata/*.api`. The files' first lines give the format.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs;
+
+use crate::apis::{ApiId, GroupId};
 
 pub type Members = Vec<(String, String)>;
 
@@ -16,9 +18,20 @@ pub struct Function {
     pub name: String,
     /// Counts the functions of its API.
     pub cid: usize,
-    pub is_hip: bool,
+    pub api: ApiId,
     pub arguments: Members,
-    keys: HashMap<String, String>,
+    keys: BTreeMap<String, String>,
+}
+
+/// What a function does that its wrapper must act on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It dispatches a kernel.
+    Launch,
+    /// It begins or ends the capture of a stream into a graph.
+    Capture { begins: bool },
+    /// It is how a program rings a queue's doorbell.
+    Doorbell,
 }
 
 impl Function {
@@ -40,34 +53,35 @@ impl Function {
         self.get("queues") == Some("1")
     }
 
-    /// Whether it dispatches a kernel. A graph need not have one.
-    pub fn launches(&self) -> bool {
-        self.queues() && self.name.contains("Launch") && !self.name.contains("Graph")
+    pub fn role(&self) -> Option<Role> {
+        Some(match self.get("role")? {
+            "launch" => Role::Launch,
+            "begin_capture" => Role::Capture { begins: true },
+            "end_capture" => Role::Capture { begins: false },
+            "doorbell" => Role::Doorbell,
+            other => panic!("{} has the unknown role {other}", self.name),
+        })
     }
 
-    /// True if it begins the capture of a stream into a graph, and false if it ends one.
-    pub fn begins_capture(&self) -> Option<bool> {
-        let begins = self.name.starts_with("hipStreamBeginCapture");
-        (begins || self.name.starts_with("hipStreamEndCapture")).then_some(begins)
-    }
-
-    /// Whether it is how a program rings a queue's doorbell.
-    pub fn rings(&self) -> bool {
-        self.name.starts_with("hsa_signal_store_")
+    pub fn group(&self) -> GroupId {
+        let table = self.get("table").unwrap_or_default();
+        let found = self.api.groups().find(|group| group.row().table == table);
+        found.unwrap_or_else(|| panic!("{} is in `{table}`, which tool/apis.rs lacks", self.name))
     }
 }
 
 impl Description {
     pub fn read() -> Self {
         let mut description = Self::default();
-        for (file, is_hip) in [("metadata/hip.api", true), ("metadata/hsa.api", false)] {
-            let text = fs::read_to_string(file)
+        for api in ApiId::all() {
+            let file = format!("metadata/{}.api", api.row().name);
+            let text = fs::read_to_string(&file)
                 .unwrap_or_else(|error| panic!("cannot read {file}: {error}"));
             let first = description.functions.len();
             for line in text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()) {
                 let cid = description.functions.len() - first;
                 description
-                    .add(line, is_hip, cid)
+                    .add(line, api, cid)
                     .unwrap_or_else(|| panic!("{file} has a malformed line: {line}"));
             }
         }
@@ -79,7 +93,7 @@ impl Description {
         &found.unwrap_or_else(|| panic!("the structure {name} is not described")).1
     }
 
-    fn add(&mut self, line: &str, is_hip: bool, cid: usize) -> Option<()> {
+    fn add(&mut self, line: &str, api: ApiId, cid: usize) -> Option<()> {
         let mut words = line.split(' ');
         let (kind, name) = (words.next()?, words.next()?.to_owned());
         match kind {
@@ -99,7 +113,7 @@ impl Description {
                 self.functions.push(Function {
                     name,
                     cid,
-                    is_hip,
+                    api,
                     keys,
                     arguments: pairs(words, ':')?,
                 });

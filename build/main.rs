@@ -1,5 +1,8 @@
-//! Build script: generates the API's wrappers and events, and builds the libraries that the command embeds.
+//! Build script: generates the APIs' wrappers and events, and builds the libraries that the command embeds.
 
+#[allow(dead_code, reason = "the generator needs only a part of the table")]
+#[path = "../tool/apis.rs"]
+mod apis;
 mod description;
 mod libraries;
 mod schema;

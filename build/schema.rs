@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::description::{Description, Function};
+use crate::description::{Description, Function, Role};
 
 pub fn generate(description: &Description) -> String {
     let mut code = String::from("pub static ENUMERATIONS: &[Enumeration] = &[\n");
@@ -11,10 +11,9 @@ pub fn generate(description: &Description) -> String {
     }
     code += "];\n\npub static FUNCTIONS: &[Function] = &[\n";
     for function in &description.functions {
-        let Function { name, cid, is_hip, .. } = function;
-        let api = u8::from(!is_hip);
-        let correlation =
-            (function.queues() || function.rings()).then_some(("correlation_id", "u64"));
+        let Function { name, cid, api, .. } = function;
+        let correlation = (function.queues() || function.role() == Some(Role::Doorbell))
+            .then_some(("correlation_id", "u64"));
         let arguments =
             function.arguments.iter().map(|(name, kind)| (name.as_str(), kind.as_str()));
         let begin = fields(description, correlation.into_iter().chain(arguments));
@@ -22,7 +21,7 @@ pub fn generate(description: &Description) -> String {
             fields(description, [("retval", function.returns())].into_iter().chain(function.out()));
         let _ = writeln!(
             code,
-            "    Function {{ api: ApiId({api}), cid: {cid}, name: {name:?}, begin: &[{begin}], end: &[{end}] }},"
+            "    Function {{ api: {api:?}, cid: {cid}, name: {name:?}, begin: &[{begin}], end: &[{end}] }},"
         );
     }
     code + "];\n"

@@ -1,8 +1,8 @@
-//! Generates the wrappers and the list of hooks, for `tool/api/mod.rs`.
+//! Generates the wrappers and the list of hooks, for `tool/sources/api/mod.rs`.
 
 use std::fmt::Write;
 
-use crate::description::{Description, Function, Members};
+use crate::description::{Description, Function, Members, Role};
 
 pub fn generate(description: &Description) -> String {
     let mut code: String =
@@ -21,27 +21,15 @@ pub fn generate(description: &Description) -> String {
                 .map_or("None".into(), |slot| format!("Some({slot})"));
             let _ = writeln!(
                 hooks,
-                "    Hook {{ name: {name:?}, table: Table::{}, slot: {slot}, symbol: {symbol:?}, queues: {}, captures: {}, \
+                "    Hook {{ name: {name:?}, group: {:?}, slot: {slot}, symbol: {symbol:?}, queues: {}, captures: {}, \
                  wrapper: {module}::wrapper as *const (), original: &{module}::ORIGINAL }},",
-                table(function),
+                function.group(),
                 function.queues(),
-                function.begins_capture().is_some(),
+                matches!(function.role(), Some(Role::Capture { .. })),
             );
         }
     }
     code + "\npub static HOOKS: &[Hook] = &[\n" + &hooks + "];\n"
-}
-
-fn table(function: &Function) -> &'static str {
-    match function.get("table") {
-        Some("hip") => "Hip",
-        Some("hip_compiler") => "HipCompiler",
-        Some("core") => "Core",
-        Some("amd") => "Amd",
-        Some("finalizer") => "Finalizer",
-        Some("image") => "Image",
-        other => panic!("{} is in the unknown table {other:?}", function.name),
-    }
 }
 
 fn rust_type(kind: &str) -> String {
@@ -82,17 +70,17 @@ fn structure(name: &str, members: &Members) -> String {
 }
 
 fn wrapper(module: &str, function: &Function) -> String {
-    let id = format!("(Api::{}, {})", if function.is_hip { "Hip" } else { "Hsa" }, function.cid);
-    let enter = if function.launches() {
-        format!("launching({id})")
-    } else if let Some(begins) = function.begins_capture() {
-        format!("capturing({id}, ({:?}, {begins}))", function.name)
-    } else if function.queues() {
-        format!("queuing({id}, ({}, {}))", direction(function), bytes(function))
-    } else if function.rings() {
-        format!("doorbell({id}, c_signal)")
-    } else {
-        format!("plain({id})")
+    let id = format!("({:?}, {})", function.api, function.cid);
+    let enter = match function.role() {
+        Some(Role::Launch) => format!("launching({id})"),
+        Some(Role::Capture { begins }) => {
+            format!("capturing({id}, ({:?}, {begins}))", function.name)
+        }
+        Some(Role::Doorbell) => format!("doorbell({id}, c_signal)"),
+        None if function.queues() => {
+            format!("queuing({id}, ({}, {}))", direction(function), bytes(function))
+        }
+        None => format!("plain({id})"),
     };
     let argument = |(name, kind): &(String, String)| match kind.as_str() {
         "str" => format!("call::string(c_{name})"),
@@ -116,7 +104,7 @@ fn direction(function: &Function) -> String {
         Some("HtoD") => "Transfer::HostToDevice".into(),
         Some("DtoH") => "Transfer::DeviceToHost".into(),
         Some("DtoD") => "Transfer::DeviceToDevice".into(),
-        Some(argument) => format!("call::direction(c_{argument})"),
+        Some(argument) => format!("Transfer::of_memcpy_kind(c_{argument})"),
     }
 }
 

@@ -80,7 +80,8 @@ pub enum Reach {
     HipTables,
     /// The table that HSA hands to its tools.
     HsaTables,
-    /// The symbols of the library that defines all of these functions.
+    /// The symbols of the library that defines all of these functions. A file's name would not do,
+    /// since Python wheels rename their libraries.
     Symbols(&'static [&'static str]),
 }
 

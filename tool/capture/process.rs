@@ -141,7 +141,7 @@ impl Process {
         let Some(mut facts) = sys::lock_soon(&self.facts) else {
             return self.count(Count::Lost, 1);
         };
-        match facts.open(self, [self.pid, 0, 0]) {
+        match facts.open(&self.store, [self.pid, 0, 0]) {
             Some(writer) => drop(writer.write(sys::boot_time(), event, Priority::Normal)),
             None => self.count(Count::Lost, 1),
         }

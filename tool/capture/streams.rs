@@ -7,36 +7,43 @@ use std::borrow::Cow;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Process;
+use crate::apis::{APIS, ApiId};
 use crate::format::packet::Owner;
 use crate::format::schema::Class;
+use crate::store::Store;
 use crate::store::ledger::Word;
 use crate::store::writer::Writer;
 use crate::sys::boot_time;
 
-/// The private streams of one API that every process gets, and the further ones of a whole trace.
+/// The private streams of one kind that every process gets, and the further ones of a whole trace.
 const PRIVATE_PER_PROCESS: usize = 4;
 const PRIVATE_PER_TRACE: u64 = 256;
 const SHARED_PER_PROCESS: usize = 4;
 
-/// The stream classes that hold calls.
+/// One of the streams that a thread writes itself: an API's, the driver's or ROCTx's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Api {
-    Hip,
-    Hsa,
-    Kfd,
-    Roctx,
-}
+pub struct StreamKind(u8);
 
-pub const APIS: usize = 4;
+impl StreamKind {
+    pub const KFD: Self = Self(APIS.len() as u8);
+    pub const ROCTX: Self = Self(Self::KFD.0 + 1);
+    pub const COUNT: usize = Self::ROCTX.index() + 1;
 
-impl Api {
+    #[inline(always)]
+    pub const fn of(api: ApiId) -> Self {
+        Self(api.0)
+    }
+
+    #[inline(always)]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
     fn new_stream(self, tid: u32) -> LazyWriter {
         match self {
-            Self::Hip => LazyWriter::new("hip_api", Class::Api(crate::apis::ApiId::HIP)),
-            Self::Hsa => LazyWriter::new("hsa_api", Class::Api(crate::apis::ApiId::HSA)),
-            Self::Kfd => LazyWriter::new(format!("kfd_api_{tid}"), Class::Kfd),
-            Self::Roctx => LazyWriter::new("roctx", Class::Roctx),
+            Self::KFD => LazyWriter::new(format!("kfd_api_{tid}"), Class::Kfd),
+            Self::ROCTX => LazyWriter::new("roctx", Class::Roctx),
+            Self(api) => LazyWriter::new(ApiId(api).stream_name(), Class::Api(ApiId(api))),
         }
     }
 }
@@ -57,9 +64,9 @@ impl LazyWriter {
 
     /// The writer, set to `owner`. If there is none, the caller counts its event as lost.
     #[inline(always)]
-    pub fn open(&mut self, process: &Process, owner: Owner) -> Option<&mut Writer> {
+    pub fn open(&mut self, store: &Store, owner: Owner) -> Option<&mut Writer> {
         if self.writer.is_none() {
-            self.try_to_start(process, owner);
+            self.try_to_start(store, owner);
         }
         let writer = self.writer.as_mut()?;
         writer.set_owner(owner);
@@ -67,17 +74,13 @@ impl LazyWriter {
     }
 
     #[cold]
-    fn try_to_start(&mut self, process: &Process, owner: Owner) {
+    fn try_to_start(&mut self, store: &Store, owner: Owner) {
         const RETRY_NS: u64 = 50_000_000;
         if boot_time() >= self.retry_at {
-            match process.store.writer(&self.name, self.class, owner) {
+            match store.writer(&self.name, self.class, owner) {
                 Ok(writer) => self.writer = Some(writer),
                 Err(error) => {
-                    process
-                        .store
-                        .status
-                        .error
-                        .store(error.raw_os_error().unwrap_or(libc::ENOENT), Relaxed);
+                    store.status.error.store(error.raw_os_error().unwrap_or(libc::ENOENT), Relaxed);
                     self.retry_at = boot_time() + RETRY_NS;
                 }
             }
@@ -87,7 +90,7 @@ impl LazyWriter {
 
 pub type SharedStream = &'static Mutex<Option<LazyWriter>>;
 
-/// A thread's stream for one API: its own, or one that it shares.
+/// A thread's stream of one kind: its own, or one that it shares.
 pub struct CallStream {
     pub own: LazyWriter,
     pub shared: Option<SharedStream>,
@@ -95,22 +98,33 @@ pub struct CallStream {
 }
 
 impl CallStream {
-    pub fn new(api: Api) -> Self {
-        Self { own: api.new_stream(0), shared: None, chosen: false }
+    /// One of each kind.
+    pub fn all() -> [Self; StreamKind::COUNT] {
+        std::array::from_fn(|kind| Self {
+            own: StreamKind(kind as u8).new_stream(0),
+            shared: None,
+            chosen: false,
+        })
     }
 
     /// Decides, at the first event, between a private and a shared stream.
-    pub fn choose(&mut self, process: &'static Process, api: Api, tid: u32) {
+    pub fn choose(
+        &mut self,
+        store: &Store,
+        calls: &'static CallStreams,
+        kind: StreamKind,
+        tid: u32,
+    ) {
         if std::mem::replace(&mut self.chosen, true) {
             return;
         }
-        let number = process.calls.users[api as usize].fetch_add(1, Relaxed);
-        let taken = || process.store.ledger()?.lock()?.add(Word::PrivateLanes, 1);
+        let number = calls.users[kind.index()].fetch_add(1, Relaxed);
+        let taken = || store.ledger()?.lock()?.add(Word::PrivateLanes, 1);
         if number < PRIVATE_PER_PROCESS || taken().is_ok_and(|taken| taken < PRIVATE_PER_TRACE) {
-            self.own = api.new_stream(tid);
+            self.own = kind.new_stream(tid);
         } else {
-            let shared = &process.calls.shared[api as usize][number % SHARED_PER_PROCESS];
-            crate::sys::lock(shared).get_or_insert_with(|| api.new_stream(tid));
+            let shared = &calls.shared[kind.index()][number % SHARED_PER_PROCESS];
+            crate::sys::lock(shared).get_or_insert_with(|| kind.new_stream(tid));
             self.shared = Some(shared);
         }
     }
@@ -119,6 +133,6 @@ impl CallStream {
 /// A process's shared streams.
 #[derive(Default)]
 pub struct CallStreams {
-    users: [AtomicUsize; APIS],
-    shared: [[Mutex<Option<LazyWriter>>; SHARED_PER_PROCESS]; APIS],
+    users: [AtomicUsize; StreamKind::COUNT],
+    shared: [[Mutex<Option<LazyWriter>>; SHARED_PER_PROCESS]; StreamKind::COUNT],
 }

@@ -8,7 +8,8 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use super::Process;
 use super::clock::Clock;
 use super::origin::Origin;
-use super::streams::{APIS, Api, CallStream, LazyWriter};
+use super::streams::{CallStream, LazyWriter, StreamKind};
+use crate::apis::{APIS, ApiId};
 use crate::format::payload::Payload;
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
@@ -29,7 +30,7 @@ pub struct OpenRange {
 
 struct Recorder {
     clock: Clock,
-    streams: [CallStream; APIS],
+    streams: [CallStream; StreamKind::COUNT],
 }
 
 /// Never freed: when a thread ends, the next new one takes its place, with its streams.
@@ -39,8 +40,8 @@ pub struct Thread {
     recorder: RefCell<Recorder>,
     tid: Cell<u32>,
     ids: Cell<(u64, u64)>,
-    /// Set inside a HIP call and a ROCTx call: what these libraries call of themselves is not recorded.
-    pub in_hip: Cell<bool>,
+    /// Set inside a call of an API, or of ROCTx, whose calls of itself are not recorded.
+    in_api: [Cell<bool>; APIS.len()],
     pub in_roctx: Cell<bool>,
     /// Set inside a call that can queue GPU work.
     pub origin: Cell<Option<Origin>>,
@@ -104,7 +105,7 @@ impl Thread {
         sys::thread::set_word(0);
         as_guest(|| {
             thread.ranges.borrow_mut().clear();
-            thread.in_hip.set(false);
+            thread.in_api.iter().for_each(|flag| flag.set(false));
             thread.in_roctx.set(false);
             thread.origin.set(None);
             thread.reserved_id.set(0);
@@ -115,13 +116,13 @@ impl Thread {
     }
 
     fn new(process: &'static Process) -> Self {
-        let streams = [Api::Hip, Api::Hsa, Api::Kfd, Api::Roctx].map(CallStream::new);
+        let streams = CallStream::all();
         Self {
             process,
             recorder: RefCell::new(Recorder { clock: Clock::default(), streams }),
             tid: Cell::new(0),
             ids: Cell::default(),
-            in_hip: Cell::new(false),
+            in_api: [const { Cell::new(false) }; _],
             in_roctx: Cell::new(false),
             origin: Cell::new(None),
             reserved_id: Cell::new(0),
@@ -134,6 +135,11 @@ impl Thread {
     #[inline(always)]
     pub fn tid(&self) -> u32 {
         self.tid.get()
+    }
+
+    #[inline(always)]
+    pub fn inside(&self, api: ApiId) -> &Cell<bool> {
+        &self.in_api[usize::from(api.0)]
     }
 
     fn owner(&self) -> [u32; 3] {
@@ -177,17 +183,44 @@ impl Thread {
     /// For work that the thread submits now.
     #[inline(always)]
     pub fn new_origin(&self, correlation_id: u64) -> Origin {
-        Origin::new(correlation_id, self.tid.get(), self.in_hip.get())
+        Origin::new(correlation_id, self.tid.get(), self.inside(ApiId::HIP).get())
+    }
+
+    /// Records both ends of a call, or neither: once it has begun, the gate no longer matters.
+    #[inline(always)]
+    pub fn record_call<R, E: Payload>(
+        &self,
+        (kind, cid): (StreamKind, u16),
+        arguments: impl Payload,
+        call: impl FnOnce() -> R,
+        results: impl FnOnce(&R) -> E,
+    ) -> R {
+        let begun = self.record(kind, 2 * cid, arguments, Priority::Normal);
+        let result = call();
+        if self.is_current() {
+            if begun {
+                self.record(kind, 2 * cid + 1, results(&result), Priority::Closing);
+            } else {
+                self.discard(kind);
+            }
+        }
+        result
     }
 
     /// Writes an event at the present time. Returns false, having counted it, if it was lost.
     #[inline(always)]
-    pub fn record(&self, api: Api, id: u16, payload: impl Payload, priority: Priority) -> bool {
+    pub fn record(
+        &self,
+        kind: StreamKind,
+        id: u16,
+        payload: impl Payload,
+        priority: Priority,
+    ) -> bool {
         if let Ok(mut recorder) = self.recorder.try_borrow_mut() {
             // The fences keep the borrow flag set in memory, where a signal handler looks.
             compiler_fence(Ordering::SeqCst);
             let Recorder { clock, streams } = &mut *recorder;
-            let written = match (&mut streams[api as usize].own.writer, clock.try_now()) {
+            let written = match (&mut streams[kind.index()].own.writer, clock.try_now()) {
                 (Some(writer), Some(time)) => writer.try_append(id, time, &payload),
                 _ => false,
             };
@@ -198,14 +231,20 @@ impl Thread {
         }
         std::hint::cold_path();
         // Moved, so that only this branch needs the payload in memory.
-        self.record_slowly(api, id, &{ payload }, priority)
+        self.record_slowly(kind, id, &{ payload }, priority)
     }
 
     #[cold]
     #[inline(never)]
-    fn record_slowly(&self, api: Api, id: u16, payload: &dyn Payload, priority: Priority) -> bool {
-        let written = self.with_stream(api, |stream, clock| {
-            let writer = stream.open(self.process, self.owner())?;
+    fn record_slowly(
+        &self,
+        kind: StreamKind,
+        id: u16,
+        payload: &dyn Payload,
+        priority: Priority,
+    ) -> bool {
+        let written = self.with_stream(kind, |stream, clock| {
+            let writer = stream.open(&self.process.store, self.owner())?;
             Some(writer.append(id, clock.now(), payload, priority))
         });
         written.unwrap_or_else(|| {
@@ -217,9 +256,9 @@ impl Thread {
     /// Counts the end of a call whose begin was lost: readers would pair it with the wrong begin.
     #[cold]
     #[inline(never)]
-    pub fn discard(&self, api: Api) {
+    pub fn discard(&self, kind: StreamKind) {
         if self
-            .with_stream(api, |stream, _| stream.writer.as_ref().map(|writer| writer.discard(1)))
+            .with_stream(kind, |stream, _| stream.writer.as_ref().map(|writer| writer.discard(1)))
             .is_none()
         {
             self.process.count(Count::Lost, 1);
@@ -228,14 +267,14 @@ impl Thread {
 
     fn with_stream<T>(
         &self,
-        api: Api,
+        kind: StreamKind,
         work: impl FnOnce(&mut LazyWriter, &mut Clock) -> Option<T>,
     ) -> Option<T> {
         let mut recorder = self.recorder.try_borrow_mut().ok()?;
         let Recorder { clock, streams } = &mut *recorder;
-        let stream = &mut streams[api as usize];
+        let stream = &mut streams[kind.index()];
         let result = as_guest(|| {
-            stream.choose(self.process, api, self.tid.get());
+            stream.choose(&self.process.store, &self.process.calls, kind, self.tid.get());
             match stream.shared {
                 Some(shared) => work(lock(shared).as_mut()?, clock),
                 None => work(&mut stream.own, clock),

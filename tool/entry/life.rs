@@ -4,7 +4,9 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::capture::{Process, gate};
+use crate::runtime::{hip, symbols};
 use crate::settings::{routes, settings};
+use crate::sources::{counters, gpu, kfd};
 use crate::store::staging::Count;
 use crate::sys::thread::as_guest;
 use crate::sys::{self, fork_local};
@@ -50,17 +52,18 @@ pub fn watch_forks() {
 extern "C" fn in_child() {
     fork_local::abandon_all();
     gate::reset();
-    crate::sources::gpu::forget_in_child();
+    gpu::forget_in_child();
     sys::thread::set_word(0);
 }
 
 extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
     if let Some(process) = this_process() {
         as_guest(|| {
-            crate::sources::counters::finish();
-            crate::sources::gpu::finish();
-            crate::sources::kfd::finish();
-            crate::runtime::hip::report_if_unhooked();
+            counters::finish();
+            gpu::finish();
+            kfd::finish();
+            hip::report_unhooked(process.settings);
+            symbols::report_unhooked(process.settings);
             process.finish();
         });
     }
@@ -76,8 +79,8 @@ fn this_process() -> Option<&'static Process> {
 #[cfg_attr(preload, unsafe(no_mangle))]
 pub extern "C" fn _exit(status: c_int) -> ! {
     if let Some(process) = this_process() {
-        crate::sources::counters::settle();
-        crate::sources::gpu::flush_without_locks();
+        counters::settle();
+        gpu::flush_without_locks();
         process.store.status.exited.store(1, Relaxed);
     }
     loop {
@@ -94,7 +97,9 @@ pub extern "C" fn _Exit(status: c_int) -> ! {
 
 fn report_panic(panic: &std::panic::PanicHookInfo) {
     static SAID: AtomicBool = AtomicBool::new(false);
-    Process::started().inspect(|process| process.count(Count::InternalErrors, 1));
+    if let Some(process) = Process::started() {
+        process.count(Count::InternalErrors, 1);
+    }
     if !SAID.swap(true, Relaxed) {
         sys::say(&format!(
             "internal error; the program goes on, but the trace may lack events: {panic}"

@@ -4,7 +4,10 @@
 //! and before the library's constructors and those of its users. Wrapping `dlopen` instead would
 //! change whose `RUNPATH` it searches, and `LD_AUDIT` would load a second C library.
 
+use crate::runtime::{hip, symbols};
 use crate::settings::settings;
+use crate::sources::api::HOOKS;
+use crate::sources::roctx;
 use crate::sys::elf::{self, Object};
 use crate::sys::thread::as_guest;
 
@@ -19,12 +22,14 @@ extern "C" fn initialising(caller: usize) {
     as_guest(|| {
         super::life::watch_forks();
         let library = elf::containing(caller).filter(is_foreign)?;
-        if crate::sources::roctx::is_provider(&library) {
-            crate::sources::roctx::hook_library(library);
+        if roctx::is_provider(&library) {
+            roctx::hook_library(library);
         }
-        if crate::runtime::hip::is_runtime(&library) {
-            crate::runtime::hip::hook_library(library, settings()?, true);
+        let settings = settings()?;
+        if hip::is_runtime(&library) {
+            hip::hook_library(library, HOOKS, settings, true);
         }
+        symbols::hook_library(&library, HOOKS, settings);
         Some(())
     });
 }

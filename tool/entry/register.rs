@@ -5,8 +5,11 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
+use crate::apis::GroupId;
+use crate::runtime::{hip, scan};
 use crate::settings::{Routes, routes, settings};
-use crate::sources::api::Table;
+use crate::sources::api::HOOKS;
+use crate::sources::{counters, hsa, roctx};
 use crate::sys::elf;
 use crate::sys::thread::as_guest;
 
@@ -30,7 +33,7 @@ pub extern "C-unwind" fn rocprofiler_register_invoke_all_registrations() -> c_in
     };
     // SAFETY: this is the function's type.
     let replay = unsafe { std::mem::transmute::<usize, extern "C-unwind" fn() -> c_int>(real) };
-    let _stand_ins = as_guest(crate::runtime::late_tool::StandIns::put_in_place);
+    let _stand_ins = as_guest(hsa::late_tool::StandIns::put_in_place);
     replay()
 }
 
@@ -54,10 +57,10 @@ pub unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
             && count > 0
             && let Some(&root @ 1..) = tables.as_ref()
         {
-            crate::runtime::hsa::hook_early(root as _, Routes::REGISTER);
+            hsa::hook_early(root as _, Routes::REGISTER);
         }
     });
-    as_guest(crate::sources::counters::before_handshake);
+    as_guest(counters::before_handshake);
     let status = real.map_or(NO_TOOLS, |real| {
         // SAFETY: this is the function's type, and the arguments are the caller's.
         unsafe {
@@ -65,7 +68,7 @@ pub unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
         }
     });
     if is_hsa {
-        as_guest(crate::sources::counters::after_hsa_handshake);
+        as_guest(counters::after_hsa_handshake);
     }
     if name.is_null() || tables.is_null() || !routes().intersects(Routes::REGISTER) {
         return status;
@@ -74,23 +77,15 @@ pub unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
     as_guest(|| unsafe {
         let (settings, tables) = (settings()?, std::slice::from_raw_parts(tables, count as usize));
         let first = *tables.first().filter(|&&table| table != 0)?;
+        let hook_hip = |table| hip::hook_table(first, table, HOOKS, settings, Routes::REGISTER);
         match CStr::from_ptr(name).to_bytes() {
-            b"hsa" => crate::runtime::hsa::hook(first as _, settings, Routes::REGISTER),
-            b"hip" => {
-                crate::runtime::hip::hook_table(first, Table::Hip, settings, Routes::REGISTER)
-            }
-            b"hip_compiler" => crate::runtime::hip::hook_table(
-                first,
-                Table::HipCompiler,
-                settings,
-                Routes::REGISTER,
-            ),
+            b"hsa" => hsa::hook(first as _, settings, Routes::REGISTER),
+            b"hip" => hook_hip(GroupId::HIP_RUNTIME),
+            b"hip_compiler" => hook_hip(GroupId::HIP_COMPILER),
             b"roctx" => {
-                let control = tables
-                    .get(1)
-                    .filter(|&&table| table != 0)
-                    .map_or(&[][..], |&table| crate::runtime::hip::slots(table));
-                crate::sources::roctx::hook_tables(crate::runtime::hip::slots(first), control);
+                let control = tables.get(1).filter(|&&table| table != 0);
+                let control = control.map_or(&[][..], |&table| scan::slots(table));
+                roctx::hook_tables(scan::slots(first), control);
             }
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! The events of the APIs' functions, generated from `metadata/*.api`.
 
-use super::schema::{Fields, Type};
+use super::payload::Type;
+use super::schema::Fields;
 use crate::apis::ApiId;
 
 pub struct Function {

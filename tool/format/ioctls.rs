@@ -1,6 +1,6 @@
 //! The requests of `/dev/kfd` and their argument structures, as `kfd_ioctl.h` lays them out.
 
-use super::schema::Type;
+use super::payload::Type;
 
 pub struct Request {
     /// `None` stands for every request that is not listed.

@@ -33,6 +33,20 @@ pub enum Transfer {
     Fill,
 }
 
+impl Transfer {
+    /// The direction that a `hipMemcpyKind` gives.
+    #[inline]
+    pub fn of_memcpy_kind(kind: i32) -> Self {
+        match kind {
+            0 => Self::HostToHost,
+            1 => Self::HostToDevice,
+            2 => Self::DeviceToHost,
+            3 | 1024 => Self::DeviceToDevice,
+            _ => Self::Undirected,
+        }
+    }
+}
+
 const START: &str = "/* kernel labels */\n";
 const END: &str = "} := label_t;\n";
 

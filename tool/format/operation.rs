@@ -2,7 +2,7 @@
 
 use super::events::*;
 use super::labels::MAX_DECLARED;
-use super::packet::{EVENT_HEADER, MAX_GAP};
+use super::packet::{EVENT_HEADER, MAX_GAP, Sink};
 use super::payload::{KernelLabel, Out, Payload, TransferLabel};
 use super::schema::Event;
 
@@ -66,12 +66,6 @@ pub struct Operation {
     /// Of the kernel's name, or a [`super::labels::Transfer`].
     pub label: u32,
     pub work: Work,
-}
-
-/// Takes several events of one stream in one step.
-pub trait Sink {
-    /// `times` are those of the first and the last of the `count` events.
-    fn put(&mut self, times: [u64; 2], count: u64, events: &impl Payload) -> bool;
 }
 
 /// How one operation is written.

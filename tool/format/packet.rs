@@ -3,7 +3,6 @@
 //! When a process is killed in `write`, the kernel stops at a page boundary of the file. Readers
 //! refuse a whole trace over one cut packet, so packets end at those boundaries.
 
-use super::operation::Sink;
 use super::payload::{Out, Payload};
 use super::schema::{Class, Event};
 
@@ -207,6 +206,12 @@ impl Packer {
         }
         self.packet = self.bytes.len();
     }
+}
+
+/// Takes several events of one stream in one step.
+pub trait Sink {
+    /// `times` are those of the first and the last of the `count` events.
+    fn put(&mut self, times: [u64; 2], count: u64, events: &impl Payload) -> bool;
 }
 
 impl Sink for Packer {

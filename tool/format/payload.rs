@@ -1,9 +1,17 @@
 //! How values become the bytes of an event.
 
-use super::schema::Type;
-
 /// The longest string that a traced process writes. Every staging buffer has room for it.
 pub const MAX_STRING: usize = 60_000;
+
+/// How the metadata declares a field.
+#[derive(Clone, Copy, Debug)]
+pub enum Type {
+    /// A type that the metadata declares at its top, by that name.
+    Named(&'static str),
+    Bytes(usize),
+    /// As many elements as the earlier field `count` says.
+    Sequence(&'static str),
+}
 
 /// The part of an event that is still to be written.
 pub struct Out<'a>(pub &'a mut [u8]);

@@ -1,5 +1,6 @@
 //! The vocabulary in which streams and events are described.
 
+use super::payload::Type;
 use crate::apis::ApiId;
 
 /// A stream class.
@@ -56,15 +57,6 @@ impl Class {
             Self::Samples => &["pid", "_agent_id"],
         }
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Type {
-    /// A type that the metadata declares at its top, by that name.
-    Named(&'static str),
-    Bytes(usize),
-    /// As many elements as the earlier field `count` says.
-    Sequence(&'static str),
 }
 
 pub type Fields<'a> = &'a [(&'a str, Type)];

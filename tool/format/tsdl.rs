@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 
 use super::api::{self, Enumeration};
 use super::calls::CallClass;
-use super::schema::{Class, Event, EventClass, Fields, Type};
+use super::payload::Type;
+use super::schema::{Class, Event, EventClass, Fields};
 use super::{LAYOUT_VERSION, events, ioctls, labels};
 
 const KEYWORDS: [&str; 25] = [

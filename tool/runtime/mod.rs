@@ -1,10 +1,13 @@
 //! Gets our wrappers between the program and its runtimes, whichever way those were built and loaded.
 //!
-//! Only the preloaded build exports anything. `docs/architecture.md` says which route serves which build.
+//! `docs/architecture.md` says which route serves which build.
 
 pub mod hip;
+pub mod hook;
 pub mod hsa;
-pub mod late_tool;
+pub mod link;
+pub mod scan;
+pub mod symbols;
 
 pub use self::hip::is_loaded as hip_is_loaded;
 

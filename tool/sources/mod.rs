@@ -3,5 +3,6 @@
 pub mod api;
 pub mod counters;
 pub mod gpu;
+pub mod hsa;
 pub mod kfd;
 pub mod roctx;

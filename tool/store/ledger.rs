@@ -12,6 +12,9 @@ use std::path::{Path, PathBuf};
 use crate::sys::fs::{self, LockMode};
 use crate::sys::retry;
 
+/// The error number that stands for "`--max-size` was reached".
+pub const LIMIT_REACHED: i32 = libc::ERANGE;
+
 /// The last digit is the version of this file, and of the staging files that go with it.
 const MAGIC: &[u8; 8] = b"RPRSLDG2";
 /// Version 1 has no notes, and keeps all GPU work in the journal.
@@ -171,7 +174,7 @@ impl Locked<'_> {
     /// Takes `bytes` of what `--max-size` allows.
     pub fn take_quota(&self, bytes: u64) -> io::Result<()> {
         if self.0.get(Word::Bytes)? + bytes > self.0.get(Word::MaxBytes)? {
-            return Err(io::Error::from_raw_os_error(super::staging::LIMIT_REACHED));
+            return Err(io::Error::from_raw_os_error(LIMIT_REACHED));
         }
         self.add(Word::Bytes, bytes).map(drop)
     }

@@ -9,11 +9,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ledger::{Ledger, Lock};
+use super::ledger::{LIMIT_REACHED, Ledger, Lock};
 use super::leftovers::Leftovers;
 use super::names;
 use super::notes::Notebook;
-use super::staging::{Area, Count, JournalPage, LIMIT_REACHED, Slot, Status};
+use super::staging::{Area, Count, JournalPage, Slot, Status};
 use super::stream_file::write_packets;
 use super::writer::staged;
 use crate::format::calls::CallClass;

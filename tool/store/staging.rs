@@ -16,9 +16,6 @@ use crate::sys::{self, fs::private_folder};
 /// Beside `CTF_trace` and not in it, because babeltrace 1 warns of a folder there.
 pub const FOLDER: &str = ".rocprof-rs-staging";
 
-/// Stands in [`Slot::error`] for "`--max-size` was reached".
-pub const LIMIT_REACHED: i32 = libc::ERANGE;
-
 /// A folder of staging files.
 pub struct Area(PathBuf);
 

@@ -13,7 +13,7 @@ use super::clock::{GpuClock, now_ns};
 use super::device::Device;
 use super::events::{Awaited, SIGNAL_EVENTS};
 use super::span::Argument;
-use super::{Errno, PAGE, abi, engine, errno_of, os, topology};
+use super::{Errno, PAGE, abi, engine, engine_thread, errno_of, os, topology};
 
 macro_rules! requests {
     ($($name:ident = $number:literal),* $(,)?) => {
@@ -110,12 +110,15 @@ fn answer_with_state(
         }),
         SVM => allocator.memory.svm.answer(device.settings.gpus, argument),
         CREATE_QUEUE => {
-            argument.update(|request| queues.create(device, &allocator.memory, request))?;
-            engine::start(device);
+            argument.update(|request: &mut abi::CreateQueue| {
+                let gpu = device.gpu(request.gpu_id)?;
+                queues.create(gpu, device.settings, &device.log, &allocator.memory, request)
+            })?;
+            engine_thread::start(device);
             Ok(())
         }
         UPDATE_QUEUE => queues.update(argument.get()?),
-        DESTROY_QUEUE => queues.destroy(device, argument.get()?),
+        DESTROY_QUEUE => queues.destroy(&device.log, argument.get()?),
         SMI_EVENTS => argument.update(|request: &mut SmiEvents| {
             request.fd = smi.subscribe(device.gpu(request.gpu_id)?.0).map_err(errno_of)?;
             Ok(())

@@ -6,8 +6,8 @@
 //!
 //! ```text
 //! exports -> sysfs -> topology
-//!         -> kfd, drm -> device -> engine -> aql -> kernels -> code_object, shaders
-//!                                         -> sdma
+//!         -> kfd, drm -> engine_thread -> device -> engine -> queues -> aql -> kernels -> shaders
+//!                                                                    -> sdma
 //! ```
 
 #![deny(unsafe_code)]
@@ -31,6 +31,7 @@ mod descriptor;
 mod device;
 mod drm;
 mod engine;
+mod engine_thread;
 mod events;
 mod kernels;
 mod kfd;

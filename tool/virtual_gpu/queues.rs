@@ -2,9 +2,11 @@
 
 use super::abi::{CreateQueue, UpdateQueue, queue};
 use super::clock::{GpuClock, now_ns};
-use super::device::Device;
+use super::log::Log;
 use super::memory::Memory;
 use super::ring::{Context, DOORBELL_QUIET, Ring, Step};
+use super::settings::Settings;
+use super::span::Span;
 use super::{Errno, Fault, allocator, aql, sdma};
 
 /// A queue's id is also its doorbell slot.
@@ -31,11 +33,12 @@ struct Queue {
 impl Queues {
     pub fn create(
         &mut self,
-        device: &Device,
+        (gpu, doorbells): (u32, Span),
+        settings: &'static Settings,
+        log: &Log,
         memory: &Memory,
         request: &mut CreateQueue,
     ) -> Result<(), Errno> {
-        let (gpu, doorbells) = device.gpu(request.gpu_id)?;
         let ring_bytes = u64::from(request.ring_bytes);
         if request.kind == KIND_PM4
             || ring_bytes < aql::PACKET_BYTES
@@ -47,7 +50,7 @@ impl Queues {
         let processor = if request.kind == KIND_AQL {
             // The read pointer is a field of the `amd_queue_t`.
             let descriptor = request.read_pointer.wrapping_sub(queue::READ_INDEX);
-            Some(aql::Processor::new(span(descriptor, queue::SIZE)?, ring_bytes, device.settings))
+            Some(aql::Processor::new(span(descriptor, queue::SIZE)?, ring_bytes, settings))
         } else {
             None
         };
@@ -55,7 +58,7 @@ impl Queues {
         let ring = Ring {
             id: id as u32,
             gpu,
-            clock: GpuClock::new(gpu, device.settings.clock_hz),
+            clock: GpuClock::new(gpu, settings.clock_hz),
             bytes: span(request.ring, ring_bytes)?,
             read_pointer: span(request.read_pointer, 8)?,
             write_pointer: span(request.write_pointer, 8)?,
@@ -66,7 +69,7 @@ impl Queues {
         ring.doorbell.write(0, DOORBELL_QUIET);
         request.queue_id = ring.id;
         request.doorbell_offset = allocator::doorbell_offset(gpu) + id as u64 * 8;
-        device.log.line(format_args!(
+        log.line(format_args!(
             "queue_create gpu={gpu} queue={id} kind={} ring_bytes={ring_bytes} time={}",
             if processor.is_some() { "aql" } else { "sdma" },
             now_ns()
@@ -84,9 +87,9 @@ impl Queues {
         Ok(())
     }
 
-    pub fn destroy(&mut self, device: &Device, id: u32) -> Result<(), Errno> {
+    pub fn destroy(&mut self, log: &Log, id: u32) -> Result<(), Errno> {
         let gpu = self.0.get_mut(id as usize).and_then(Option::take).ok_or(libc::EINVAL)?.ring.gpu;
-        device.log.line(format_args!("queue_destroy gpu={gpu} queue={id} time={}", now_ns()));
+        log.line(format_args!("queue_destroy gpu={gpu} queue={id} time={}", now_ns()));
         Ok(())
     }
 

@@ -23,6 +23,7 @@ FORMAT = """\
 #   enum NAME LABEL=VALUE...
 #   struct NAME FIELD:TYPE...
 #   function NAME table=T slot=N returns=TYPE [symbols=S,...] out=PARAM:TYPE queues=0|1
+#       [role=launch|begin_capture|end_capture|doorbell]
 #       [bytes=PRODUCT | bytes=@PARAM:OFFSET*OFFSET...] [direction=PARAM|HtoD|DtoH|DtoD]
 #       args PARAM:TYPE...
 # `-` means none. One library can export several of a function's symbols, and they need not do the
@@ -81,6 +82,7 @@ class Describer:
             words.append(f"symbols={','.join(self._symbols(function)) or '-'}")
         words.append(f"out={self._out(function, old) if returns == 'status' else '-'}")
         words.append(f"queues={int(gpu_work.queues(name))}")
+        words += gpu_work.role_words(name)
         words += gpu_work.transfer_words(name, signature, old)
         if not all(parameter.name for parameter in signature.parameters):
             raise HeaderError(f"{name} has a nameless parameter")

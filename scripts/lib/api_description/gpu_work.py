@@ -13,6 +13,15 @@ QUEUES = re.compile(
     r"|hsa_amd_memory_async_copy|hsa_amd_memory_fill$|hsa_memory_copy$"
 )
 
+# Calls whose wrappers do more than record them. A graph need not hold a kernel, so its launch has
+# no role.
+ROLES = {
+    "launch": re.compile(r"hip(?!\w*Graph)\w*Launch(?!HostFunc)"),
+    "begin_capture": re.compile(r"hipStreamBeginCapture"),
+    "end_capture": re.compile(r"hipStreamEndCapture"),
+    "doorbell": re.compile(r"hsa_signal_store_"),
+}
+
 # In the order tried. A dotted name is a field of a parameter passed by value.
 SIZE_ARGUMENTS = (
     ("sizeBytes",),
@@ -30,6 +39,10 @@ SIZE_FIELDS = (
 
 def queues(name: str) -> bool:
     return QUEUES.match(name) is not None
+
+
+def role_words(name: str) -> list[str]:
+    return [f"role={role}" for role, pattern in ROLES.items() if pattern.match(name)]
 
 
 def transfer_words(name: str, new: Signature, old: Signature | None) -> list[str]:

@@ -2,51 +2,47 @@
 //!
 //! Each has `enter`, which either makes the call with little or nothing around it or goes on to `trace`.
 
+use crate::apis::ApiId;
 use crate::capture::origin::Origin;
 use crate::capture::scoped::Scoped;
-use crate::capture::streams::Api;
+use crate::capture::streams::StreamKind;
 use crate::capture::{Thread, gate};
 use crate::format::labels::Transfer;
 use crate::format::payload::Payload;
 use crate::settings::Domains;
-use crate::sources::gpu::hooks::below;
 use crate::sources::gpu::launches;
+use crate::sources::gpu::layers;
 use crate::sources::roctx;
-use crate::store::writer::Priority;
 use crate::sys::memory;
 
 const MAX_ARGUMENT: usize = 1024;
 
-/// Records both ends of a call, or neither: once it has begun, the gate no longer matters.
-#[inline(always)]
-pub fn record<R, E: Payload>(
-    thread: &Thread,
-    (api, cid): (Api, u16),
-    arguments: impl Payload,
-    call: impl FnOnce() -> R,
-    results: impl FnOnce(&R) -> E,
-) -> R {
-    let begun = thread.record(api, 2 * cid, arguments, Priority::Normal);
-    let result = call();
-    if thread.is_current() {
-        if begun {
-            thread.record(api, 2 * cid + 1, results(&result), Priority::Closing);
-        } else {
-            thread.discard(api);
-        }
-    }
-    result
-}
-
-/// The thread, unless HIP is calling itself.
+/// The thread, unless the library is calling itself.
 #[inline]
-fn caller(api: Api) -> Option<&'static Thread> {
+fn caller(api: ApiId) -> Option<&'static Thread> {
     Thread::current().filter(|thread| is_outside(thread, api))
 }
 
 #[inline(always)]
-fn is_outside(thread: &Thread, api: Api) -> bool {
-    api != Api::Hip || !thread.in_hip.get()
+fn is_outside(thread: &Thread, api: ApiId) -> bool {
+    api.row().records_own_calls || !thread.inside(api).get()
+}
+
+/// Keeps out what the library calls of itself, for as long as the result is held.
+#[inline(always)]
+fn go_inside(thread: &Thread, api: ApiId) -> Option<Scoped<'_, bool>> {
+    (!api.row().records_own_calls).then(|| Scoped::new(thread.inside(api), true))
+}
+
+#[inline(always)]
+fn record<R, E: Payload>(
+    thread: &Thread,
+    (api, cid): (ApiId, u16),
+    arguments: impl Payload,
+    call: impl FnOnce() -> R,
+    results: impl FnOnce(&R) -> E,
+) -> R {
+    thread.record_call((StreamKind::of(api), cid), arguments, call, results)
 }
 
 /// A call that queues no GPU work.
@@ -66,7 +62,7 @@ pub mod plain {
 
     #[inline]
     pub fn trace<R, B: Payload, E: Payload>(
-        function: (Api, u16),
+        function: (ApiId, u16),
         arguments: impl FnOnce() -> B,
         call: impl FnOnce() -> R,
         results: impl FnOnce(&R) -> E,
@@ -76,7 +72,7 @@ pub mod plain {
         else {
             return call();
         };
-        let _inside = (function.0 == Api::Hip).then(|| Scoped::new(&thread.in_hip, true));
+        let _inside = go_inside(thread, function.0);
         record(thread, function, arguments(), call, results)
     }
 }
@@ -92,7 +88,7 @@ pub mod queuing {
 
     #[inline]
     pub fn trace<R, B: Payload, E: Payload>(
-        function: (Api, u16),
+        function: (ApiId, u16),
         transfer: (Transfer, u64),
         arguments: impl FnOnce() -> B,
         call: impl FnOnce() -> R,
@@ -106,13 +102,13 @@ pub mod queuing {
     #[inline(always)]
     pub(super) fn within<R, B: Payload, E: Payload>(
         thread: &Thread,
-        function: (Api, u16),
+        function: (ApiId, u16),
         (direction, bytes): (Transfer, u64),
         arguments: impl FnOnce() -> B,
         call: impl FnOnce(bool) -> R,
         results: impl FnOnce(&R) -> E,
     ) -> R {
-        let is_hip = function.0 == Api::Hip;
+        let is_hip = function.0 == ApiId::HIP;
         let (origin, _origin) = match thread.origin.get() {
             Some(outer) => (outer, None),
             None => {
@@ -122,7 +118,7 @@ pub mod queuing {
                 (origin, Some(Scoped(&thread.origin, None)))
             }
         };
-        let _inside = is_hip.then(|| Scoped::new(&thread.in_hip, true));
+        let _inside = go_inside(thread, function.0);
         let call = || call(origin.is_recorded());
         if origin.is_recorded()
             && (!is_hip || thread.process.settings.domains.intersects(Domains::HIP_RUNTIME))
@@ -142,12 +138,13 @@ pub mod launching {
     /// A launch that writes no event needs only its origin.
     #[inline(always)]
     pub fn enter(call: impl FnOnce() -> i32, trace: impl FnOnce() -> i32) -> i32 {
-        let is_outermost = |thread: &&Thread| !thread.in_hip.get() && thread.origin.get().is_none();
+        let is_outermost =
+            |thread: &&Thread| !thread.inside(ApiId::HIP).get() && thread.origin.get().is_none();
         let Some(thread) = Thread::known().filter(is_outermost) else { return trace() };
         let inside = |origin| {
             thread.origin.set(Some(origin));
-            thread.in_hip.set(true);
-            (Scoped(&thread.origin, None), Scoped(&thread.in_hip, false))
+            thread.inside(ApiId::HIP).set(true);
+            (Scoped(&thread.origin, None), Scoped(thread.inside(ApiId::HIP), false))
         };
         if !gate::is_open() {
             let _inside = inside(Origin::unrecorded());
@@ -156,7 +153,7 @@ pub mod launching {
         let process = thread.process;
         let has_no_event = !process.settings.domains.intersects(Domains::HIP_RUNTIME)
             && !roctx::has_open_ranges(process);
-        let Some(id) = (has_no_event && below::is_on_top()).then(|| thread.ready_id()).flatten()
+        let Some(id) = (has_no_event && layers::is_on_top()).then(|| thread.ready_id()).flatten()
         else {
             return trace();
         };
@@ -176,15 +173,15 @@ pub mod launching {
 
     #[inline]
     pub fn trace<B: Payload, E: Payload>(
-        function: (Api, u16),
+        function: (ApiId, u16),
         arguments: impl FnOnce() -> B,
         call: impl FnOnce() -> i32,
         results: impl FnOnce(&i32) -> E,
     ) -> i32 {
         let Some(thread) = caller(function.0) else { return call() };
         let launch = |is_recorded| {
-            if !below::is_on_top() {
-                below::regain_top();
+            if !layers::is_on_top() {
+                layers::regain_top();
             }
             if is_recorded { expect_kernel(thread, call) } else { call() }
         };
@@ -202,7 +199,7 @@ pub mod capturing {
     const ENDED_IN_ERROR: [i32; 2] = [901, 904];
 
     pub fn trace<B: Payload, E: Payload>(
-        function: (Api, u16),
+        function: (ApiId, u16),
         (name, begins): (&str, bool),
         arguments: impl FnOnce() -> B,
         call: impl FnOnce() -> i32,
@@ -216,7 +213,7 @@ pub mod capturing {
         {
             plain::trace(function, arguments, call, results)
         } else {
-            let _inside = Scoped::new(&thread.in_hip, true);
+            let _inside = go_inside(thread, function.0);
             call()
         };
         if status == 0 || (!begins && ENDED_IN_ERROR.contains(&status)) {
@@ -233,7 +230,7 @@ pub mod doorbell {
 
     #[inline]
     pub fn trace<R, B: Payload, E: Payload>(
-        function: (Api, u16),
+        function: (ApiId, u16),
         signal: u64,
         arguments: impl FnOnce() -> B,
         call: impl FnOnce() -> R,
@@ -291,16 +288,4 @@ pub unsafe fn volume(address: u64, offsets: &[usize]) -> u64 {
     let member =
         |offset: &usize| structure?.get(*offset..)?.first_chunk().copied().map(u64::from_le_bytes);
     offsets.iter().fold(1, |product: u64, offset| product.wrapping_mul(member(offset).unwrap_or(0)))
-}
-
-/// The direction that a `hipMemcpyKind` gives.
-#[inline]
-pub fn direction(kind: i32) -> Transfer {
-    match kind {
-        0 => Transfer::HostToHost,
-        1 => Transfer::HostToDevice,
-        2 => Transfer::DeviceToHost,
-        3 | 1024 => Transfer::DeviceToDevice,
-        _ => Transfer::Undirected,
-    }
 }

@@ -1,89 +1,12 @@
-//! One wrapper for each HIP and HSA function, generated from `metadata/*.api`.
+//! One wrapper for each function of each API, generated from `metadata/*.api`.
 
 pub mod call;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
-use crate::settings::{Domains, Settings};
+use crate::runtime::hook::{Hook, Hooks};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Table {
-    Hip,
-    HipCompiler,
-    Core,
-    Amd,
-    Finalizer,
-    Image,
-}
-
-impl Table {
-    pub fn domain(self) -> Domains {
-        match self {
-            Self::Hip => Domains::HIP_RUNTIME,
-            Self::HipCompiler => Domains::of_group(crate::apis::GroupId::HIP_COMPILER),
-            Self::Core => Domains::HSA_CORE,
-            Self::Amd => Domains::of_group(crate::apis::GroupId::HSA_AMD),
-            Self::Finalizer => Domains::of_group(crate::apis::GroupId::HSA_FINALIZER),
-            Self::Image => Domains::of_group(crate::apis::GroupId::HSA_IMAGE),
-        }
-    }
-
-    pub fn hooks(self) -> impl Iterator<Item = &'static Hook> {
-        generated::HOOKS.iter().filter(move |hook| hook.table == self)
-    }
-
-    /// The slots of the newest layout that we know.
-    pub fn known_slots(self) -> usize {
-        self.hooks().filter_map(|hook| hook.slot).max().map_or(0, |last| usize::from(last) + 1)
-    }
-}
-
-/// A wrapper and where it can be put. A function with several symbols has a hook for each.
-pub struct Hook {
-    pub name: &'static str,
-    pub table: Table,
-    /// In the newest layout of the table.
-    pub slot: Option<u16>,
-    /// What a HIP that has no table exports it as.
-    pub symbol: Option<&'static str>,
-    queues: bool,
-    captures: bool,
-    wrapper: *const (),
-    original: &'static AtomicUsize,
-}
-
-// SAFETY: the pointer is the address of a function.
-unsafe impl Sync for Hook {}
-
-impl Hook {
-    /// Even when HIP calls are not recorded, those that queue work say whose it is and how large.
-    pub fn is_wanted(&self, settings: &Settings) -> bool {
-        let explains_work =
-            self.table == Table::Hip && self.queues && settings.domains.intersects(Domains::GPU);
-        let is_asked = settings.domains.intersects(self.table.domain()) || explains_work;
-        (is_asked && settings.selects(self.name))
-            || (self.captures && settings.domains.intersects(Domains::KERNELS))
-    }
-
-    /// Where the next function is kept, if `function` is this wrapper.
-    pub fn beneath(&self, function: usize) -> Option<&'static AtomicUsize> {
-        (self.wrapper as usize == function).then_some(self.original)
-    }
-
-    /// Makes the wrapper call `original`, and returns its address.
-    pub fn wrap(&self, original: usize) -> usize {
-        self.original.store(original, Ordering::Release);
-        self.wrapper as usize
-    }
-
-    /// Puts the wrapper in a table's slot. A null slot stays null.
-    pub fn wrap_slot(&self, slot: &AtomicUsize) {
-        let original = slot.load(Ordering::Acquire);
-        if original != 0 && original != self.wrapper as usize {
-            slot.store(self.wrap(original), Ordering::Release);
-        }
-    }
-}
+pub static HOOKS: Hooks = Hooks(generated::HOOKS);
 
 /// Defines the module of one wrapper. `$enter` is the function of [`call`] that suits it, and
 /// `$begin` and `$end` make the payloads.
@@ -99,7 +22,7 @@ macro_rules! wrapper {
             unsafe fn forward($($argument: $type),*) -> $result {
                 type Original = unsafe extern "C-unwind" fn($($type),*) -> $result;
                 // SAFETY: the hook stored the runtime's function of this type before exposing the wrapper.
-                unsafe { std::mem::transmute::<usize, Original>(ORIGINAL.load(Ordering::Relaxed))($($argument),*) }
+                unsafe { std::mem::transmute::<usize, Original>(ORIGINAL.load(std::sync::atomic::Ordering::Relaxed))($($argument),*) }
             }
 
             // Apart from `traced`, so that a paused call is a test and a jump, with no stack frame.
@@ -141,7 +64,7 @@ mod absent {
 #[cfg_attr(not(preload), allow(dead_code, unused_imports, reason = "there are no wrappers"))]
 mod generated {
     use super::*;
-    use crate::capture::streams::Api;
+    use crate::apis::{ApiId, GroupId};
     use crate::format::labels::Transfer;
     use crate::format::payload::{Out, Payload};
 

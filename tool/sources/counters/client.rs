@@ -5,7 +5,7 @@
 //! own exports it and forwards to us, and it is named only once the SDK has been loaded.
 
 use std::env;
-use std::ffi::{OsStr, c_char, c_int, c_void};
+use std::ffi::{OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -111,17 +111,8 @@ pub fn finish() {
     dispatch::finish();
 }
 
-/// What the small library's `rocprofiler_configure` calls.
-///
-/// # Safety
-/// `id` must be null or the SDK's structure for this tool.
-#[cfg_attr(preload, unsafe(no_mangle))]
-pub unsafe extern "C" fn rocprof_rs_configure(
-    _version: u32,
-    _version_text: *const c_char,
-    _priority: u32,
-    id: *mut abi::ClientId,
-) -> Option<&'static abi::ConfigureResult> {
+/// Introduces us to the SDK, if counters are wanted.
+pub fn introduce(id: &mut abi::ClientId) -> Option<&'static abi::ConfigureResult> {
     static TOOL: abi::ConfigureResult = abi::ConfigureResult {
         size: size_of::<abi::ConfigureResult>(),
         initialize: Some(initialize),
@@ -129,8 +120,7 @@ pub unsafe extern "C" fn rocprof_rs_configure(
         tool_data: 0,
     };
     client()?;
-    // SAFETY: the caller's promise.
-    unsafe { id.as_mut() }?.name = c"rocprof-rs".as_ptr();
+    id.name = c"rocprof-rs".as_ptr();
     Some(&TOOL)
 }
 

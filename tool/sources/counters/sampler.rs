@@ -59,7 +59,7 @@ impl Device {
             return;
         }
         let event = MetricsSample { count: values.len() as u16, metrics: Sequence(values) };
-        match self.stream.open(self.process, [self.process.pid, self.index, 0]) {
+        match self.stream.open(&self.process.store, [self.process.pid, self.index, 0]) {
             Some(writer) => drop(writer.write(time, &event, Priority::Normal)),
             None => self.process.count(Count::Lost, 1),
         }

@@ -12,21 +12,22 @@ pub struct Watcher {
 
 static WATCHER: OnceLock<&Watcher> = OnceLock::new();
 
-#[cfg_attr(preload, unsafe(no_mangle))]
-pub extern "C" fn rocprof_rs_watch_samples(watcher: &'static Watcher) {
+pub fn set_watcher(watcher: &'static Watcher) {
     let _ = WATCHER.set(watcher);
 }
 
 pub(super) fn announce_sample(gpu: u32, time: u64, values: &[f64]) {
-    // SAFETY: the pointer and the length are those of a slice.
-    WATCHER
-        .get()
-        .inspect(|watcher| unsafe { (watcher.sample)(gpu, time, values.as_ptr(), values.len()) });
+    if let Some(watcher) = WATCHER.get() {
+        // SAFETY: the pointer and the length are those of a slice.
+        unsafe { (watcher.sample)(gpu, time, values.as_ptr(), values.len()) }
+    }
 }
 
 pub(super) fn announce_failure(text: &str) {
-    // SAFETY: the pointer and the length are those of a slice.
-    WATCHER.get().inspect(|watcher| unsafe { (watcher.failure)(text.as_ptr(), text.len()) });
+    if let Some(watcher) = WATCHER.get() {
+        // SAFETY: the pointer and the length are those of a slice.
+        unsafe { (watcher.failure)(text.as_ptr(), text.len()) }
+    }
 }
 
 #[cfg(not(preload))]
@@ -57,7 +58,7 @@ mod command {
     /// if the library is not preloaded.
     pub fn subscribe(sender: Sender<Message>) -> bool {
         static WATCHER: Watcher = Watcher { sample, failure };
-        // SAFETY: the name is a C string, and this is the type of the function above.
+        // SAFETY: the name is a C string, and this is the type of that export.
         let watch = unsafe {
             let address = libc::dlsym(libc::RTLD_DEFAULT, c"rocprof_rs_watch_samples".as_ptr());
             std::mem::transmute::<*mut c_void, Option<extern "C" fn(&'static Watcher)>>(address)

@@ -11,7 +11,6 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::Gpu;
 use super::output::{Mailed, Output};
-use super::queues::Queue;
 use super::timing::Track;
 use crate::capture::notice;
 use crate::store::notes::Note;
@@ -247,7 +246,7 @@ impl Round {
         gpu.collector.with_runtime(|| {
             gpu.signals.reap_relays();
             gpu.chunks.recycle();
-            gpu.queues.hardware.with_all(|all| all.for_each(Queue::rescue));
+            gpu.queues.publish_stalled();
         });
     }
 

@@ -69,7 +69,7 @@ impl Copy {
     pub fn on(gpu: &Gpu, agent: u64, direction: u32, bytes: u64) -> Self {
         Self {
             agent: gpu.agent_id(agent).unwrap_or(0),
-            direction: crate::sources::api::call::direction(direction as i32),
+            direction: Transfer::of_memcpy_kind(direction as i32),
             bytes,
         }
     }

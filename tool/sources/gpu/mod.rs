@@ -8,6 +8,7 @@
 
 mod address_map;
 mod agents;
+mod below;
 mod code_objects;
 mod collector;
 mod copies;
@@ -16,8 +17,8 @@ mod executable;
 pub mod hooks;
 mod journal;
 pub mod launches;
+pub mod layers;
 mod losses;
-mod newer;
 mod output;
 mod packet;
 mod queues;
@@ -37,6 +38,7 @@ use self::collector::Collector;
 pub use self::delegate::{Delegate, Launch, Launched};
 use self::queues::Queues;
 pub use self::queues::is_doorbell;
+pub use self::rocr::{SUCCESS, Status};
 use self::timing::{Chunks, Signals, Track};
 use crate::capture::Process;
 use crate::settings::Domains;
@@ -133,5 +135,5 @@ pub fn forget_in_child() {
     queues::HARDWARE.clear();
     queues::WRAPPED.clear();
     collector::forget_in_child();
-    hooks::below::forget_table();
+    layers::forget_table();
 }

@@ -6,7 +6,8 @@ use super::address_map::AddressMap;
 use crate::capture::Process;
 use crate::capture::streams::LazyWriter;
 use crate::format::events::MetricsValues;
-use crate::format::operation::{Entry, Operation, Place, Sink, Stream};
+use crate::format::operation::{Entry, Operation, Place, Stream};
+use crate::format::packet::Sink;
 use crate::format::payload::{Payload, Sequence};
 use crate::format::schema::Class;
 use crate::settings::Options;
@@ -288,7 +289,7 @@ impl Events {
             (self.process, self.lane_labels, file.next_op.wrapping_add(1));
         (file.next_op, queued.op) = (op, op);
         let Some(writer) =
-            file.writer.open(process, [process.pid, queued.place.agent, queued.place.queue])
+            file.writer.open(&process.store, [process.pid, queued.place.agent, queued.place.queue])
         else {
             process.count(Count::Lost, 2);
             return self.drop_item(&mut queued.item);

@@ -9,12 +9,11 @@ use std::fs;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 pub use self::smi::finish;
-use crate::capture::streams::Api;
+use crate::capture::streams::StreamKind;
 use crate::capture::{Thread, gate};
 use crate::format::ioctls::{Request, Side};
 use crate::format::payload::{Out, Payload};
 use crate::settings::{Domains, settings};
-use crate::sources::api::call;
 use crate::sources::counters;
 use crate::sys::thread::{Errno, as_guest};
 use crate::sys::{elf, memory};
@@ -22,10 +21,9 @@ use crate::sys::{elf, memory};
 const ACQUIRE_VM: u8 = 0x15;
 
 /// # Safety
-/// As for the C library's function. That one is variadic, which stable Rust cannot define; on
-/// x86-64 the third argument arrives in the same register either way.
-#[cfg_attr(preload, unsafe(no_mangle))]
-pub unsafe extern "C-unwind" fn ioctl(descriptor: c_int, request: u64, argument: usize) -> c_int {
+/// As for the C library's function.
+#[inline]
+pub unsafe fn ioctl(descriptor: c_int, request: u64, argument: usize) -> c_int {
     // SAFETY: the arguments are the caller's.
     let call = || unsafe { traced(descriptor, request, argument) };
     let result = call();
@@ -64,9 +62,8 @@ unsafe fn traced(descriptor: c_int, request: u64, argument: usize) -> c_int {
         let results = |result: &c_int| {
             (*result, (if *result < 0 { Errno::save().0 } else { 0 }, members(Side::End)))
         };
-        call::record(
-            thread,
-            (Api::Kfd, cid),
+        thread.record_call(
+            (StreamKind::KFD, cid),
             (request & 0xffff_ffff, members(Side::Begin)),
             forward,
             results,

@@ -145,7 +145,7 @@ impl Source {
             self.streams.push(LazyWriter::new("kfd_events", Class::KfdEvents));
         }
         let stream = self.streams.iter_mut().find(|stream| takes(stream))?;
-        stream.open(self.process, [self.process.pid, 0, 0])?.append(
+        stream.open(&self.process.store, [self.process.pid, 0, 0])?.append(
             id,
             time,
             &event,

@@ -28,7 +28,7 @@ const FUNCTIONS: [&str; 7] = [
 ];
 
 /// Each way in has its own set of wrappers and originals: the exports, the tables, and libraries.
-const EXPORTS: usize = 0;
+pub const EXPORTS: usize = 0;
 const TABLES: usize = 1;
 const FIRST_LIBRARY: usize = 2;
 const WAYS: usize = 5;
@@ -146,16 +146,10 @@ fn text<'a>(message: usize) -> &'a [u8] {
 }
 
 macro_rules! functions {
-    ($($index:literal $export:ident $wrapper:ident($argument:ident) -> $result:ty = |$thread:ident, $returned:ident| $body:expr;)*) => {
+    ($($index:literal $wrapper:ident($argument:ident) -> $result:ty = |$thread:ident, $returned:ident| $body:expr;)*) => {
         $(
-            extern "C-unwind" fn $wrapper<const WAY: usize>($argument: usize) -> $result {
+            pub extern "C-unwind" fn $wrapper<const WAY: usize>($argument: usize) -> $result {
                 pass::<WAY, $result>($index, $argument, |$thread, $returned| $body)
-            }
-
-            #[cfg_attr(preload, unsafe(no_mangle))]
-            #[allow(non_snake_case, reason = "the library's name")]
-            pub extern "C-unwind" fn $export($argument: usize) -> $result {
-                $wrapper::<EXPORTS>($argument)
             }
         )*
 
@@ -172,11 +166,11 @@ macro_rules! functions {
 // Without a library behind them, the exports return what the real ones document. With one, the
 // argument of `unwrap_or` still runs, and it is what records.
 functions! {
-    0 roctxMarkA mark(message) -> () = |thread, _returned| ranges::mark(thread, text(message));
-    1 roctxRangePushA push(message) -> c_int = |thread, level| level.unwrap_or(ranges::push(thread, text(message)));
-    2 roctxRangePop pop(_none) -> c_int = |thread, level| level.unwrap_or(ranges::pop(thread));
-    3 roctxRangeStartA start(message) -> u64 = |thread, handle| ranges::start(thread, text(message), handle);
-    4 roctxRangeStop stop(handle) -> () = |thread, _returned| ranges::stop(thread, handle as u64);
-    5 roctxProfilerPause pause(_tid) -> c_int = |thread, status| status.unwrap_or(ranges::pause(thread, true));
-    6 roctxProfilerResume resume(_tid) -> c_int = |thread, status| status.unwrap_or(ranges::pause(thread, false));
+    0 mark(message) -> () = |thread, _returned| ranges::mark(thread, text(message));
+    1 push(message) -> c_int = |thread, level| level.unwrap_or(ranges::push(thread, text(message)));
+    2 pop(_none) -> c_int = |thread, level| level.unwrap_or(ranges::pop(thread));
+    3 start(message) -> u64 = |thread, handle| ranges::start(thread, text(message), handle);
+    4 stop(handle) -> () = |thread, _returned| ranges::stop(thread, handle as u64);
+    5 pause(_tid) -> c_int = |thread, status| status.unwrap_or(ranges::pause(thread, true));
+    6 resume(_tid) -> c_int = |thread, status| status.unwrap_or(ranges::pause(thread, false));
 }

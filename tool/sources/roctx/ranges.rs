@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::sync::Mutex;
 
 use super::is_recorded;
-use crate::capture::streams::Api;
+use crate::capture::streams::StreamKind;
 use crate::capture::thread::OpenRange;
 use crate::capture::{Process, Thread, gate};
 use crate::format::events::{RoctxBegin, RoctxEnd, RoctxLaunch, RoctxMark};
@@ -31,7 +31,7 @@ fn shared() -> std::sync::MutexGuard<'static, Ranges> {
 }
 
 fn write<E: Event>(thread: &Thread, event: E, priority: Priority) -> bool {
-    thread.record(Api::Roctx, E::CLASS.id, event, priority)
+    thread.record(StreamKind::ROCTX, E::CLASS.id, event, priority)
 }
 
 pub fn mark(thread: &Thread, message: &[u8]) {
@@ -127,7 +127,7 @@ fn close(thread: &Thread, range: Option<OpenRange>) {
     };
     if range.id != 0 {
         if range.discarded {
-            thread.discard(Api::Roctx);
+            thread.discard(StreamKind::ROCTX);
         } else {
             write(thread, RoctxEnd { range_id: range.id }, Priority::Closing);
         }

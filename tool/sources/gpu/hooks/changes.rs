@@ -1,6 +1,6 @@
 //! The ways to change a signal, other than a store, whose result depends on a relay that is under way.
 
-use super::link::{Link, linked};
+use crate::runtime::link::{Link, linked};
 use crate::sources::gpu::Gpu;
 use crate::sources::gpu::timing::has_shared;
 use crate::sys::thread::as_sole_guest;

@@ -1,14 +1,15 @@
 //! The functions through which a program reserves a queue's slots and rings its doorbell.
 //!
-//! These must be above those of every other tool. One that wraps them keeps calling the hooks that it
-//! found, so we get back on top with a further set, a *layer*, and the lower ones only pass calls on.
+//! There is a set of them for each of the [`crate::sources::gpu::layers`], and only the top one acts.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use super::link::Link;
 use crate::capture::{Thread, notice};
+use crate::sources::gpu::below::{
+    Add, FUNCTIONS, LAYERS, LINKS, LOAD, Load, SignalStore, Store, TOP,
+};
 use crate::sources::gpu::queues::{self, HARDWARE, WRAPPED};
 use crate::sources::gpu::ring::Ring;
 use crate::sources::gpu::rocr::Queue;
@@ -16,43 +17,10 @@ use crate::sources::gpu::timing::has_shared;
 use crate::sources::gpu::{Gpu, launches};
 use crate::sys::thread::as_guest;
 
-pub const LAYERS: usize = 4;
-
-/// One hook serves all memory orders of a function, and acts with the strongest.
-pub const FUNCTIONS: [&str; 16] = [
-    "hsa_queue_load_write_index_scacquire",
-    "hsa_queue_load_write_index_relaxed",
-    "hsa_queue_store_write_index_screlease",
-    "hsa_queue_store_write_index_relaxed",
-    "hsa_queue_cas_write_index_scacq_screl",
-    "hsa_queue_cas_write_index_scacquire",
-    "hsa_queue_cas_write_index_screlease",
-    "hsa_queue_cas_write_index_relaxed",
-    "hsa_queue_add_write_index_screlease",
-    "hsa_queue_add_write_index_scacq_screl",
-    "hsa_queue_add_write_index_scacquire",
-    "hsa_queue_add_write_index_relaxed",
-    "hsa_signal_store_screlease",
-    "hsa_signal_store_relaxed",
-    "hsa_signal_silent_store_screlease",
-    "hsa_signal_silent_store_relaxed",
-];
-pub const LOAD: usize = 0;
-pub const STORE: usize = 2;
-pub const ADD: usize = 8;
-pub const RING: usize = 12;
-
-pub type Load = unsafe extern "C-unwind" fn(Queue) -> u64;
-pub type Store = unsafe extern "C-unwind" fn(Queue, u64);
-pub type Add = unsafe extern "C-unwind" fn(Queue, u64) -> u64;
 type Swap = unsafe extern "C-unwind" fn(Queue, u64, u64) -> u64;
-pub type SignalStore = unsafe extern "C-unwind" fn(u64, i64);
 
-pub static LINKS: [[Link; FUNCTIONS.len()]; LAYERS] = [const { [const { Link::new() }; _] }; _];
-pub static TOP: AtomicUsize = AtomicUsize::new(0);
-
-pub fn hooks(layer: usize) -> [*const (); FUNCTIONS.len()] {
-    [hooks_of::<0>, hooks_of::<1>, hooks_of::<2>, hooks_of::<3>][layer]()
+pub fn hooks() -> [[*const (); FUNCTIONS.len()]; LAYERS] {
+    [hooks_of::<0>(), hooks_of::<1>(), hooks_of::<2>(), hooks_of::<3>()]
 }
 
 fn hooks_of<const LAYER: usize>() -> [*const (); FUNCTIONS.len()] {

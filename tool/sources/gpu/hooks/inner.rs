@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering::Release;
 
-use super::below;
 use crate::runtime::hsa::Tables;
 use crate::settings::Domains;
 use crate::sources::gpu::Gpu;
 use crate::sources::gpu::copies::{self, Copy};
+use crate::sources::gpu::layers;
 use crate::sources::gpu::queues::{self, LastHandler};
 use crate::sources::gpu::rocr::{Queue, SUCCESS, Status, rocr};
 use crate::sys::memory;
@@ -44,7 +44,7 @@ macro_rules! queue_makers {
             queue: *mut Queue,
         ) -> Status {
             // Every tool that the runtime loads is there by the time of the first queue.
-            below::regain_top();
+            layers::regain_top();
             // SAFETY: the caller's call. After a success, `queue` holds the new queue.
             unsafe {
                 let status = (rocr().$name)(agent, size, kind, callback, data, scratch, lds, queue);

@@ -2,28 +2,23 @@
 //! and each is as safe to call as the function that it stands for.
 //!
 //! ```text
-//! program -> index, waits, changes, life -> other tools -> inner -> runtime
+//! program -> index, waits, changes -> other tools -> inner, newer -> runtime
 //! ```
 //!
 //! The outer hooks must see what the program does, and the inner ones what the runtime gets.
 
-pub mod below;
 mod changes;
 mod index;
 mod inner;
-mod life;
-mod link;
+mod newer;
+mod shutdown;
 mod waits;
 
-use std::sync::atomic::AtomicUsize;
-
-pub use self::below::has_tool_below;
-pub use self::link::Link;
-use super::{Gpu, launches, rocr};
+use super::{Gpu, below, launches, layers, rocr};
 use crate::capture::{Process, notice};
 use crate::runtime::hsa::Tables;
+use crate::runtime::link::Link;
 use crate::settings::{Domains, Options, Settings};
-use crate::sources::counters;
 
 /// Before other tools get the table, if that can be had. They stay idle until [`install_outer`].
 /// `home` is an address inside the runtime's library.
@@ -33,33 +28,38 @@ pub fn install_inner(tables: &Tables, home: usize, settings: &Settings) {
         gpu.discover_agents();
         if settings.domains.intersects(Domains::GPU) {
             inner::install(tables);
-            super::newer::install(tables);
+            newer::install(tables);
         }
     }
 }
 
-pub fn install_outer(tables: &Tables, settings: &Settings) {
+/// `None` if the table lacks a function without which no hook can work.
+pub fn usable(tables: &Tables, settings: &Settings) -> Option<&'static Gpu> {
     if let Some(function) = rocr::lacking(tables) {
         let text = format!(
             "kernels and copies are not recorded: the HSA table has no {function} that we can use"
         );
-        return notice("gpu", settings.domains.intersects(Domains::GPU), &text);
+        notice("gpu", settings.domains.intersects(Domains::GPU), &text);
+        return None;
     }
-    let Some(gpu) = Gpu::get() else { return };
-    life::install(tables);
+    Gpu::get()
+}
+
+/// With `is_delegated`, kernels are reported through a [`super::Delegate`], and queues are left alone.
+pub fn install_outer(gpu: &Gpu, tables: &Tables, is_delegated: bool) {
+    let settings = gpu.process.settings;
     if !settings.domains.intersects(Domains::GPU) {
         return;
     }
     launches::read_environment();
-    let watches_queues = !settings.options.intersects(Options::NO_INTERCEPT)
-        && !counters::owns_queues()
-        && sees_doorbells();
+    let watches_queues =
+        !settings.options.intersects(Options::NO_INTERCEPT) && !is_delegated && sees_doorbells();
     gpu.collector.resume();
     gpu.set_active(true, watches_queues);
     waits::install(tables);
     changes::install(tables);
     if watches_queues {
-        below::install(tables);
+        layers::install(tables, index::hooks());
     }
     if settings.domains.intersects(Domains::COPIES) {
         // SAFETY: the call has no preconditions.
@@ -78,13 +78,11 @@ fn sees_doorbells() -> bool {
     !is_direct
 }
 
-/// Where the next function is kept, if `function` is one of our outer hooks.
-pub fn beneath(function: usize) -> Option<&'static AtomicUsize> {
-    let others = waits::LINKS.iter().chain(changes::LINKS).chain(life::LINKS).copied();
-    index::LINKS.iter().flatten().chain(others).find_map(|link| link.beneath(function))
+pub fn outer_links() -> impl Iterator<Item = &'static Link> {
+    below::LINKS.iter().flatten().chain(waits::LINKS.iter().chain(changes::LINKS).copied())
 }
 
-/// Runs `change`, which changes what is [`beneath`] our hooks, while no packets are being published.
+/// Runs `change`, which changes what is beneath our hooks, while no packets are being published.
 pub fn change_beneath(change: impl FnOnce()) {
     let Some(gpu) = Gpu::get().filter(|gpu| gpu.watches_queues()) else { return change() };
     gpu.queues.hardware.with_all(|all| {

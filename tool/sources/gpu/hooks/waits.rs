@@ -5,7 +5,7 @@
 
 use std::ffi::c_void;
 
-use super::link::{Link, linked};
+use crate::runtime::link::{Link, linked};
 use crate::sources::gpu::rocr::{SUCCESS, Status};
 use crate::sources::gpu::timing::has_shared;
 use crate::sources::gpu::{Gpu, collector};

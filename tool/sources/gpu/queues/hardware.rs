@@ -17,12 +17,11 @@ use super::origins::{Origins, Reservation};
 use crate::capture::origin::Origin;
 use crate::capture::{Thread, gate};
 use crate::settings::Domains;
-use crate::sources::gpu::hooks::below;
 use crate::sources::gpu::losses::Loss;
 use crate::sources::gpu::packet::INVALID;
 use crate::sources::gpu::ring::{Ring, fence_writes};
 use crate::sources::gpu::timing::{Pen, Track};
-use crate::sources::gpu::{Gpu, collector, launches};
+use crate::sources::gpu::{Gpu, below, collector, launches, layers};
 use crate::sys::lock;
 use crate::sys::spin::{SpinGuard, SpinLock};
 use crate::sys::thread::as_guest;
@@ -109,8 +108,11 @@ impl Queue {
     #[inline(never)]
     pub extern "C-unwind" fn compare_and_swap(&self, expected: u64, value: u64) -> u64 {
         self.follow();
-        let swapped = self.reserved.compare_exchange(expected, value, SeqCst, Acquire);
-        swapped.inspect(|_| self.file(expected..value)).unwrap_or_else(|found| found)
+        if let Err(found) = self.reserved.compare_exchange(expected, value, SeqCst, Acquire) {
+            return found;
+        }
+        self.file(expected..value);
+        expected
     }
 
     /// For a single producer, whose packets may be ready already.
@@ -311,7 +313,7 @@ impl Queue {
             if (kernels > 0 || is_lapped) && gate::is_open() && gpu.records(Domains::GPU) {
                 Loss::Bypassed.count(gpu.process, kernels);
             }
-            below::regain_top();
+            layers::regain_top();
         });
     }
 

@@ -54,6 +54,10 @@ impl Queues {
         self.hardware.with_all(|mut all| (&mut all).any(Queue::has_unpublished))
     }
 
+    pub fn publish_stalled(&self) {
+        self.hardware.with_all(|all| all.for_each(Queue::rescue));
+    }
+
     pub fn return_chunks(&self) {
         self.hardware.with_all(|all| all.for_each(Queue::return_chunk));
         self.wrapped.with_all(|all| all.for_each(Wrapped::return_chunk));

@@ -12,7 +12,7 @@ use super::chunks::{Chunk, NOTES, Source, Ticket};
 use super::ticks::{Converter, Plausible};
 use crate::format::operation::Place;
 use crate::sources::gpu::losses::Loss;
-use crate::sources::gpu::{Gpu, hooks, rocr};
+use crate::sources::gpu::{Gpu, below, rocr};
 use crate::store::notes::{Note, State};
 use crate::sys::lock;
 use crate::sys::thread::as_guest;
@@ -102,7 +102,7 @@ impl Track {
         if self.is_closed() {
             return;
         }
-        let reader = Reader { gpu, agent: self.agent, trusts_stamps: hooks::has_tool_below() };
+        let reader = Reader { gpu, agent: self.agent, trusts_stamps: below::has_tool_below() };
         let mut running = std::mem::take(&mut harvest.running);
         reader.revisit(harvest, &mut running);
         let end = self.noted.load(Acquire).min(harvest.next.saturating_add(most));

@@ -67,4 +67,4 @@ macro_rules! linked {
         }
     };
 }
-pub(super) use linked;
+pub(crate) use linked;

@@ -1,5 +1,7 @@
 //! Properties of the writer and of salvage, on real files. The packets are decoded here anew.
 
+mod operations;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

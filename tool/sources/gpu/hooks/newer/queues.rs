@@ -7,7 +7,7 @@ use super::{COUNTED_QUEUE_ACQUIRE, QUEUE_CREATE, report_missing};
 use crate::capture::notice;
 use crate::sources::gpu::queues::LastHandler;
 use crate::sources::gpu::rocr::{Queue, SUCCESS, Status};
-use crate::sources::gpu::{Gpu, hooks};
+use crate::sources::gpu::{Gpu, layers};
 use crate::sys::thread::as_guest;
 
 const VERSION: u16 = 1;
@@ -83,7 +83,7 @@ pub unsafe extern "C-unwind" fn hsa_amd_queue_create(
     let Some(gpu) = Gpu::get().filter(is_ours).filter(|_| !descriptors.is_null()) else {
         return create();
     };
-    hooks::below::regain_top();
+    layers::regain_top();
     // SAFETY: the caller gave `count` descriptors. One of another version can have another size, so
     // none is touched from there on.
     unsafe {
@@ -131,7 +131,7 @@ pub unsafe extern "C-unwind" fn hsa_amd_counted_queue_acquire(
 ) -> Status {
     type Function =
         unsafe extern "C-unwind" fn(u64, u32, u32, usize, usize, u64, *mut Queue) -> Status;
-    hooks::below::regain_top();
+    layers::regain_top();
     // SAFETY: the caller's call. After a success, `queue` holds a queue.
     unsafe {
         let acquire = COUNTED_QUEUE_ACQUIRE.link.next::<Function>();

@@ -8,8 +8,10 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use super::hsa::{self, Version};
-use crate::sources::api::Table;
+use super::life;
+use crate::apis::GroupId;
+use crate::runtime::hsa::{self, Version};
+use crate::sources::api::HOOKS;
 use crate::sources::gpu::hooks;
 use crate::sys::thread::as_guest;
 
@@ -30,12 +32,12 @@ struct StandIn {
 impl StandIns {
     pub fn put_in_place() -> Self {
         let pointers = hsa::hooked_root().into_iter().flat_map(|root| &root.tables);
-        Self(pointers.zip([Table::Core, Table::Amd]).filter_map(StandIn::new).collect())
+        Self(pointers.zip([GroupId::HSA_CORE, GroupId::HSA_AMD]).filter_map(StandIn::new).collect())
     }
 }
 
 impl StandIn {
-    fn new((pointer, table): (&'static AtomicPtr<Version>, Table)) -> Option<Self> {
+    fn new((pointer, table): (&'static AtomicPtr<Version>, GroupId)) -> Option<Self> {
         let real = pointer.load(Acquire);
         // SAFETY: the root leads to the runtime's tables, whose versions give their sizes.
         let real_words: &[AtomicUsize] =
@@ -50,11 +52,12 @@ impl StandIn {
     }
 }
 
-fn beneath_our_hooks(slot: &'static AtomicUsize, table: Table) -> &'static AtomicUsize {
+fn beneath_our_hooks(slot: &'static AtomicUsize, table: GroupId) -> &'static AtomicUsize {
     let function = slot.load(Acquire);
-    let place = table.hooks().find_map(|hook| hook.beneath(function)).unwrap_or(slot);
+    let place = HOOKS.of(table).find_map(|hook| hook.beneath(function)).unwrap_or(slot);
     let function = place.load(Acquire);
-    hooks::beneath(function).filter(|_| function != 0).unwrap_or(place)
+    let mut links = hooks::outer_links().chain(life::LINKS.iter().copied());
+    links.find_map(|link| link.beneath(function)).filter(|_| function != 0).unwrap_or(place)
 }
 
 impl Drop for StandIns {

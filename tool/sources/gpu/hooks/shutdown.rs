@@ -1,31 +1,20 @@
-//! The runtime's start and end.
+//! What becomes of our signals and queues when the runtime shuts down.
 
-use super::link::{Link, linked};
-use crate::sources::counters;
-use crate::sources::gpu::rocr::{self, SUCCESS, Status};
-use crate::sources::gpu::{Gpu, collector};
+use crate::sources::gpu::rocr::{self, Status};
+use crate::sources::gpu::{Gpu, collector, layers};
 use crate::sys::lock;
 use crate::sys::thread::as_sole_guest;
 
-linked! {
-    fn hsa_init() -> Status, next {
-        let status = next();
-        if status == SUCCESS {
-            counters::after_hsa_init();
-        }
-        status
-    }
-
-    /// The last of these frees every signal and resets the table; only the runtime knows which is the last.
-    fn hsa_shut_down() -> Status, next {
-        let Some(gpu) = Gpu::get() else { return next() };
-        as_sole_guest(counters::before_hsa_shut_down);
-        as_sole_guest(|| give_back(gpu));
-        let mut runtime_is_up = gpu.collector.keep_out();
-        let status = next();
+impl Gpu {
+    /// Runs `hsa_shut_down`. The last of these frees every signal and resets the table, and only the
+    /// runtime knows which is the last.
+    pub fn shut_down(&'static self, call: impl FnOnce() -> Status) -> Status {
+        as_sole_guest(|| give_back(self));
+        let mut runtime_is_up = self.collector.keep_out();
+        let status = call();
         if rocr::clock_rate().is_none() {
             runtime_is_up.iter_mut().for_each(|up| **up = false);
-            as_sole_guest(|| forget_runtime(gpu));
+            as_sole_guest(|| forget_runtime(self));
         }
         status
     }
@@ -49,6 +38,6 @@ fn forget_runtime(gpu: &Gpu) {
     gpu.chunks.forget_runtime();
     lock(&gpu.code).clear();
     lock(&gpu.kernels).clear();
-    super::below::forget_runtime();
+    layers::forget_runtime();
     crate::runtime::hsa::note_shutdown();
 }

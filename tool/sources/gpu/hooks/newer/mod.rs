@@ -6,10 +6,10 @@
 mod batch_copy;
 mod queues;
 
-use super::hooks::Link;
+use crate::apis::GroupId;
 use crate::capture::notice;
 use crate::runtime::hsa::Tables;
-use crate::sources::api::Table;
+use crate::runtime::link::Link;
 use crate::sys::thread::as_guest;
 
 /// A function of the AMD table.
@@ -30,7 +30,8 @@ impl Entry {
     }
 
     fn hook(&self, tables: &Tables, function: *const ()) {
-        let slot = tables.at(Table::Amd, self.slot).filter(|_| tables.amd_step >= self.since_step);
+        let slot =
+            tables.at(GroupId::HSA_AMD, self.slot).filter(|_| tables.amd_step >= self.since_step);
         self.link.install(slot, function);
     }
 }

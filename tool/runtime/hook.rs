@@ -1,0 +1,69 @@
+//! The wrappers, as far as the code that installs them has to know them.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::apis::GroupId;
+use crate::settings::{Domains, Settings};
+
+/// The hooks of all APIs.
+#[derive(Clone, Copy)]
+pub struct Hooks(pub &'static [Hook]);
+
+impl Hooks {
+    pub fn of(self, group: GroupId) -> impl Iterator<Item = &'static Hook> {
+        self.0.iter().filter(move |hook| hook.group == group)
+    }
+
+    /// The slots of the newest layout that we know of the group's table.
+    pub fn known_slots(self, group: GroupId) -> usize {
+        self.of(group).filter_map(|hook| hook.slot).max().map_or(0, |last| usize::from(last) + 1)
+    }
+}
+
+/// A wrapper and where it can be put. A function with several symbols has a hook for each.
+pub struct Hook {
+    pub name: &'static str,
+    pub group: GroupId,
+    /// In the newest layout of the table.
+    pub slot: Option<u16>,
+    /// What a library that has no table exports it as.
+    pub symbol: Option<&'static str>,
+    pub queues: bool,
+    pub captures: bool,
+    pub wrapper: *const (),
+    pub original: &'static AtomicUsize,
+}
+
+// SAFETY: the pointer is the address of a function.
+unsafe impl Sync for Hook {}
+
+impl Hook {
+    /// Even when HIP calls are not recorded, those that queue work say whose it is and how large.
+    pub fn is_wanted(&self, settings: &Settings) -> bool {
+        let explains_work = self.group == GroupId::HIP_RUNTIME
+            && self.queues
+            && settings.domains.intersects(Domains::GPU);
+        let is_asked = settings.domains.intersects(Domains::of_group(self.group)) || explains_work;
+        (is_asked && settings.selects(self.name))
+            || (self.captures && settings.domains.intersects(Domains::KERNELS))
+    }
+
+    /// Where the next function is kept, if `function` is this wrapper.
+    pub fn beneath(&self, function: usize) -> Option<&'static AtomicUsize> {
+        (self.wrapper as usize == function).then_some(self.original)
+    }
+
+    /// Makes the wrapper call `original`, and returns its address.
+    pub fn wrap(&self, original: usize) -> usize {
+        self.original.store(original, Ordering::Release);
+        self.wrapper as usize
+    }
+
+    /// Puts the wrapper in a table's slot. A null slot stays null.
+    pub fn wrap_slot(&self, slot: &AtomicUsize) {
+        let original = slot.load(Ordering::Acquire);
+        if original != 0 && original != self.wrapper as usize {
+            slot.store(self.wrap(original), Ordering::Release);
+        }
+    }
+}

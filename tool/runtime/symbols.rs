@@ -1,0 +1,111 @@
+//! Hooks a library through its dynamic symbols.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rustc_hash::FxHashMap;
+
+use super::announce;
+use super::hook::{Hook, Hooks};
+use crate::apis::{APIS, Api, ApiId, Reach};
+use crate::capture::notice;
+use crate::settings::{Domains, Routes, Settings, routes};
+use crate::sys::elf::{self, Object};
+use crate::text::printable;
+
+/// For each API, an address in the library whose functions its wrappers call; 0 before they do.
+static HOOKED: [AtomicUsize; APIS.len()] = [const { AtomicUsize::new(0) }; _];
+
+pub fn defines_all(library: &Object, functions: &[&str]) -> bool {
+    functions.iter().all(|name| library.function(name).is_some())
+}
+
+pub fn first_address(library: &Object) -> usize {
+    library.ranges(libc::PT_LOAD, 0).next().map_or(0, |segment| segment.start)
+}
+
+/// The APIs that are to be recorded and are reached by symbols, each with the functions that mark it.
+fn wanted(settings: &Settings) -> impl Iterator<Item = (ApiId, &'static [&'static str])> {
+    let asked = ApiId::all().filter(|&api| settings.domains.intersects(Domains::of_api(api)));
+    asked.filter_map(|api| match api.row().reach {
+        Reach::Symbols(marks) => Some((api, marks)),
+        Reach::HipTables | Reach::HsaTables => None,
+    })
+}
+
+/// Hooks a library that has just been loaded, for each API that it provides.
+pub fn hook_library(library: &Object, hooks: Hooks, settings: &Settings) {
+    for (api, _) in wanted(settings).filter(|(_, marks)| defines_all(library, marks)) {
+        let hooked = &HOOKED[usize::from(api.0)];
+        // An earlier library that is gone, or this one before it was unloaded, leaves the wrappers free.
+        if elf::containing(hooked.load(Relaxed)).is_some_and(|owner| owner.base != library.base) {
+            report_second(api, library);
+        } else if routes().intersects(Routes::SYMBOLS) {
+            hooked.store(first_address(library), Relaxed);
+            announce(api.row().name, Some(*library), Routes::SYMBOLS);
+            redirect(api, library, api.groups().flat_map(|group| hooks.of(group)), settings);
+        }
+    }
+}
+
+/// At exit. A program built with `-pg` keeps the loader's calls from us.
+pub fn report_unhooked(settings: &Settings) {
+    for (api, marks) in wanted(settings) {
+        let is_loaded = || elf::find_map(|one| defines_all(&one, marks).then_some(())).is_some();
+        if HOOKED[usize::from(api.0)].load(Relaxed) == 0 && is_loaded() {
+            report_unreached(api);
+        }
+    }
+}
+
+pub fn report_unreached(api: ApiId) {
+    let Api { name, title, .. } = api.row();
+    let text = format!("{title} was loaded, but its functions could not be hooked by any route");
+    notice(name, true, &text);
+}
+
+/// A wrapper has room for one original.
+pub fn report_second(api: ApiId, library: &Object) {
+    let (Api { name, title, .. }, path) = (api.row(), printable(library.path.to_bytes()));
+    let text =
+        format!("a second {title} runtime was loaded, and its calls are not recorded: {path}");
+    notice(name, true, &text);
+}
+
+/// Redirects the library's exports, and the references that are bound already. Unlike exporting
+/// the same names ourselves, this also reaches `dlsym` on its handle, and fools no feature probe.
+pub fn redirect(
+    api: ApiId,
+    library: &Object,
+    hooks: impl Iterator<Item = &'static Hook>,
+    settings: &Settings,
+) {
+    let redirect = || -> io::Result<()> {
+        let mut wrappers = FxHashMap::default();
+        for hook in hooks.filter(|hook| hook.is_wanted(settings)) {
+            // An export that leads out of the library is redirected already.
+            if let Some((symbol, original)) =
+                hook.symbol.and_then(|symbol| Some((symbol, library.function(symbol)?)))
+                && library.contains(original, 0)
+            {
+                let wrapper = hook.wrap(original);
+                library.redirect_export(symbol, wrapper)?;
+                wrappers.insert(symbol.as_bytes(), (original, wrapper));
+            }
+        }
+        let replacement = |symbol: &[u8], bound| {
+            wrappers.get(symbol).filter(|pair| pair.0 == bound).map(|pair| pair.1)
+        };
+        let rebind = |user: Object| {
+            (!wrappers.is_empty()).then(|| user.rebind(library, replacement).err())?
+        };
+        elf::find_map(rebind).map_or(Ok(()), Err)
+    };
+    if let Err(error) = redirect() {
+        let Api { name, title, .. } = api.row();
+        let text = format!(
+            "{title}'s symbols could not be redirected, so its calls are not recorded: {error}"
+        );
+        notice(name, true, &text);
+    }
+}
