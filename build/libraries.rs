@@ -5,9 +5,11 @@
 
 use std::env;
 use std::fs;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::Hasher;
 use std::path::Path;
 use std::process::Command;
+
+use rustc_hash::FxHasher;
 
 const LIBRARIES: [&str; 4] = ["tracer", "first_tool", "sdk_tool", "virtual_gpu"];
 
@@ -36,7 +38,7 @@ pub fn build_all(out: &Path) {
         let bytes = fs::read(&built)
             .and_then(|bytes| fs::write(out.join(format!("lib{name}.so")), &bytes).map(|()| bytes))
             .unwrap_or_else(|error| panic!("cannot copy {}: {error}", built.display()));
-        let mut hash = DefaultHasher::new();
+        let mut hash = FxHasher::default();
         hash.write(&bytes);
         println!("cargo::rustc-env=ROCPROF_RS_HASH_{name}={:016x}", hash.finish());
     }

@@ -1,10 +1,11 @@
 //! The traced process. Its trace starts when it first touches ROCm, so that others leave nothing.
 
-use std::collections::HashSet;
 use std::io;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
+
+use rustc_hash::FxHashSet;
 
 use super::gate;
 use super::streams::{CallStreams, LazyWriter};
@@ -31,7 +32,7 @@ pub struct Process {
     pub names: Mutex<Names>,
     pub(super) calls: CallStreams,
     facts: Mutex<LazyWriter>,
-    noticed: Mutex<HashSet<String>>,
+    noticed: Mutex<FxHashSet<String>>,
     next_id: AtomicU64,
     pub(super) threads_with_ids: AtomicUsize,
     /// Why the process could not join the trace.

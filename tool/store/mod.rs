@@ -167,7 +167,11 @@ impl Store {
                 self.limited,
             ) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => *number += 1,
-                result => return result.inspect(|_| *number += 1),
+                Err(error) => return Err(error),
+                Ok(file) => {
+                    *number += 1;
+                    return Ok(file);
+                }
             }
         }
     }

@@ -1,11 +1,12 @@
 //! Kernel names: a label for each, shared by all processes, and the tables that explain the labels.
 
-use std::collections::HashMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::Store;
 use super::ledger::{Ledger, Word};
@@ -24,7 +25,7 @@ const FIRST_PRIVATE: u32 = 1 << 31;
 /// A process's copy of the ledger's names.
 #[derive(Default)]
 pub struct Names {
-    labels: HashMap<Arc<[u8]>, u32>,
+    labels: FxHashMap<Arc<[u8]>, u32>,
     shared: Vec<Arc<[u8]>>,
     private: Vec<Arc<[u8]>>,
     bytes_read: u64,

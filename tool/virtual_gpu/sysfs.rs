@@ -2,12 +2,14 @@
 
 use std::ffi::CString;
 use std::fs::{self, DirBuilder};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use rustc_hash::FxHasher;
 
 use super::topology::{self, TreeFile};
 use super::{PAGE, os, refuse, settings};
@@ -76,7 +78,7 @@ fn own_folder(parent: &Path) -> io::Result<PathBuf> {
 /// Checks every file, since a cleaner of `/tmp` may have removed some. Each is renamed into place,
 /// so that processes which start together never see half of one.
 fn write_tree(folder: &Path, files: &[TreeFile]) -> io::Result<PathBuf> {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = FxHasher::default();
     files.hash(&mut hasher);
     let tree = folder.join(format!("{:016x}", hasher.finish()));
     let mut drafts = None;

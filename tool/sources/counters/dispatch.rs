@@ -1,11 +1,12 @@
 //! Counter values for each kernel. The SDK owns the queues in this mode, so the times of all
 //! kernels, counted or not, come from it too.
 
-use std::collections::HashMap;
 use std::ffi::CStr;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use rustc_hash::FxHashMap;
 
 use super::abi::{self, DispatchInfo, Record};
 use super::filter::Selector;
@@ -43,11 +44,11 @@ struct Counting {
 struct State {
     request: &'static Request,
     /// By the SDK's agent id: the GPU's index, and its counters if it is one of those chosen.
-    gpus: HashMap<u64, (u32, Option<CounterSet>)>,
+    gpus: FxHashMap<u64, (u32, Option<CounterSet>)>,
     /// By the SDK's kernel id.
-    kernels: HashMap<u64, Kernel>,
+    kernels: FxHashMap<u64, Kernel>,
     /// By the SDK's dispatch id.
-    pending: HashMap<u64, Pending>,
+    pending: FxHashMap<u64, Pending>,
     selector: Selector,
     delegate: Delegate,
     offered: u64,
@@ -82,7 +83,7 @@ struct Pending {
 }
 
 pub fn start(sdk: &'static Sdk, chosen: &[gpus::Gpu], request: &'static Request) -> Result<()> {
-    let mut gpus = HashMap::new();
+    let mut gpus = FxHashMap::default();
     for gpu in gpus::Gpu::all(sdk)? {
         let is_chosen = chosen.iter().any(|one| one.index == gpu.index);
         let counters =
@@ -93,8 +94,8 @@ pub fn start(sdk: &'static Sdk, chosen: &[gpus::Gpu], request: &'static Request)
         state: Mutex::new(State {
             request,
             gpus,
-            kernels: HashMap::new(),
-            pending: HashMap::new(),
+            kernels: FxHashMap::default(),
+            pending: FxHashMap::default(),
             selector: Selector::new(request.filter.clone()),
             delegate: Delegate::default(),
             offered: 0,
@@ -211,7 +212,9 @@ impl State {
     }
 
     fn publish(&self) {
-        COUNTING.get().inspect(|counting| counting.awaited.store(self.pending.len(), SeqCst));
+        if let Some(counting) = COUNTING.get() {
+            counting.awaited.store(self.pending.len(), SeqCst);
+        }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Which kernel dispatches get counter values.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
+
+use rustc_hash::FxHashMap;
 
 use regex_lite::Regex;
 
@@ -121,12 +122,12 @@ pub struct Selector {
     filter: Filter,
     dispatches: u64,
     /// Launches so far by kernel name; `None` for a name that is filtered out.
-    launches: HashMap<String, Option<u64>>,
+    launches: FxHashMap<String, Option<u64>>,
 }
 
 impl Selector {
     pub fn new(filter: Filter) -> Self {
-        Self { filter, dispatches: 0, launches: HashMap::new() }
+        Self { filter, dispatches: 0, launches: FxHashMap::default() }
     }
 
     /// Counts one more dispatch of the kernel with this demangled name, and says if it passes.

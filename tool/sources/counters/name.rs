@@ -65,28 +65,16 @@ pub fn nearest<'a>(
 ) -> Vec<&'a str> {
     // No real name is longer, and the cost grows with the length.
     const COMPARED: usize = 100;
-    let plain = |name: &str| -> Vec<u8> {
-        let letters = name.bytes().filter(u8::is_ascii_alphanumeric).take(COMPARED);
+    let plain = |name: &str| -> String {
+        let letters = name.chars().filter(char::is_ascii_alphanumeric).take(COMPARED);
         letters.map(|letter| letter.to_ascii_lowercase()).collect()
     };
     let wanted = plain(wanted);
-    let mut ranked: Vec<_> = known.map(|name| (distance(&wanted, &plain(name)), name)).collect();
+    let mut ranked: Vec<_> =
+        known.map(|name| (strsim::levenshtein(&wanted, &plain(name)), name)).collect();
     ranked.sort_unstable();
     ranked.dedup();
     ranked.into_iter().take(limit).map(|(_, name)| name).collect()
-}
-
-/// Levenshtein's.
-fn distance(left: &[u8], right: &[u8]) -> usize {
-    let mut row: Vec<usize> = (0..=right.len()).collect();
-    for (i, a) in left.iter().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, b) in right.iter().enumerate() {
-            let best = (diagonal + usize::from(a != b)).min(row[j] + 1).min(row[j + 1] + 1);
-            diagonal = std::mem::replace(&mut row[j + 1], best);
-        }
-    }
-    row[right.len()]
 }
 
 #[cfg(test)]

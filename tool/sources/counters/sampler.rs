@@ -48,7 +48,12 @@ impl Device {
     /// False, after saying why, if the GPU gives no more samples.
     fn sample(&mut self) -> bool {
         let polled = self.session.poll();
-        polled.inspect(|values| self.write(values)).map_err(|error| self.report(error)).is_ok()
+        let goes_on = polled.is_ok();
+        match polled {
+            Ok(values) => self.write(&values),
+            Err(error) => self.report(error),
+        }
+        goes_on
     }
 
     fn write(&mut self, values: &[f64]) {

@@ -1,7 +1,8 @@
 //! Counters that one GPU collects together, and the step from the SDK's records to one value each.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
 
 use super::abi::{self, Record};
 use super::gpus::Gpu;
@@ -13,7 +14,7 @@ pub struct CounterSet {
     config: u64,
     columns: Vec<Column>,
     /// For each record id seen so far, the columns that it adds to.
-    routes: HashMap<u64, Vec<usize>>,
+    routes: FxHashMap<u64, Vec<usize>>,
 }
 
 struct Column {
@@ -66,7 +67,7 @@ impl CounterSet {
     pub fn new(sdk: &'static Sdk, gpu: &Gpu, names: &[CounterName]) -> Result<Self> {
         let columns = columns(sdk, gpu, names)?;
         let config = create_config(sdk, gpu, columns.iter())?;
-        Ok(Self { sdk, config, columns, routes: HashMap::new() })
+        Ok(Self { sdk, config, columns, routes: FxHashMap::default() })
     }
 
     pub fn config(&self) -> u64 {

@@ -1,14 +1,14 @@
 //! Code objects as they are loaded and unloaded: their events, their copies, and their kernels' names.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::Hasher;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use rustc_hash::{FxHashMap, FxHasher};
+
 use super::Gpu;
-use super::address_map::AddressMap;
 use super::executable::{self, CodeObject};
 use super::registers::Registers;
 use crate::capture::{Process, notice};
@@ -23,7 +23,7 @@ use crate::sys::thread::as_guest;
 pub const FOLDER: &str = "code_objects";
 
 /// The ids and address ranges of each executable's code objects.
-pub type Loaded = HashMap<u64, Vec<(u64, Range<u64>)>>;
+pub type Loaded = FxHashMap<u64, Vec<(u64, Range<u64>)>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -47,7 +47,7 @@ enum Kernel {
 
 /// By the address that a packet names them by.
 #[derive(Default)]
-pub struct Kernels(AddressMap<Kernel>);
+pub struct Kernels(FxHashMap<u64, Kernel>);
 
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 
@@ -170,7 +170,7 @@ impl Gpu {
         }
         let bytes =
             object.bytes().ok_or_else(|| io::Error::other("its bytes are no longer in memory"))?;
-        let mut hash = DefaultHasher::new();
+        let mut hash = FxHasher::default();
         hash.write(bytes);
         let name = format!("{:016x}-{}.hsaco", hash.finish(), bytes.len());
         let folder = self.process.store.trace.with_file_name(FOLDER);

@@ -1,7 +1,8 @@
 //! Asynchronous copies, which go to the runtime's own engines and not through a queue of the program's.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
 
 use super::losses::Loss;
 use super::rocr::{SUCCESS, Status};
@@ -16,7 +17,7 @@ use crate::sys::{lock, memory};
 
 /// Copies have no queue, so each GPU gets a lane for each direction.
 #[derive(Default)]
-pub struct Lanes(Mutex<HashMap<(u32, Transfer), Lane>>);
+pub struct Lanes(Mutex<FxHashMap<(u32, Transfer), Lane>>);
 
 struct Lane {
     place: Place,

@@ -1,6 +1,6 @@
 //! Kernels on queues that rocprofiler-sdk intercepts and times for us, while it counts them.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::journal::Journal;
 use super::launches::packet_origin;
@@ -36,7 +36,7 @@ impl Launched {
 #[derive(Default)]
 pub struct Delegate {
     /// By the runtime's queue id.
-    queues: HashMap<u64, (Place, Describer)>,
+    queues: FxHashMap<u64, (Place, Describer)>,
     journal: Journal,
 }
 

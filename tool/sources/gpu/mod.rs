@@ -6,7 +6,6 @@
 //!                                collector thread: timing -> output -> streams
 //! ```
 
-mod address_map;
 mod agents;
 mod below;
 mod code_objects;

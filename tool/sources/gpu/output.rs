@@ -1,8 +1,7 @@
 //! Gives each finished operation a stream, and writes its events when their time has come.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
-use super::address_map::AddressMap;
 use crate::capture::Process;
 use crate::capture::streams::LazyWriter;
 use crate::format::events::MetricsValues;
@@ -93,9 +92,9 @@ impl Ordered {
 
 pub struct Output {
     /// By stream and queue.
-    queues: AddressMap<Ordered>,
+    queues: FxHashMap<u64, Ordered>,
     /// For what is too late for its queue's stream, and the streams of queues that are gone.
-    shared: HashMap<Stream, Vec<Ordered>>,
+    shared: FxHashMap<Stream, Vec<Ordered>>,
     events: Events,
     active: bool,
 }
@@ -103,8 +102,8 @@ pub struct Output {
 impl Output {
     pub fn new(process: &'static Process) -> Self {
         let lane_labels = !process.settings.options.intersects(Options::NO_LANE_LABELS);
-        let events = Events { process, lane_labels, names: HashMap::new() };
-        Self { queues: AddressMap::default(), shared: HashMap::new(), events, active: false }
+        let events = Events { process, lane_labels, names: FxHashMap::default() };
+        Self { queues: FxHashMap::default(), shared: FxHashMap::default(), events, active: false }
     }
 
     /// No work of that place which still runs has started before `not_before`.
@@ -214,7 +213,7 @@ struct Events {
     process: &'static Process,
     lane_labels: bool,
     /// The readable names of labels that the metadata does not declare.
-    names: HashMap<u32, Vec<u8>>,
+    names: FxHashMap<u32, Vec<u8>>,
 }
 
 /// Writes to a stream, and keeps a note in step with it.

@@ -7,7 +7,9 @@
 //! for ever, and burns a core. Asking once more, with the ages of the answer, is what it meant to do.
 
 use std::cell::Cell;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
 
 pub const WAIT_EVENTS: u32 = 0xc018_4b0c;
 /// The longest limit that ROCr gives a wait.
@@ -60,7 +62,7 @@ impl Wait {
 /// Setting an event raises its age, so between equal answers none was set, and the runtime has
 /// looked at its signals since. No wake-up can be lost by waiting for the next change.
 fn repeats(answer: &[Awaited]) -> bool {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = FxHasher::default();
     answer.iter().for_each(|event| (event.id, event.age).hash(&mut hasher));
     let (hash, (last, times)) = (hasher.finish(), LAST.get());
     let times = if hash == last { times.saturating_add(1) } else { 1 };

@@ -1,8 +1,9 @@
 //! What ROCTx calls mean for the trace: marks, the two kinds of range, and switching the capture.
 
-use std::collections::HashMap;
 use std::ffi::c_int;
 use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
 
 use super::is_recorded;
 use crate::capture::streams::StreamKind;
@@ -19,7 +20,7 @@ use crate::sys::lock;
 #[derive(Default)]
 struct Ranges {
     /// By the handle that the program holds. Two libraries can hand out the same one.
-    started: HashMap<u64, Vec<OpenRange>>,
+    started: FxHashMap<u64, Vec<OpenRange>>,
     /// How many ranges of the name given to `--range` are open.
     selected: usize,
 }

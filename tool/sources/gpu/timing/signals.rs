@@ -9,11 +9,12 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustc_hash::FxHashMap;
+
 use super::chunks::Ticket;
 use super::relay::{Lane, Promise, Relays, Request, Route, Serial, Unavailable};
 use super::track::Track;
 use crate::capture::Process;
-use crate::sources::gpu::address_map::AddressMap;
 use crate::sources::gpu::losses::Loss;
 use crate::sources::gpu::signal::Signal;
 use crate::sys::thread::as_guest;
@@ -36,7 +37,7 @@ pub struct Signals {
 #[derive(Default)]
 struct State {
     /// Those that we saw the runtime make. Any other handle may point anywhere, and is never followed.
-    known: AddressMap<Known>,
+    known: FxHashMap<u64, Known>,
     relays: Relays,
 }
 
