@@ -3,11 +3,16 @@
 //! `--cfg preload="NAME"` builds one preloaded library from it. Without that, everything is
 //! compiled and nothing is exported, so that the command and the tests do not hook themselves.
 //! This is not a stable interface: the command line and the trace format are.
+//!
+//! `unsafe` is denied. The modules and functions that need it say so where they are declared.
+
+#![deny(unsafe_code)]
 
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod apis;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod capture;
+#[expect(unsafe_code)]
 pub mod entry;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod format;
@@ -22,6 +27,7 @@ pub mod sources;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod store;
 #[cfg(any(not(preload), preload = "tracer"))]
+#[expect(unsafe_code)]
 pub mod sys;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod text;

@@ -14,6 +14,7 @@ static BEFORE_START: AtomicU32 = AtomicU32::new(0);
 static WORD: AtomicPtr<AtomicU32> = AtomicPtr::new((&raw const BEFORE_START).cast_mut());
 
 #[inline(always)]
+#[expect(unsafe_code)]
 pub fn is_open() -> bool {
     // SAFETY: the pointer comes from a static reference, and a forked child resets it.
     unsafe { &*WORD.load(Relaxed) }.load(Relaxed) == 0

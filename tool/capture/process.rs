@@ -110,7 +110,7 @@ impl Process {
         loop {
             std::thread::sleep(Duration::from_millis(self.settings.flush_ms));
             // What fails here stays staged, and is reported if it fails in the end.
-            self.store.lanes().iter().for_each(|lane| drop(lane.publish()));
+            self.store.handles().iter().for_each(|stream| drop(stream.publish()));
         }
     }
 
@@ -153,7 +153,8 @@ impl Process {
     pub fn finish(&'static self) {
         self.store.status.exited.store(1, Relaxed);
         if !self.store.is_attached() {
-            let offered: u64 = self.store.lanes().iter().map(|lane| lane.events_offered()).sum();
+            let offered: u64 =
+                self.store.handles().iter().map(|stream| stream.events_offered()).sum();
             let lost = offered + self.store.status.get(Count::Lost);
             let cause = self.failure.as_ref().map_or("it was removed".into(), io::Error::to_string);
             self.store.remove_staging();
@@ -165,13 +166,13 @@ impl Process {
         }
         if !self.store.is_staged() {
             // Nobody can read the buffers once we are gone.
-            self.store.lanes().iter().for_each(|lane| drop(lane.publish()));
+            self.store.handles().iter().for_each(|stream| drop(stream.publish()));
             return;
         }
         let Some(ledger) = self.store.ledger().ok().filter(|ledger| !ledger.has_launcher()) else {
             return;
         };
-        self.store.lanes().iter().for_each(|lane| lane.close());
+        self.store.handles().iter().for_each(|stream| stream.close());
         let finish = move || salvage::finish(&self.store.trace, &ledger, Some(self.store.index));
         let outcome =
             sys::thread::spawn("rocprof-finish", finish).ok().and_then(|thread| thread.join().ok());

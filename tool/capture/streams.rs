@@ -119,7 +119,7 @@ impl CallStream {
             return;
         }
         let number = calls.users[kind.index()].fetch_add(1, Relaxed);
-        let taken = || store.ledger()?.lock()?.add(Word::PrivateLanes, 1);
+        let taken = || store.ledger()?.lock()?.add(Word::PrivateStreams, 1);
         if number < PRIVATE_PER_PROCESS || taken().is_ok_and(|taken| taken < PRIVATE_PER_TRACE) {
             self.own = kind.new_stream(tid);
         } else {

@@ -56,6 +56,7 @@ pub struct Thread {
 
 struct Spare(&'static Thread);
 
+#[expect(unsafe_code)]
 // SAFETY: the thread that used it has ended, and the lock of the list orders that with the next use.
 unsafe impl Send for Spare {}
 
@@ -69,6 +70,7 @@ impl Thread {
     }
 
     #[inline(always)]
+    #[expect(unsafe_code)]
     pub fn known() -> Option<&'static Self> {
         // SAFETY: only `adopt` sets the word, to a leaked value that this thread alone uses.
         unsafe { (sys::thread::word() as *const Self).as_ref() }
@@ -91,10 +93,14 @@ impl Thread {
                 spare.map_or_else(|| &*Box::leak(Box::new(Self::new(process))), |spare| spare.0);
             thread.tid.set(sys::thread::id());
             for stream in &mut thread.recorder.borrow_mut().streams {
-                stream.own.writer.iter_mut().for_each(|writer| writer.set_owner(thread.owner()));
+                if let Some(writer) = &mut stream.own.writer {
+                    writer.set_owner(thread.owner());
+                }
             }
             sys::thread::set_word(std::ptr::from_ref(thread) as usize);
-            EXIT.get_or_init(|| ExitHook::new(Self::release)).iter().for_each(ExitHook::arm);
+            if let Some(hook) = EXIT.get_or_init(|| ExitHook::new(Self::release)) {
+                hook.arm();
+            }
             Some(thread)
         };
         as_guest(adopt).flatten()

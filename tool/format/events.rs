@@ -2,7 +2,7 @@
 //!
 //! Names and fields are a promise to users: add, never rename or remove.
 
-use super::payload::{Address, KernelLabel, Sequence, TransferLabel, Whole};
+use super::payload::{Address, KernelLabel, LongString, Sequence, TransferLabel};
 use super::schema::events;
 
 events! { TEMPLATES:
@@ -11,7 +11,7 @@ events! { TEMPLATES:
 }
 
 events! { ALL:
-    OperationName<'a> = Strings 3 "operation_name" { label: u32, name: Whole<'a> }
+    OperationName<'a> = Strings 3 "operation_name" { label: u32, name: LongString<'a> }
 
     MetricsTable<'a> = MetricNames 0 "metrics_table" {
         count: u16, metrics_names: Sequence<'a, &'a [u8]>, kind: &'a [u8],

@@ -140,8 +140,8 @@ impl Operation {
     }
 
     #[inline(always)]
-    fn end_event(&self, time: u64, op: u8) -> At<OperationEnd> {
-        At(time, OperationEnd { _correlation_id: self.correlation_id, op })
+    fn end_event(&self, time: u64, op: u8) -> WithHeader<OperationEnd> {
+        WithHeader(time, OperationEnd { _correlation_id: self.correlation_id, op })
     }
 
     /// Each arm has a fixed size, which lets the compiler make plain stores of it.
@@ -149,10 +149,10 @@ impl Operation {
     fn surround(&self, begin: impl Event, entry: Entry, sink: &mut impl Sink) -> bool {
         let (start, _correlation_id) = (entry.start, self.correlation_id);
         let label = (
-            At(start, LaneLabelBegin { _thread_id: 0, _correlation_id, kind: b"" }),
-            At(start, LaneLabelEnd { _thread_id: 0 }),
+            WithHeader(start, LaneLabelBegin { _thread_id: 0, _correlation_id, kind: b"" }),
+            WithHeader(start, LaneLabelEnd { _thread_id: 0 }),
         );
-        let begin = At(start, begin);
+        let begin = WithHeader(start, begin);
         match (entry.lane_labels, entry.end) {
             (true, Some(end)) => {
                 sink.put([start, end], 4, &(label, (begin, self.end_event(end, entry.op))))
@@ -167,9 +167,9 @@ impl Operation {
 }
 
 /// An event with its header.
-struct At<E>(u64, E);
+struct WithHeader<E>(u64, E);
 
-impl<E: Event> Payload for At<E> {
+impl<E: Event> Payload for WithHeader<E> {
     #[inline(always)]
     fn size(&self) -> usize {
         EVENT_HEADER + self.1.size()

@@ -101,7 +101,7 @@ impl Payload for &[u8] {
 
     #[inline]
     fn put(&self, out: &mut Out) {
-        Whole(&self[..self.size() - 1]).put(out);
+        LongString(&self[..self.size() - 1]).put(out);
     }
 }
 
@@ -110,9 +110,9 @@ impl Field for &[u8] {
 }
 
 /// A string of any length.
-pub struct Whole<'a>(pub &'a [u8]);
+pub struct LongString<'a>(pub &'a [u8]);
 
-impl Payload for Whole<'_> {
+impl Payload for LongString<'_> {
     fn size(&self) -> usize {
         self.0.len() + 1
     }
@@ -127,7 +127,7 @@ impl Payload for Whole<'_> {
     }
 }
 
-impl Field for Whole<'_> {
+impl Field for LongString<'_> {
     const TYPE: Type = Type::Named("string");
 }
 

@@ -33,6 +33,7 @@ pub fn is_runtime(library: &Object) -> bool {
 }
 
 /// `fresh` says that the library has only just been loaded, so that no call has been missed.
+#[expect(unsafe_code)]
 pub fn hook_library(library: Object, hooks: Hooks, settings: &Settings, fresh: bool) {
     LOADED.store(true, Relaxed);
     for table in ApiId::HIP.groups() {
@@ -94,6 +95,7 @@ pub fn report_unhooked(settings: &Settings) {
 
 /// # Safety
 /// `address` must be that of a HIP dispatch table: its size in bytes, then its functions.
+#[expect(unsafe_code)]
 pub unsafe fn hook_table(
     address: usize,
     table: GroupId,

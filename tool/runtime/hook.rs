@@ -34,6 +34,7 @@ pub struct Hook {
     pub original: &'static AtomicUsize,
 }
 
+#[expect(unsafe_code)]
 // SAFETY: the pointer is the address of a function.
 unsafe impl Sync for Hook {}
 

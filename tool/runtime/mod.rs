@@ -4,8 +4,11 @@
 
 pub mod hip;
 pub mod hook;
+#[expect(unsafe_code)]
 pub mod hsa;
+#[expect(unsafe_code)]
 pub mod link;
+#[expect(unsafe_code)]
 pub mod scan;
 pub mod symbols;
 

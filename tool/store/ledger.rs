@@ -32,7 +32,7 @@ pub enum Word {
     Processes,
     Queues,
     /// Threads that have streams of their own.
-    PrivateLanes,
+    PrivateStreams,
     /// What `--max-size` allows (0 for no limit), and how much of that is taken.
     MaxBytes,
     Bytes,

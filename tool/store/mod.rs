@@ -27,7 +27,7 @@ use std::sync::{Arc, Mutex};
 use self::ledger::{Ledger, Word};
 use self::staging::{Area, Slot, Status};
 use self::stream_file::StreamFile;
-use self::writer::{Lane, Writer};
+use self::writer::{StreamHandle, Writer};
 use crate::format::packet::Owner;
 use crate::format::schema::Class;
 use crate::sys::mapping::{Mapping, Shared};
@@ -49,7 +49,7 @@ pub struct Store {
     gpu_streams: AtomicU16,
     /// The first free number of each stream name.
     numbers: Mutex<Vec<(String, u32)>>,
-    lanes: Mutex<Vec<Arc<Lane>>>,
+    handles: Mutex<Vec<Arc<StreamHandle>>>,
 }
 
 impl Store {
@@ -86,7 +86,7 @@ impl Store {
             files_staged: AtomicU32::new(0),
             gpu_streams: AtomicU16::new(0),
             numbers: Mutex::default(),
-            lanes: Mutex::default(),
+            handles: Mutex::default(),
         }
     }
 
@@ -116,7 +116,7 @@ impl Store {
     pub fn writer(&self, name: &str, class: Class, owner: Owner) -> io::Result<Writer> {
         // Larger buffers are a little faster, but a thousand threads must not need a quarter GiB.
         const LARGE_BUFFERS: usize = 12;
-        let size = if lock(&self.lanes).len() < LARGE_BUFFERS {
+        let size = if lock(&self.handles).len() < LARGE_BUFFERS {
             writer::LARGE_BUFFER
         } else {
             writer::SMALL_BUFFER
@@ -128,9 +128,9 @@ impl Store {
             slot.number
                 .store(self.gpu_streams.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
         }
-        let lane = Arc::new(Lane::new(slot, file, class, owner));
-        lock(&self.lanes).push(Arc::clone(&lane));
-        Ok(Writer::new(lane, owner))
+        let handle = Arc::new(StreamHandle::new(slot, file, class, owner));
+        lock(&self.handles).push(Arc::clone(&handle));
+        Ok(Writer::new(handle, owner))
     }
 
     /// Makes a further staging file of this process.
@@ -148,8 +148,8 @@ impl Store {
         staging::remove_orphaned(&self.trace, &self.areas);
     }
 
-    pub fn lanes(&self) -> Vec<Arc<Lane>> {
-        sys::lock_soon(&self.lanes).map(|lanes| lanes.clone()).unwrap_or_default()
+    pub fn handles(&self) -> Vec<Arc<StreamHandle>> {
+        sys::lock_soon(&self.handles).map(|handles| handles.clone()).unwrap_or_default()
     }
 
     fn stream_file(&self, name: &str) -> io::Result<StreamFile> {

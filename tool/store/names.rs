@@ -13,7 +13,7 @@ use super::ledger::{Ledger, Word};
 use crate::format::events::OperationName;
 use crate::format::labels::{self, FIXED};
 use crate::format::packet::Packer;
-use crate::format::payload::Whole;
+use crate::format::payload::LongString;
 use crate::format::schema::Class;
 use crate::format::{METADATA, STRINGS_STREAM};
 use crate::sys::fs::replace;
@@ -90,7 +90,7 @@ pub fn publish(trace: &Path, ledger: &Ledger) -> io::Result<()> {
 
     let mut table = Packer::new(Class::Strings, [0; 3], ledger.get(Word::StartTime)?);
     for (label, name) in (0..labels::MAX_DECLARED).zip(&names) {
-        table.push(&OperationName { label, name: Whole(name) });
+        table.push(&OperationName { label, name: LongString(name) });
     }
     let mut stream = fs::read(&strings)?;
     stream.truncate(ledger.get(Word::OperationsOffset)? as usize);

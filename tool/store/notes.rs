@@ -214,5 +214,6 @@ impl Sheet {
 #[repr(C)]
 pub struct Notebook(pub [Sheet; 32]);
 
+#[expect(unsafe_code)]
 // SAFETY: all fields are atomic integers, and the padding is never read.
 unsafe impl Shared for Notebook {}

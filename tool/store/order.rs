@@ -125,7 +125,9 @@ impl<T> Orderer<T> {
             };
             self.released = time;
             if end.is_some() {
-                self.open.pop().iter_mut().for_each(|entry| emit(Edge::End, time, &mut entry.item));
+                if let Some(mut entry) = self.open.pop() {
+                    emit(Edge::End, time, &mut entry.item);
+                }
             } else if let Some(mut entry) =
                 if from_heap { self.out_of_order.pop() } else { self.in_order.pop_front() }
             {

@@ -118,6 +118,7 @@ pub struct Status {
     counts: [AtomicU64; 16],
 }
 
+#[expect(unsafe_code)]
 // SAFETY: all fields are atomic integers.
 unsafe impl Shared for Status {}
 
@@ -159,6 +160,7 @@ pub struct Slot {
     pub before_group: AtomicU64,
 }
 
+#[expect(unsafe_code)]
 // SAFETY: all fields are atomic integers.
 unsafe impl Shared for Slot {}
 
@@ -210,5 +212,6 @@ impl JournalPage {
     pub const ENTRIES: usize = 4096;
 }
 
+#[expect(unsafe_code)]
 // SAFETY: all fields are atomic integers.
 unsafe impl Shared for JournalPage {}

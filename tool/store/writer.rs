@@ -29,14 +29,14 @@ pub enum Priority {
 }
 
 /// The side of a stream that other threads can reach.
-pub struct Lane {
+pub struct StreamHandle {
     slot: Mapping<Slot>,
     class: Class,
     /// `None` once the stream is closed. The writer holds it to change anything that is committed.
     file: Mutex<Option<StreamFile>>,
 }
 
-impl Lane {
+impl StreamHandle {
     pub(super) fn new(slot: Mapping<Slot>, file: StreamFile, class: Class, owner: Owner) -> Self {
         slot.class.store(class.id().into(), Relaxed);
         slot.owner.iter().zip(owner).for_each(|(place, word)| place.store(word, Relaxed));
@@ -66,13 +66,14 @@ impl Lane {
 
 /// The committed content of a slot and its offset in the file; `None` if the slot is damaged.
 /// `now` dates a stream that has no events.
+#[expect(unsafe_code)]
 pub(super) fn staged(slot: &Mapping<Slot>, class: Class, now: u64) -> Option<(u64, Packer)> {
     let (committed, base) = (slot.committed.load(Acquire), slot.base.load(Relaxed));
     let length = usize::try_from(committed.checked_sub(base)?)
         .ok()
         .filter(|&length| length <= slot.tail().len())?;
     // SAFETY: the range is inside the mapping. Its writer is dead, or appends only past it until it
-    // gets the lane's lock, which the caller then holds.
+    // gets the handle's lock, which the caller then holds.
     let bytes = unsafe { std::slice::from_raw_parts(slot.tail().cast::<u8>(), length) }.to_vec();
     let time = if committed == 0 { now } else { slot.time.load(Relaxed) };
     let owner = slot.owner.each_ref().map(|word| word.load(Relaxed));
@@ -80,7 +81,7 @@ pub(super) fn staged(slot: &Mapping<Slot>, class: Class, now: u64) -> Option<(u6
 }
 
 pub struct Writer {
-    /// Of the lane's slot, kept here to save the fast path a load.
+    /// Of the handle's slot, kept here to save the fast path a load.
     head: NonNull<Slot>,
     buffer: *mut u8,
     /// The offsets in the buffer of the next event, and of the first byte that it may not use.
@@ -92,16 +93,17 @@ pub struct Writer {
     packet: usize,
     owner: Owner,
     retry_at: u64,
-    lane: Arc<Lane>,
+    handle: Arc<StreamHandle>,
 }
 
-// SAFETY: the pointers lead into the lane's mapping, which `lane` keeps alive on any thread.
+#[expect(unsafe_code)]
+// SAFETY: the pointers lead into the handle's mapping, which `handle` keeps alive on any thread.
 unsafe impl Send for Writer {}
 
 impl Writer {
-    pub(super) fn new(lane: Arc<Lane>, owner: Owner) -> Self {
-        let (head, buffer) = (lane.slot.head(), lane.slot.tail().cast());
-        Self { head, buffer, cursor: 0, limit: 0, base: 0, packet: 0, owner, retry_at: 0, lane }
+    pub(super) fn new(handle: Arc<StreamHandle>, owner: Owner) -> Self {
+        let (head, buffer) = (handle.slot.head(), handle.slot.tail().cast());
+        Self { head, buffer, cursor: 0, limit: 0, base: 0, packet: 0, owner, retry_at: 0, handle }
     }
 
     /// The time of the last event.
@@ -129,6 +131,7 @@ impl Writer {
     /// Writes and commits the event if the open packet can take it. No lock, allocation or system call.
     /// [`Writer::expire`] must have been called with `time` or a later one.
     #[inline(always)]
+    #[expect(unsafe_code)]
     pub fn try_append(&mut self, id: u16, time: u64, payload: &(impl Payload + ?Sized)) -> bool {
         let (start, size) = (self.cursor, EVENT_HEADER + payload.size());
         if start + size > self.limit {
@@ -149,6 +152,7 @@ impl Writer {
     /// those of the first and the last. `announce` runs just before the commit, and from then on
     /// [`Slot::has_last_group`] tells whether that has happened. A failure counts as one discard.
     #[inline(always)]
+    #[expect(unsafe_code)]
     pub fn append_group(
         &mut self,
         [first, last]: [u64; 2],
@@ -174,8 +178,9 @@ impl Writer {
     }
 
     #[inline(always)]
+    #[expect(unsafe_code)]
     fn head(&self) -> &Slot {
-        // SAFETY: `lane` keeps the mapping alive.
+        // SAFETY: `handle` keeps the mapping alive.
         unsafe { self.head.as_ref() }
     }
 
@@ -210,15 +215,15 @@ impl Writer {
     }
 
     pub fn discard(&self, events: u64) {
-        self.lane.slot.discarded.fetch_add(events, Relaxed);
+        self.handle.slot.discarded.fetch_add(events, Relaxed);
     }
 
     /// Opens a packet that has room for an event of `size` bytes.
     #[inline(never)]
     fn turn(&mut self, size: usize, time: u64, priority: Priority) -> bool {
-        let lane = Arc::clone(&self.lane);
-        let needed = packet::header_size(lane.class) + size;
-        let mut file = lock(&lane.file);
+        let handle = Arc::clone(&self.handle);
+        let needed = packet::header_size(handle.class) + size;
+        let mut file = lock(&handle.file);
         let room = file.as_mut().and_then(|file| self.find_room(file, needed, priority));
         let Some(room) = room else {
             self.limit = 0;
@@ -227,7 +232,7 @@ impl Writer {
         };
         self.close_packet(room.start);
         let owner = self.owner;
-        packet::open(self.bytes(room.start..room.start + needed), lane.class, owner, time);
+        packet::open(self.bytes(room.start..room.start + needed), handle.class, owner, time);
         // The header is committed with its first event, so no packet is ever found empty.
         (self.cursor, self.limit) = (room.start + needed - size, room.end);
         self.head().time.store(time, Relaxed);
@@ -241,7 +246,7 @@ impl Writer {
         needed: usize,
         priority: Priority,
     ) -> Option<Range<usize>> {
-        let capacity = self.lane.slot.tail().len();
+        let capacity = self.handle.slot.tail().len();
         if needed > SMALL_BUFFER - SPARE {
             return None;
         }
@@ -259,7 +264,7 @@ impl Writer {
                     return Some(room);
                 }
                 Err(error) => {
-                    self.lane
+                    self.handle
                         .slot
                         .error
                         .store(error.raw_os_error().unwrap_or(libc::ENOENT), Relaxed);
@@ -277,10 +282,10 @@ impl Writer {
     fn flush(&mut self, file: &StreamFile) -> io::Result<()> {
         let end = self.cursor.next_multiple_of(PAGE);
         self.close_packet(end);
-        let (class, base) = (self.lane.class, self.base);
+        let (class, base) = (self.handle.class, self.base);
         file.write(class, base, self.bytes(0..end))?;
         (self.base, self.cursor, self.packet) = (base + end as u64, 0, 0);
-        self.lane.slot.base.store(self.base, Release);
+        self.handle.slot.base.store(self.base, Release);
         Ok(())
     }
 
@@ -289,17 +294,18 @@ impl Writer {
         if self.packet < self.cursor {
             // babeltrace2 2.1 says nothing of a loss that a file's first packet reports.
             let first = self.base == 0 && self.packet == 0;
-            let discarded = if first { 0 } else { self.lane.slot.discarded.load(Relaxed) };
+            let discarded = if first { 0 } else { self.handle.slot.discarded.load(Relaxed) };
             let (content, time) = (self.cursor - self.packet, self.time());
             packet::close(self.bytes(self.packet..end), content, time, discarded);
-            self.lane.slot.committed.store(self.base + end as u64, Release);
+            self.handle.slot.committed.store(self.base + end as u64, Release);
         }
         (self.packet, self.cursor, self.limit) = (end, end, 0);
     }
 
+    #[expect(unsafe_code)]
     fn bytes(&mut self, range: Range<usize>) -> &mut [u8] {
-        assert!(range.start <= range.end && range.end <= self.lane.slot.tail().len());
-        // SAFETY: the range is inside the buffer, and the lane's lock keeps readers of it out.
+        assert!(range.start <= range.end && range.end <= self.handle.slot.tail().len());
+        // SAFETY: the range is inside the buffer, and the handle's lock keeps readers of it out.
         unsafe { std::slice::from_raw_parts_mut(self.buffer.add(range.start), range.len()) }
     }
 }

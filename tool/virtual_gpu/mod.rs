@@ -10,17 +10,15 @@
 //!                                                                    -> sdma
 //! ```
 
-#![deny(unsafe_code)]
-
-#[allow(unsafe_code)]
+#[expect(unsafe_code)]
 mod abi;
-#[allow(unsafe_code)]
+#[expect(unsafe_code)]
 mod current;
-#[allow(unsafe_code)]
+#[expect(unsafe_code)]
 pub mod exports;
-#[allow(unsafe_code)]
+#[expect(unsafe_code)]
 mod os;
-#[allow(unsafe_code)]
+#[expect(unsafe_code)]
 mod span;
 
 mod allocator;

@@ -251,6 +251,7 @@ pub mod doorbell {
 /// # Safety
 /// The program must not unmap the string during its call.
 #[inline(never)]
+#[expect(unsafe_code)]
 pub unsafe fn string<'a>(address: u64) -> &'a [u8] {
     let address = address as usize;
     // SAFETY: the address is probed first.
@@ -267,6 +268,7 @@ pub unsafe fn string<'a>(address: u64) -> &'a [u8] {
 /// # Safety
 /// After a success, `address` must be null or point to a `T`.
 #[inline]
+#[expect(unsafe_code)]
 pub unsafe fn result<T: Default>(status: i32, address: u64) -> T {
     if status == 0 && address != 0 {
         // SAFETY: the runtime has just written there.
@@ -281,6 +283,7 @@ pub unsafe fn result<T: Default>(status: i32, address: u64) -> T {
 /// # Safety
 /// The program must not unmap the structure during its call.
 #[inline(never)]
+#[expect(unsafe_code)]
 pub unsafe fn volume(address: u64, offsets: &[usize]) -> u64 {
     // SAFETY: passed on to the caller.
     let structure =

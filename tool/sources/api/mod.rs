@@ -60,7 +60,7 @@ mod absent {
     pub fn wrapper() {}
 }
 
-#[allow(clippy::all, non_camel_case_types, non_snake_case, reason = "generated")]
+#[allow(clippy::all, unsafe_code, non_camel_case_types, non_snake_case, reason = "generated")]
 #[cfg_attr(not(preload), allow(dead_code, unused_imports, reason = "there are no wrappers"))]
 mod generated {
     use super::*;

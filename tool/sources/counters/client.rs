@@ -67,6 +67,7 @@ fn load(request: &'static Request) -> Result<Client> {
     Ok(Client { sdk, request })
 }
 
+#[expect(unsafe_code)]
 fn name_our_tool(tool: &Path, sdk: &Path) {
     let theirs = env::var_os("ROCP_TOOL_LIBRARIES").unwrap_or_default();
     let mut tools: Vec<PathBuf> = env::split_paths(&theirs).collect();

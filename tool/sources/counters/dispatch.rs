@@ -222,6 +222,7 @@ fn with_counting<T>(work: impl FnOnce(&Counting) -> T) -> Option<T> {
     as_guest(|| COUNTING.get().map(work)).flatten()
 }
 
+#[expect(unsafe_code)]
 unsafe extern "C" fn on_symbol(record: abi::TracingRecord, _: *mut u64, _: usize) {
     // SDK 1.0 also sends the symbols of host functions here, unasked, with another payload.
     if record.operation != abi::KERNEL_SYMBOL_REGISTER {
@@ -243,6 +244,7 @@ unsafe extern "C" fn on_symbol(record: abi::TracingRecord, _: *mut u64, _: usize
 }
 
 /// Runs on the thread that rings the queue's doorbell.
+#[expect(unsafe_code)]
 unsafe extern "C" fn on_dispatch(data: abi::DispatchData, config: *mut u64, _: *mut u64, _: usize) {
     let chosen = with_counting(|counting| {
         if !counting.stalled.load(SeqCst) && !wait_for_fewer(&counting.running, MAX_RUNNING) {
@@ -257,6 +259,7 @@ unsafe extern "C" fn on_dispatch(data: abi::DispatchData, config: *mut u64, _: *
     }
 }
 
+#[expect(unsafe_code)]
 unsafe extern "C" fn on_complete(record: abi::TracingRecord, _: *mut u64, _: usize) {
     if record.operation != abi::DISPATCH_COMPLETE {
         return;
@@ -273,6 +276,7 @@ unsafe extern "C" fn on_complete(record: abi::TracingRecord, _: *mut u64, _: usi
     });
 }
 
+#[expect(unsafe_code)]
 unsafe extern "C" fn on_records(
     data: abi::DispatchData,
     records: *const Record,

@@ -17,10 +17,13 @@ pub mod locate;
 pub mod name;
 pub mod request;
 #[cfg(not(preload))]
+#[expect(unsafe_code)]
 pub mod runtime;
 mod sampler;
+#[expect(unsafe_code)]
 pub mod sdk;
 pub mod set;
+#[expect(unsafe_code)]
 pub mod watch;
 
 pub use self::client::{after_hsa_handshake, before_handshake, finish, is_running};

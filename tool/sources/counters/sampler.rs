@@ -115,6 +115,7 @@ pub fn create(
 }
 
 /// Inside the first `hsa_init`, so the first sample is from before any of the program's work.
+#[expect(unsafe_code)]
 pub fn start(interval: Duration) {
     extern "C" fn at_exit() {
         as_guest(stop);

@@ -44,7 +44,9 @@ impl Gpu {
         agents.get(id as usize).map(|agent| agent.handle)
     }
 
+    #[expect(unsafe_code)]
     pub(super) fn discover_agents(&self) {
+        #[expect(unsafe_code)]
         extern "C" fn push(agent: u64, handles: *mut c_void) -> Status {
             // SAFETY: the pointer is to the vector below.
             unsafe { &mut *handles.cast::<Vec<u64>>() }.push(agent);
@@ -70,11 +72,13 @@ impl Gpu {
     }
 }
 
+#[expect(unsafe_code)]
 fn number(agent: u64, attribute: u32) -> Option<u32> {
     // SAFETY: callers name attributes of 32 bits.
     unsafe { info(0, |value| (rocr().hsa_agent_get_info)(agent, attribute, value)) }
 }
 
+#[expect(unsafe_code)]
 fn text(agent: u64, attribute: u32) -> String {
     // SAFETY: callers name attributes of 64 characters.
     let bytes =

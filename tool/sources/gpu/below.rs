@@ -62,6 +62,7 @@ pub fn look_below() {
 
 /// Moves a queue's real write index over `packets`, which may be none, and rings its doorbell.
 #[inline(always)]
+#[expect(unsafe_code)]
 pub fn publish(ring: &Ring, packets: Range<u64>) {
     // SAFETY: the word is 0 or a function of this type.
     match unsafe { std::mem::transmute::<usize, Option<SignalStore>>(DIRECT_RING.load(Acquire)) } {
@@ -80,6 +81,7 @@ pub fn publish(ring: &Ring, packets: Range<u64>) {
 /// A tool may keep a write index of its own, and move the real one at the doorbell. Every such tool
 /// follows additions, so we reserve as a program would.
 #[inline(never)]
+#[expect(unsafe_code)]
 fn publish_through_tool(ring: &Ring, first: u64, end: u64) {
     let links = &LINKS[TOP.load(Relaxed)];
     // SAFETY: the top layer is installed, these are its functions' types, and the queue is live.

@@ -99,6 +99,7 @@ impl Kernels {
 impl Gpu {
     /// # Safety
     /// `executable` must be one that the runtime has just frozen.
+    #[expect(unsafe_code)]
     pub(super) unsafe fn code_loaded(&self, executable: u64) {
         // SAFETY: by the caller's promise.
         let (objects, symbols) =

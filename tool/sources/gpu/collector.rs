@@ -10,7 +10,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Gpu;
-use super::output::{Mailed, Output};
+use super::output::{Output, PreTimed};
 use super::timing::Track;
 use crate::capture::notice;
 use crate::store::notes::Note;
@@ -78,7 +78,7 @@ thread_local! {
 pub struct Collector {
     /// With its mailbox for operations that were timed elsewhere. It parks between rounds: waiting on
     /// the channel would first spin, on a core that the program may need.
-    thread: OnceLock<Option<(Thread, Sender<Mailed>)>>,
+    thread: OnceLock<Option<(Thread, Sender<PreTimed>)>>,
     rounds: AtomicU64,
     flushes_asked: AtomicU64,
     flushes_done: AtomicU64,
@@ -87,20 +87,20 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn submit(&self, gpu: &'static Gpu, operation: Mailed) {
+    pub fn submit(&self, gpu: &'static Gpu, operation: PreTimed) {
         gpu.process.count(Count::Held, 2);
         self.start(gpu).map(|(_, mailbox)| mailbox.send(operation));
         wake_after_stores();
     }
 
     /// `None` if the thread cannot be started.
-    pub fn start(&self, gpu: &'static Gpu) -> Option<&(Thread, Sender<Mailed>)> {
+    pub fn start(&self, gpu: &'static Gpu) -> Option<&(Thread, Sender<PreTimed>)> {
         let start = || {
             let (sender, receiver) = crossbeam_channel::unbounded();
             let thread = sys::thread::spawn("rocprof-gpu", move || run(gpu, &receiver));
-            let thread = thread.inspect_err(|error| {
-                notice("gpu", true, &format!("cannot start our thread: {error}"))
-            });
+            if let Err(error) = &thread {
+                notice("gpu", true, &format!("cannot start our thread: {error}"));
+            }
             Some((thread.ok()?.thread().clone(), sender))
         };
         as_guest(|| self.thread.get_or_init(start).as_ref())?
@@ -150,7 +150,9 @@ impl Collector {
 
     /// At exit. What finishes from now on stays "unfinished", unless the program waits for it.
     pub fn stop(&self) {
-        self.keep_out().iter_mut().for_each(|up| **up = false);
+        if let Some(mut is_up) = self.keep_out() {
+            *is_up = false;
+        }
         self.flush(1000);
     }
 }
@@ -184,7 +186,7 @@ pub fn finish_work(gpu: &Gpu) {
     gpu.collector.flush(10_000);
 }
 
-fn run(gpu: &'static Gpu, mailbox: &Receiver<Mailed>) {
+fn run(gpu: &'static Gpu, mailbox: &Receiver<PreTimed>) {
     IS_COLLECTOR.set(true);
     let collector = &gpu.collector;
     let mut round = Round { gpu, output: Output::new(gpu.process), timed: Vec::new() };
@@ -193,7 +195,7 @@ fn run(gpu: &'static Gpu, mailbox: &Receiver<Mailed>) {
         let (now, flush) = (boot_time(), collector.flushes_asked.load(SeqCst));
         // A panic is counted; the thread must go on, or a packet that has stalled would never run.
         as_guest(|| {
-            mailbox.try_iter().for_each(|operation| round.output.add_mailed(operation));
+            mailbox.try_iter().for_each(|operation| round.output.add_pre_timed(operation));
             round.run(now.saturating_sub(HOLD_NS), flush > collector.flushes_done.load(SeqCst));
         });
         collector.flushes_done.store(flush, SeqCst);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::losses::Loss;
 use super::rocr::{SUCCESS, Status};
-use super::timing::{Claim, Pen, Route, Serial};
+use super::timing::{Claim, NoteWriter, RelayNumber, Route};
 use super::{Gpu, collector, launches};
 use crate::capture::Thread;
 use crate::format::labels::Transfer;
@@ -22,16 +22,19 @@ pub struct Lanes(Mutex<FxHashMap<(u32, Transfer), Lane>>);
 struct Lane {
     place: Place,
     /// A lane keeps its id when the runtime is started again, but not its track.
-    pen: Option<Pen>,
+    note_writer: Option<NoteWriter>,
 }
 
 impl Lanes {
     pub fn return_chunks(&self) {
-        lock(&self.0).values_mut().flat_map(|lane| &mut lane.pen).for_each(Pen::return_chunk);
+        lock(&self.0)
+            .values_mut()
+            .flat_map(|lane| &mut lane.note_writer)
+            .for_each(NoteWriter::return_chunk);
     }
 
     pub fn forget_runtime(&self) {
-        lock(&self.0).values_mut().for_each(|lane| lane.pen = None);
+        lock(&self.0).values_mut().for_each(|lane| lane.note_writer = None);
     }
 }
 
@@ -80,6 +83,7 @@ impl Copy {
 ///
 /// # Safety
 /// As for [`note_order`].
+#[expect(unsafe_code)]
 pub unsafe fn trace(
     signal: u64,
     dependencies: Dependencies,
@@ -88,7 +92,7 @@ pub unsafe fn trace(
 ) -> Status {
     // SAFETY: by the caller's promise.
     let behind = unsafe { note_order(dependencies, signal) };
-    let Some(watched) = Watched::new(signal, behind, describe) else { return start(signal) };
+    let Some(watched) = AwaitedCopy::new(signal, behind, describe) else { return start(signal) };
     let status = start(watched.signal);
     watched.confirm(status);
     status
@@ -98,15 +102,16 @@ pub unsafe fn trace(
 ///
 /// # Safety
 /// The program must not unmap the list during its call.
-pub unsafe fn note_order((count, list): Dependencies, signal: u64) -> Serial {
+#[expect(unsafe_code)]
+pub unsafe fn note_order((count, list): Dependencies, signal: u64) -> RelayNumber {
     // SAFETY: by the caller's promise.
     let handles = (count > 0).then(|| unsafe { memory::words(list, count as usize) }).flatten();
-    let note = || Some(Gpu::get()?.signals.note_order(Serial::default(), &handles?, signal));
+    let note = || Some(Gpu::get()?.signals.note_order(RelayNumber::default(), &handles?, signal));
     as_sole_guest(note).flatten().unwrap_or_default()
 }
 
 /// A copy that is awaited, and that the runtime has yet to accept.
-pub struct Watched {
+pub struct AwaitedCopy {
     gpu: &'static Gpu,
     /// `None` if we do not know its signal. The runtime may refuse that, and then nothing is lost.
     claim: Option<Claim>,
@@ -115,9 +120,13 @@ pub struct Watched {
     pub signal: u64,
 }
 
-impl Watched {
+impl AwaitedCopy {
     /// `None` if the copy is not to be recorded.
-    pub fn new(signal: u64, behind: Serial, describe: impl FnOnce(&Gpu) -> Copy) -> Option<Self> {
+    pub fn new(
+        signal: u64,
+        behind: RelayNumber,
+        describe: impl FnOnce(&Gpu) -> Copy,
+    ) -> Option<Self> {
         let watch = || {
             let (gpu, thread) = (Gpu::get()?, Thread::current()?);
             let watched = Self::note(gpu, thread, signal, behind, describe(gpu));
@@ -133,7 +142,7 @@ impl Watched {
         gpu: &'static Gpu,
         thread: &Thread,
         signal: u64,
-        behind: Serial,
+        behind: RelayNumber,
         copy: Copy,
     ) -> Option<Self> {
         let Copy { agent, direction, bytes } = copy;
@@ -157,23 +166,26 @@ impl Watched {
             work: Work::Transfer { bytes },
         };
         let mut lanes = lock(&gpu.copies.0);
-        let Lane { place, pen } = lanes.entry((agent, direction)).or_insert_with(|| Lane {
+        let Lane { place, note_writer } = lanes.entry((agent, direction)).or_insert_with(|| Lane {
             place: Place { agent, queue: gpu.process.new_queue_id() },
-            pen: None,
+            note_writer: None,
         });
-        let pen = pen.get_or_insert_with(|| Pen::new(gpu, *place, None));
-        let ticket = pen.ticket(gpu)?;
-        ticket.note().start(&operation, false);
+        let note_writer = note_writer.get_or_insert_with(|| NoteWriter::new(gpu, *place, None));
+        let note_ref = note_writer.next_note(gpu)?;
+        note_ref.note().start(&operation, false);
         let claim = gpu.signals.claim(
             signal,
-            ticket,
-            pen.track(),
+            note_ref,
+            note_writer.track(),
             gpu.agent_handle(agent).map(|agent| Route { agent, behind }),
         );
-        pen.advance();
+        note_writer.advance();
         collector::wake_after_stores();
-        let signal =
-            if let Claim::Relayed(_) = claim.as_ref()? { ticket.signal().handle() } else { signal };
+        let signal = if let Claim::Relayed(_) = claim.as_ref()? {
+            note_ref.signal().handle()
+        } else {
+            signal
+        };
         Some(Self { gpu, claim, bytes, signal })
     }
 

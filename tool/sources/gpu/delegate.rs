@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::journal::Journal;
 use super::launches::packet_origin;
-use super::output::Mailed;
+use super::output::PreTimed;
 use super::queues::Describer;
 use super::{Gpu, timing};
 use crate::capture::Thread;
@@ -73,7 +73,7 @@ impl Delegate {
     ) {
         let Launched { operation, place, journal_entry } = launched;
         let times = timing::plausible(gpu.process, times, operation.correlation_id);
-        gpu.collector.submit(gpu, Mailed { operation, place, times, metrics });
+        gpu.collector.submit(gpu, PreTimed { operation, place, times, metrics });
         if let Some(entry) = journal_entry {
             self.journal.clear(entry);
         }

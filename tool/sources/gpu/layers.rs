@@ -82,6 +82,7 @@ pub fn forget_table() {
 
 /// False if another tool has wrapped the function with which HIP reserves.
 #[inline(always)]
+#[expect(unsafe_code)]
 pub fn is_on_top() -> bool {
     // SAFETY: it points to our own static, or into the table of a runtime that has not shut down.
     unsafe { &*SENTINEL.load(Relaxed) }.load(Relaxed) == SENTINEL_VALUE.load(Relaxed)

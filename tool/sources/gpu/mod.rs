@@ -12,6 +12,7 @@ mod code_objects;
 mod collector;
 mod copies;
 mod delegate;
+#[expect(unsafe_code)]
 mod executable;
 pub mod hooks;
 mod journal;
@@ -22,8 +23,11 @@ mod output;
 mod packet;
 mod queues;
 mod registers;
+#[expect(unsafe_code)]
 mod ring;
+#[expect(unsafe_code)]
 mod rocr;
+#[expect(unsafe_code)]
 mod signal;
 mod timing;
 

@@ -23,7 +23,7 @@ const MAX_LATE_STREAMS: usize = 64;
 const ROUNDING_NS: u64 = 2;
 
 /// An operation that somebody else has timed. It has no note, so a crash can only count it.
-pub struct Mailed {
+pub struct PreTimed {
     pub operation: Operation,
     pub place: Place,
     /// Nanoseconds of `CLOCK_BOOTTIME`, the end no earlier than the start.
@@ -34,20 +34,20 @@ pub struct Mailed {
 
 enum Item {
     Noted(&'static Note),
-    Mailed(Box<Mailed>),
+    PreTimed(Box<PreTimed>),
     /// Its begin could not be written, and its end has been counted with it.
     Discarded,
 }
 
-struct Queued {
+struct WaitingOperation {
     item: Item,
     place: Place,
     /// Pairs the end with the begin.
     op: u8,
 }
 
-struct Ordered {
-    order: Orderer<Queued>,
+struct OrderedStream {
+    order: Orderer<WaitingOperation>,
     file: File,
     /// No work of its queue that still runs has started before this. What is later has to wait for
     /// that work, or each kernel that outlasts its successors would need a late stream.
@@ -61,13 +61,13 @@ struct File {
     next_op: u8,
 }
 
-impl Ordered {
+impl OrderedStream {
     fn new(stream: Stream) -> Self {
         let file = File { writer: LazyWriter::new(stream.name(), Class::Gpu), next_op: 0 };
         Self { order: Orderer::after(0), file, not_before: u64::MAX, last_end: 0 }
     }
 
-    fn release(&mut self, until: u64, events: &mut Events) {
+    fn release(&mut self, until: u64, events: &mut EventWriter) {
         self.order.release(
             until,
             #[inline(always)]
@@ -77,7 +77,11 @@ impl Ordered {
 
     /// Hands the item back if later events have been written already.
     #[inline(always)]
-    fn push(&mut self, [mut start, mut end]: [u64; 2], queued: Queued) -> Option<Queued> {
+    fn push(
+        &mut self,
+        [mut start, mut end]: [u64; 2],
+        queued: WaitingOperation,
+    ) -> Option<WaitingOperation> {
         if self.last_end.wrapping_sub(start) <= ROUNDING_NS {
             (start, end) = (self.last_end, end.max(self.last_end));
         }
@@ -92,17 +96,17 @@ impl Ordered {
 
 pub struct Output {
     /// By stream and queue.
-    queues: FxHashMap<u64, Ordered>,
+    queues: FxHashMap<u64, OrderedStream>,
     /// For what is too late for its queue's stream, and the streams of queues that are gone.
-    shared: FxHashMap<Stream, Vec<Ordered>>,
-    events: Events,
+    shared: FxHashMap<Stream, Vec<OrderedStream>>,
+    events: EventWriter,
     active: bool,
 }
 
 impl Output {
     pub fn new(process: &'static Process) -> Self {
         let lane_labels = !process.settings.options.intersects(Options::NO_LANE_LABELS);
-        let events = Events { process, lane_labels, names: FxHashMap::default() };
+        let events = EventWriter { process, lane_labels, names: FxHashMap::default() };
         Self { queues: FxHashMap::default(), shared: FxHashMap::default(), events, active: false }
     }
 
@@ -122,9 +126,9 @@ impl Output {
         }
     }
 
-    pub fn add_mailed(&mut self, mailed: Mailed) {
-        let (stream, place, times) = (mailed.operation.stream, mailed.place, mailed.times);
-        self.add(stream, place, [(times, Item::Mailed(Box::new(mailed)))].into_iter());
+    pub fn add_pre_timed(&mut self, pre_timed: PreTimed) {
+        let (stream, place, times) = (pre_timed.operation.stream, pre_timed.place, pre_timed.times);
+        self.add(stream, place, [(times, Item::PreTimed(Box::new(pre_timed)))].into_iter());
     }
 
     #[inline(always)]
@@ -137,10 +141,10 @@ impl Output {
             let reusable = shared
                 .iter()
                 .position(|one| one.order.is_empty() && one.order.accepts(first_start));
-            reusable.map_or_else(|| Ordered::new(stream), |index| shared.swap_remove(index))
+            reusable.map_or_else(|| OrderedStream::new(stream), |index| shared.swap_remove(index))
         });
         for (times, item) in items {
-            if let Some(late) = own.push(times, Queued { item, place, op: 0 }) {
+            if let Some(late) = own.push(times, WaitingOperation { item, place, op: 0 }) {
                 add_late(shared, stream, times, late, &mut self.events);
             }
         }
@@ -183,17 +187,17 @@ impl Output {
 
 #[cold]
 fn add_late(
-    late: &mut Vec<Ordered>,
+    late: &mut Vec<OrderedStream>,
     stream: Stream,
     [start, end]: [u64; 2],
-    mut queued: Queued,
-    events: &mut Events,
+    mut queued: WaitingOperation,
+    events: &mut EventWriter,
 ) {
     events.process.count(Count::LateOperations, 1);
     events.process.count(Count::OverlappingOperations, 1);
     let index = late.iter().position(|one| one.order.accepts(start)).unwrap_or(late.len());
     if index == late.len() && index < MAX_LATE_STREAMS {
-        late.push(Ordered::new(stream));
+        late.push(OrderedStream::new(stream));
     }
     let Some(target) = late.get_mut(index) else {
         events.process.count(Count::Lost, 2);
@@ -209,7 +213,7 @@ fn key(stream: Stream, queue: u32) -> u64 {
     (stream as u64) << 32 | u64::from(queue)
 }
 
-struct Events {
+struct EventWriter {
     process: &'static Process,
     lane_labels: bool,
     /// The readable names of labels that the metadata does not declare.
@@ -217,14 +221,14 @@ struct Events {
 }
 
 /// Writes to a stream, and keeps a note in step with it.
-struct Commit<'a> {
+struct NotedWriter<'a> {
     writer: &'a mut Writer,
     priority: Priority,
     /// With its state during the commit, and its `op`.
     note: Option<(&'a Note, State, u8)>,
 }
 
-impl Sink for Commit<'_> {
+impl Sink for NotedWriter<'_> {
     #[inline(always)]
     fn put(&mut self, times: [u64; 2], count: u64, events: &impl Payload) -> bool {
         let written = self.writer.append_group(times, count, events, self.priority, |slot| {
@@ -240,9 +244,9 @@ impl Sink for Commit<'_> {
     }
 }
 
-impl Events {
+impl EventWriter {
     #[inline(always)]
-    fn write(&mut self, file: &mut File, edge: Edge, time: u64, queued: &mut Queued) {
+    fn write(&mut self, file: &mut File, edge: Edge, time: u64, queued: &mut WaitingOperation) {
         match (&queued.item, edge) {
             (&Item::Noted(note), Edge::Whole { end }) => self.begin(
                 file,
@@ -256,13 +260,19 @@ impl Events {
     }
 
     #[inline(never)]
-    fn write_in_steps(&mut self, file: &mut File, edge: Edge, time: u64, queued: &mut Queued) {
+    fn write_in_steps(
+        &mut self,
+        file: &mut File,
+        edge: Edge,
+        time: u64,
+        queued: &mut WaitingOperation,
+    ) {
         if edge == (Edge::Begin { overlaps: true }) {
             self.process.count(Count::OverlappingOperations, 1);
         }
         let (operation, note) = match &queued.item {
             Item::Noted(note) => (note.operation(), Some((*note, State::Beginning))),
-            Item::Mailed(mailed) => (mailed.operation, None),
+            Item::PreTimed(pre_timed) => (pre_timed.operation, None),
             Item::Discarded => return,
         };
         if edge != Edge::End {
@@ -280,7 +290,7 @@ impl Events {
         &mut self,
         file: &mut File,
         (start, end): (u64, Option<u64>),
-        queued: &mut Queued,
+        queued: &mut WaitingOperation,
         operation: Operation,
         note: Option<(&Note, State)>,
     ) {
@@ -295,14 +305,20 @@ impl Events {
         };
         let name = if operation.needs_name() { self.name(operation.label) } else { &[] };
         let note = note.map(|(note, state)| (note, state, op));
-        let commit = &mut Commit { writer, priority: Priority::Normal, note };
+        let commit = &mut NotedWriter { writer, priority: Priority::Normal, note };
         if !operation.begin(Entry { start, end, op, lane_labels, name }, commit) {
             commit.writer.discard(1);
             self.drop_item(&mut queued.item);
         }
     }
 
-    fn end(&mut self, file: &mut File, time: u64, queued: &mut Queued, operation: Operation) {
+    fn end(
+        &mut self,
+        file: &mut File,
+        time: u64,
+        queued: &mut WaitingOperation,
+        operation: Operation,
+    ) {
         let (process, priority) = (self.process, Priority::Closing);
         // It has taken the begin, unless that was discarded.
         let owner = [process.pid, queued.place.agent, queued.place.queue];
@@ -310,16 +326,17 @@ impl Events {
         writer.set_owner(owner);
         let note = match &queued.item {
             Item::Noted(note) => Some((*note, State::Ending, queued.op)),
-            Item::Mailed(mailed) if !mailed.metrics.is_empty() => {
-                let (count, metrics) = (mailed.metrics.len() as u16, Sequence(&mailed.metrics));
+            Item::PreTimed(pre_timed) if !pre_timed.metrics.is_empty() => {
+                let (count, metrics) =
+                    (pre_timed.metrics.len() as u16, Sequence(&pre_timed.metrics));
                 let _correlation_id = operation.correlation_id;
                 writer.write(time, &MetricsValues { _correlation_id, count, metrics }, priority);
                 None
             }
-            Item::Mailed(_) => None,
+            Item::PreTimed(_) => None,
             Item::Discarded => return,
         };
-        operation.end(time, queued.op, &mut Commit { writer, priority, note });
+        operation.end(time, queued.op, &mut NotedWriter { writer, priority, note });
         self.drop_item(&mut queued.item);
     }
 
@@ -327,7 +344,7 @@ impl Events {
     fn drop_item(&self, item: &mut Item) {
         match std::mem::replace(item, Item::Discarded) {
             Item::Noted(note) => note.set(State::Free),
-            Item::Mailed(_) => self.process.count(Count::Held, -2),
+            Item::PreTimed(_) => self.process.count(Count::Held, -2),
             Item::Discarded => {}
         }
     }

@@ -98,6 +98,7 @@ impl Packet {
 
     /// Of a [`Kind::Kernel`]. A reference, since a copy would not fit into a launch's registers.
     #[inline(always)]
+    #[expect(unsafe_code)]
     pub fn geometry(&self) -> &Geometry {
         const {
             assert!(
@@ -143,6 +144,7 @@ impl Packet {
 mod tests {
     use super::*;
 
+    #[expect(unsafe_code)]
     fn from_words(words: [u64; 8]) -> Packet {
         // SAFETY: a packet is 64 bytes of integers.
         unsafe { std::mem::transmute(words) }

@@ -37,6 +37,7 @@ impl StandIns {
 }
 
 impl StandIn {
+    #[expect(unsafe_code)]
     fn new((pointer, table): (&'static AtomicPtr<Version>, GroupId)) -> Option<Self> {
         let real = pointer.load(Acquire);
         // SAFETY: the root leads to the runtime's tables, whose versions give their sizes.

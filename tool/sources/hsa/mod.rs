@@ -5,6 +5,7 @@
 //! ```
 
 pub mod late_tool;
+#[expect(unsafe_code)]
 mod life;
 
 use super::api::HOOKS;
@@ -17,6 +18,7 @@ use crate::settings::{Routes, Settings, routes, settings};
 ///
 /// # Safety
 /// `root` must be the runtime's `HsaApiTable`.
+#[expect(unsafe_code)]
 pub unsafe fn hook_early(root: *const RootTable, route: Routes) {
     if let Some(settings) = settings().filter(|_| routes().intersects(route))
         && hsa::take(root)
@@ -29,6 +31,7 @@ pub unsafe fn hook_early(root: *const RootTable, route: Routes) {
 
 /// # Safety
 /// `root` must be the runtime's `HsaApiTable`.
+#[expect(unsafe_code)]
 pub unsafe fn hook(root: *const RootTable, settings: &'static Settings, route: Routes) {
     // SAFETY: by the caller's promise.
     unsafe { hook_early(root, route) };

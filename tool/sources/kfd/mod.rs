@@ -23,6 +23,7 @@ const ACQUIRE_VM: u8 = 0x15;
 /// # Safety
 /// As for the C library's function.
 #[inline]
+#[expect(unsafe_code)]
 pub unsafe fn ioctl(descriptor: c_int, request: u64, argument: usize) -> c_int {
     // SAFETY: the arguments are the caller's.
     let call = || unsafe { traced(descriptor, request, argument) };
@@ -41,6 +42,7 @@ pub unsafe fn ioctl(descriptor: c_int, request: u64, argument: usize) -> c_int {
 
 /// # Safety
 /// As for [`ioctl`].
+#[expect(unsafe_code)]
 unsafe fn traced(descriptor: c_int, request: u64, argument: usize) -> c_int {
     // SAFETY: the arguments are the caller's.
     let forward = || unsafe { next_ioctl()(descriptor, request, argument) };
@@ -80,6 +82,7 @@ unsafe fn traced(descriptor: c_int, request: u64, argument: usize) -> c_int {
     result
 }
 
+#[expect(unsafe_code)]
 fn next_ioctl() -> unsafe extern "C-unwind" fn(c_int, u64, ...) -> c_int {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     if NEXT.load(Relaxed) == 0 {
@@ -123,6 +126,7 @@ impl Payload for Members {
         self.request.members(self.side).map(|member| member.size).sum()
     }
 
+    #[expect(unsafe_code)]
     fn put(&self, out: &mut Out) {
         for member in self.request.members(self.side) {
             if member.offset + member.size <= self.readable {

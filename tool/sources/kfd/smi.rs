@@ -83,6 +83,7 @@ pub fn finish() {
     }
 }
 
+#[expect(unsafe_code)]
 fn subscribe(kfd: c_int, gpu_id: u32) -> io::Result<c_int> {
     let mut request = [gpu_id, 0];
     // SAFETY: the request takes this structure, and yields a descriptor that is ours.
@@ -102,6 +103,7 @@ fn subscribe(kfd: c_int, gpu_id: u32) -> io::Result<c_int> {
 }
 
 /// Whether there is something to read.
+#[expect(unsafe_code)]
 fn wait(descriptor: c_int, milliseconds: c_int) -> bool {
     let mut request = libc::pollfd { fd: descriptor, events: libc::POLLIN, revents: 0 };
     // SAFETY: `request` is one valid entry.
@@ -110,6 +112,7 @@ fn wait(descriptor: c_int, milliseconds: c_int) -> bool {
 
 impl Source {
     /// Records all that is waiting. Returns false once the descriptor is no longer ours.
+    #[expect(unsafe_code)]
     fn drain(&mut self) -> bool {
         let mut buffer = [0u8; 8192];
         while wait(self.descriptor, 0) {

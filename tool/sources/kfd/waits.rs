@@ -53,6 +53,7 @@ impl Wait {
     ///
     /// # Safety
     /// The driver must just have answered this request.
+    #[expect(unsafe_code)]
     pub unsafe fn is_stale(&self) -> bool {
         // SAFETY: the driver has read that many.
         repeats(unsafe { std::slice::from_raw_parts(self.events, self.count as usize) })

@@ -112,6 +112,7 @@ fn find_providers() {
 
 /// Calls the library's function, if there is one, and lets `record` see its result.
 #[inline]
+#[expect(unsafe_code)]
 fn pass<const WAY: usize, R: Copy + Default>(
     function: usize,
     argument: usize,
@@ -140,6 +141,7 @@ fn is_recorded(thread: &Thread) -> bool {
     thread.process.settings.domains.intersects(Domains::ROCTX) && crate::capture::gate::is_open()
 }
 
+#[expect(unsafe_code)]
 fn text<'a>(message: usize) -> &'a [u8] {
     // SAFETY: the program passes null or a string, which it keeps during the call.
     unsafe { crate::sys::memory::c_string(message, crate::format::payload::MAX_STRING) }

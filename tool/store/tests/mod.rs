@@ -113,7 +113,7 @@ impl Recorded {
                 accepted.push(mark.clone());
             }
             if (index + 1) % publish_every == 0 {
-                store.lanes()[0].publish().unwrap();
+                store.handles()[0].publish().unwrap();
                 assert_eq!(decode(&fs::read(stream(&trace)).unwrap()).marks, accepted);
             }
         }

@@ -26,13 +26,13 @@ pub struct RunningKernel {
     pub end_ns: u64,
     launch: Launch,
     kernel: Arc<Kernel>,
-    peeked: Peeked,
+    peeked: PeekedValue,
 }
 
 /// Shows as a word of the log and a space, or as nothing.
-struct Peeked(Option<i64>);
+struct PeekedValue(Option<i64>);
 
-impl Display for Peeked {
+impl Display for PeekedValue {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.0.map_or(Ok(()), |value| write!(out, "peeked={value} "))
     }
@@ -105,7 +105,7 @@ impl RunningKernel {
         if kernel.raises_smi_events {
             context.smi.raise_all(gpu, context.log);
         }
-        let peeked = Peeked(if kernel.peeks { Some(memory.read(kernarg)?) } else { None });
+        let peeked = PeekedValue(if kernel.peeks { Some(memory.read(kernarg)?) } else { None });
         let end_ns = job.start_ns.saturating_add(kernel.duration_ns(grid_x));
         Ok(Self { job, end_ns, launch, kernel, peeked })
     }

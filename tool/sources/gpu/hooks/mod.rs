@@ -7,11 +7,16 @@
 //!
 //! The outer hooks must see what the program does, and the inner ones what the runtime gets.
 
+#[expect(unsafe_code)]
 mod changes;
+#[expect(unsafe_code)]
 mod index;
+#[expect(unsafe_code)]
 mod inner;
+#[expect(unsafe_code)]
 mod newer;
 mod shutdown;
+#[expect(unsafe_code)]
 mod waits;
 
 use super::{Gpu, below, launches, layers, rocr};
@@ -46,6 +51,7 @@ pub fn usable(tables: &Tables, settings: &Settings) -> Option<&'static Gpu> {
 }
 
 /// With `is_delegated`, kernels are reported through a [`super::Delegate`], and queues are left alone.
+#[expect(unsafe_code)]
 pub fn install_outer(gpu: &Gpu, tables: &Tables, is_delegated: bool) {
     let settings = gpu.process.settings;
     if !settings.domains.intersects(Domains::GPU) {

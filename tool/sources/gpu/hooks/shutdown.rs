@@ -13,7 +13,9 @@ impl Gpu {
         let mut runtime_is_up = self.collector.keep_out();
         let status = call();
         if rocr::clock_rate().is_none() {
-            runtime_is_up.iter_mut().for_each(|up| **up = false);
+            if let Some(is_up) = &mut runtime_is_up {
+                **is_up = false;
+            }
             as_sole_guest(|| forget_runtime(self));
         }
         status
@@ -25,7 +27,7 @@ fn give_back(gpu: &'static Gpu) {
     gpu.queues.return_chunks();
     gpu.copies.return_chunks();
     collector::finish_work(gpu);
-    gpu.signals.destroy_idle_lanes();
+    gpu.signals.destroy_idle_relay_queues();
     gpu.chunks.destroy_spare_signals();
 }
 

@@ -7,7 +7,7 @@ use crate::format::operation::{Geometry, Operation, Stream, Work};
 use crate::settings::Domains;
 use crate::sources::gpu::code_objects::{self, Identity, Role};
 use crate::sources::gpu::packet::{Kind, Packet};
-use crate::sources::gpu::timing::{Claim, Pen, Route, Serial};
+use crate::sources::gpu::timing::{Claim, NoteWriter, RelayNumber, Route};
 use crate::sources::gpu::{Gpu, launches};
 use crate::store::staging::Count;
 use crate::sys::thread::as_sole_guest;
@@ -59,13 +59,13 @@ impl Describer {
 /// For the packets of one queue, in their order.
 #[repr(C)]
 pub struct Dispatcher {
-    pub pen: Pen,
+    pub note_writer: NoteWriter,
     /// Of the loaded code, when `labels` was last emptied.
     generation: u64,
     gpu: &'static Gpu,
     agent: u64,
     /// The latest relay that a barrier of this queue has waited for.
-    behind: Serial,
+    behind: RelayNumber,
     describer: Describer,
     /// The address and the label of recorded kernels that have run here.
     labels: [(u64, u32); CACHED_KERNELS],
@@ -75,14 +75,14 @@ pub struct Dispatcher {
 const NO_KERNEL: (u64, u32) = (1, UNKNOWN);
 
 impl Dispatcher {
-    pub fn new(gpu: &'static Gpu, agent: u64, pen: Pen) -> Self {
+    pub fn new(gpu: &'static Gpu, agent: u64, note_writer: NoteWriter) -> Self {
         let (generation, describer) = (code_objects::generation(), Describer::default());
         Self {
-            pen,
+            note_writer,
             generation,
             gpu,
             agent,
-            behind: Serial::default(),
+            behind: RelayNumber::default(),
             describer,
             labels: [NO_KERNEL; _],
         }
@@ -118,18 +118,19 @@ impl Dispatcher {
     pub fn try_time(&mut self, packet: &mut Packet, correlation_id: u64, tid: u32) -> bool {
         const AHEAD: usize = 4;
         let &mut (address, label) = self.cached(packet.kernel_object);
-        let Some(ticket) = self.pen.ready_ticket().filter(|_| address == packet.kernel_object)
+        let Some(note_ref) =
+            self.note_writer.ready_note().filter(|_| address == packet.kernel_object)
         else {
             return false;
         };
-        let note = ticket.note();
+        let note = note_ref.note();
         // Another core wrote the coming notes last.
         prefetch(std::ptr::from_ref(note).wrapping_add(AHEAD));
         note.set_launch(correlation_id, tid, label);
         note.set_geometry(packet.geometry());
         note.start_in(Stream::Kernels, packet.waits_its_turn());
-        packet.signal = ticket.signal().handle();
-        self.pen.advance();
+        packet.signal = note_ref.signal().handle();
+        self.note_writer.advance();
         true
     }
 
@@ -167,21 +168,22 @@ impl Dispatcher {
         let Some(operation) = self.describer.describe(gpu, kernel, geometry, origin) else {
             return false;
         };
-        let Some(ticket) = self.pen.ticket(gpu) else { return false };
-        ticket.note().start(&operation, packet.waits_its_turn());
+        let Some(note_ref) = self.note_writer.next_note(gpu) else { return false };
+        note_ref.note().start(&operation, packet.waits_its_turn());
         if packet.signal == 0 {
-            packet.signal = ticket.signal().handle();
+            packet.signal = note_ref.signal().handle();
         } else {
             // A GPU that takes cluster dispatches also reads the signal's event from a second ring,
             // which we leave alone. So there the signal is never replaced.
             let relay_on = is_plain.then_some(Route { agent: self.agent, behind: self.behind });
-            let claim = gpu.signals.claim(packet.signal, ticket, self.pen.track(), relay_on);
+            let claim =
+                gpu.signals.claim(packet.signal, note_ref, self.note_writer.track(), relay_on);
             if let Some(claim @ Claim::Relayed(_)) = claim {
                 gpu.signals.confirm(claim, true);
-                packet.signal = ticket.signal().handle();
+                packet.signal = note_ref.signal().handle();
             }
         }
-        self.pen.advance();
+        self.note_writer.advance();
         true
     }
 

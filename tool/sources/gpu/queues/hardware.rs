@@ -20,7 +20,7 @@ use crate::settings::Domains;
 use crate::sources::gpu::losses::Loss;
 use crate::sources::gpu::packet::INVALID;
 use crate::sources::gpu::ring::{Ring, fence_writes};
-use crate::sources::gpu::timing::{Pen, Track};
+use crate::sources::gpu::timing::{NoteWriter, Track};
 use crate::sources::gpu::{Gpu, below, collector, launches, layers};
 use crate::sys::lock;
 use crate::sys::spin::{SpinGuard, SpinLock};
@@ -53,9 +53,9 @@ pub struct Publisher {
 
 impl Queue {
     /// Nobody may hold a slot of the ring that is still to be written.
-    pub fn new(gpu: &'static Gpu, ring: Ring, agent: u64, pen: Pen) -> Self {
-        let (index, track) = (ring.write_index().load(Acquire), Arc::clone(pen.track()));
-        let dispatcher = Dispatcher::new(gpu, agent, pen);
+    pub fn new(gpu: &'static Gpu, ring: Ring, agent: u64, note_writer: NoteWriter) -> Self {
+        let (index, track) = (ring.write_index().load(Acquire), Arc::clone(note_writer.track()));
+        let dispatcher = Dispatcher::new(gpu, agent, note_writer);
         let publisher =
             Publisher { room_until: 0, last_reservation: 0, stalled_at: None, dispatcher };
         Self {
@@ -149,6 +149,7 @@ impl Queue {
 
     /// What [`Queue::publish`] does to a lone kernel of the usual kind. False if it has done nothing.
     #[inline(always)]
+    #[expect(unsafe_code)]
     fn try_pass_one(&self, publisher: &mut Publisher, index: u64) -> bool {
         let is_lone = self.reserved.load(Acquire) == index + 1
             && index < publisher.room_until
@@ -195,6 +196,7 @@ impl Queue {
 
     /// Lets the GPU have the ready packets, up to the first that is not; that one's doorbell releases
     /// the rest. Returns true only if all that was reserved has gone, and none of it is a kernel.
+    #[expect(unsafe_code)]
     fn publish(&self, publisher: &mut Publisher, rung: u64) -> bool {
         let (first, reserved) = (self.published.load(Relaxed), self.reserved.load(Acquire));
         // In a full ring, a reserved slot still has the valid header of the lap before. A GPU should
@@ -228,6 +230,7 @@ impl Queue {
     /// Passes the kernels of one reservation for as long as they are of the usual kind, as those of a
     /// graph are. Returns the index at which that ends.
     #[inline(never)]
+    #[expect(unsafe_code)]
     fn pass_usual(
         &self,
         dispatcher: &mut Dispatcher,
@@ -323,7 +326,7 @@ impl Queue {
 
     /// A producer may ring first and set the header afterwards. A GPU would wait at that header, but
     /// we have stopped there. So the collector publishes what has stood still since its last round.
-    pub fn rescue(&self) {
+    pub fn publish_stalled(&self) {
         if !self.has_unpublished() {
             return;
         }
@@ -347,7 +350,7 @@ impl Queue {
 
     pub fn return_chunk(&self) {
         if let Some(mut publisher) = self.hold() {
-            publisher.dispatcher.pen.return_chunk();
+            publisher.dispatcher.note_writer.return_chunk();
         }
     }
 }

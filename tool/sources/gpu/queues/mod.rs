@@ -16,7 +16,7 @@ use self::registry::{Index, Registry};
 pub use self::wrapped::Wrapped;
 use super::ring::Ring;
 use super::rocr::{self, SUCCESS, rocr};
-use super::timing::Pen;
+use super::timing::NoteWriter;
 use super::{Gpu, collector};
 use crate::capture::notice;
 use crate::format::events;
@@ -33,6 +33,7 @@ pub fn has_wrapped() -> bool {
     HAS_WRAPPED.load(Relaxed)
 }
 
+#[expect(unsafe_code)]
 pub fn is_doorbell(signal: u64) -> bool {
     // SAFETY: the results are not used.
     unsafe { HARDWARE.get(signal).is_some() || WRAPPED.get(signal).is_some() }
@@ -55,7 +56,7 @@ impl Queues {
     }
 
     pub fn publish_stalled(&self) {
-        self.hardware.with_all(|all| all.for_each(Queue::rescue));
+        self.hardware.with_all(|all| all.for_each(Queue::publish_stalled));
     }
 
     pub fn return_chunks(&self) {
@@ -84,6 +85,7 @@ impl Gpu {
     ///
     /// # Safety
     /// `handle` must be a queue that the runtime has just given out.
+    #[expect(unsafe_code)]
     pub(super) unsafe fn adopt(&'static self, handle: rocr::Queue, agent: u64, last: LastHandler) {
         let Some(agent_id) = self.agent_id(agent).filter(|_| self.watches_queues()) else { return };
         // Without the collector, a packet whose header comes after its doorbell would never run.
@@ -99,7 +101,7 @@ impl Gpu {
             self.process.fact(&events::Queue { queue_id: place.queue, agent_id, hsa_id, size });
             // SAFETY: the queue is live.
             unsafe { (rocr().hsa_amd_profiling_set_profiler_enabled)(ring.handle, 1) };
-            Pen::new(self, place, Some(agent))
+            NoteWriter::new(self, place, Some(agent))
         };
         if hardware.is_some() {
             let make = || Arc::new(Queue::new(self, ring, agent, start_track()));
@@ -139,7 +141,7 @@ impl Gpu {
             let track = match (&hardware, &wrapped) {
                 (Some(queue), _) => {
                     // Twice, since it takes a second look to find packets stalled.
-                    (0..2).for_each(|_| queue.rescue());
+                    (0..2).for_each(|_| queue.publish_stalled());
                     queue.return_chunk();
                     &queue.track
                 }

@@ -49,6 +49,7 @@ pub struct Origins {
 }
 
 impl Origins {
+    #[expect(unsafe_code)]
     pub fn new(ring_size: u64) -> Self {
         // SAFETY: zeros are valid atomic integers.
         let table = unsafe { Box::new_zeroed_slice(2 * ring_size as usize).assume_init() };

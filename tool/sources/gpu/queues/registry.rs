@@ -41,6 +41,7 @@ impl<T> Index<T> {
     }
 
     #[inline(always)]
+    #[expect(unsafe_code)]
     fn node(&self, bucket_of: u64, doorbell: u64) -> Option<&Node<T>> {
         let mut node = self.bucket(bucket_of);
         while node.doorbell.load(Acquire) != doorbell {
@@ -54,6 +55,7 @@ impl<T> Index<T> {
     /// # Safety
     /// The result must not be used once its queue is destroyed.
     #[inline(always)]
+    #[expect(unsafe_code)]
     pub unsafe fn get<'a>(&self, doorbell: u64) -> Option<&'a T> {
         // SAFETY: the registry keeps the value until it has cleared this pointer, which it does
         // only as the queue is destroyed.
@@ -155,6 +157,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[expect(unsafe_code)]
     fn finds_each_of_many_queues_until_its_last_user_leaves() {
         static INDEX: Index<u64> = Index::new();
         let registry = Registry::new(&INDEX);

@@ -15,7 +15,7 @@ use crate::capture::origin::Origin;
 use crate::sources::gpu::packet::{INVALID, Kind, Packet};
 use crate::sources::gpu::ring::Ring;
 use crate::sources::gpu::rocr::PacketWriter;
-use crate::sources::gpu::timing::{Pen, Track};
+use crate::sources::gpu::timing::{NoteWriter, Track};
 use crate::sources::gpu::{Gpu, collector, launches};
 use crate::sys::lock;
 use crate::sys::thread::as_brief_guest;
@@ -36,8 +36,9 @@ struct Handler {
 }
 
 impl Wrapped {
-    pub fn new(gpu: &'static Gpu, proxy: Ring, agent: u64, pen: Pen) -> Self {
-        let (track, dispatcher) = (Arc::clone(pen.track()), Dispatcher::new(gpu, agent, pen));
+    pub fn new(gpu: &'static Gpu, proxy: Ring, agent: u64, note_writer: NoteWriter) -> Self {
+        let (track, dispatcher) =
+            (Arc::clone(note_writer.track()), Dispatcher::new(gpu, agent, note_writer));
         let handler =
             Mutex::new(Handler { next: 0, last_reservation: 0, out: Vec::new(), dispatcher });
         Self { proxy, origins: Origins::new(proxy.size()), track, handler }
@@ -56,7 +57,7 @@ impl Wrapped {
     }
 
     pub fn return_chunk(&self) {
-        lock(&self.handler).dispatcher.pen.return_chunk();
+        lock(&self.handler).dispatcher.note_writer.return_chunk();
     }
 
     /// Other tools add packets of their own, so a kernel's place among them says nothing. But the
@@ -99,6 +100,7 @@ impl Wrapped {
 
 /// # Safety
 /// Only the runtime may call this, with the [`Wrapped`] that it was registered with.
+#[expect(unsafe_code)]
 pub unsafe extern "C-unwind" fn intercept(
     packets: *const Packet,
     count: u64,

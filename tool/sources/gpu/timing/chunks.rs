@@ -44,12 +44,12 @@ pub enum Source {
 
 /// One note of a chunk.
 #[derive(Clone, Copy)]
-pub struct Ticket {
+pub struct NoteRef {
     chunk: &'static Chunk,
     place: usize,
 }
 
-impl Ticket {
+impl NoteRef {
     #[inline(always)]
     pub(super) fn new(chunk: &'static Chunk, number: u64) -> Self {
         Self { chunk, place: number as usize % NOTES }
@@ -61,6 +61,7 @@ impl Ticket {
     }
 
     #[inline(always)]
+    #[expect(unsafe_code)]
     pub fn signal(self) -> Signal {
         // SAFETY: a chunk has live signals from when it is taken until it is spare again.
         unsafe { Signal::new(self.chunk.signals[self.place % NOTES].load(Relaxed)) }
@@ -101,16 +102,16 @@ impl Ticket {
 }
 
 impl Chunk {
-    fn tickets(&'static self) -> impl DoubleEndedIterator<Item = Ticket> {
-        (0..NOTES).map(move |place| Ticket { chunk: self, place })
+    fn note_refs(&'static self) -> impl DoubleEndedIterator<Item = NoteRef> {
+        (0..NOTES).map(move |place| NoteRef { chunk: self, place })
     }
 
     /// Another tool that traces our kernels adds 1 to their signals, and takes it back only later.
     fn is_done(&'static self) -> bool {
         // From the end, where a note that is still in use most likely is.
-        self.tickets().rev().all(|ticket| ticket.note().is(State::Free))
+        self.note_refs().rev().all(|note_ref| note_ref.note().is(State::Free))
             && self.pins.load(Acquire) == 0
-            && self.tickets().all(|ticket| ticket.signal().value() <= 0)
+            && self.note_refs().all(|note_ref| note_ref.signal().value() <= 0)
     }
 
     /// Gives it signals. If the runtime runs out of them, it has none.
@@ -131,13 +132,13 @@ impl Chunk {
 /// All chunks of the process. There are as many as the backlog has needed, and they are never freed.
 #[derive(Default)]
 pub struct Chunks {
-    shelf: Mutex<Shelf>,
+    pool: Mutex<Pool>,
     /// Full, and waiting for their notes to be written. Submitters never need this lock.
     spent: Mutex<Vec<&'static Chunk>>,
 }
 
 #[derive(Default)]
-struct Shelf {
+struct Pool {
     spare: Vec<&'static Chunk>,
     /// Spare, and without signals.
     unarmed: Vec<&'static Chunk>,
@@ -148,22 +149,22 @@ struct Shelf {
 impl Chunks {
     /// Whether the next [`Chunks::take`] would make a large backlog larger.
     pub fn are_scarce(&self) -> bool {
-        let shelf = lock(&self.shelf);
-        shelf.spare.is_empty() && shelf.made - shelf.unarmed.len() >= PLENTY
+        let pool = lock(&self.pool);
+        pool.spare.is_empty() && pool.made - pool.unarmed.len() >= PLENTY
     }
 
     /// `None` if there is no memory, or the runtime makes no signals.
     pub(super) fn take(&self, process: &Process, place: Place) -> Option<&'static Chunk> {
-        let mut shelf = lock(&self.shelf);
-        shelf.sequence += 1;
-        let sequence = shelf.sequence;
-        let chunk = match shelf.spare.pop() {
+        let mut pool = lock(&self.pool);
+        pool.sequence += 1;
+        let sequence = pool.sequence;
+        let chunk = match pool.spare.pop() {
             Some(chunk) => chunk,
             None => {
-                let chunk = shelf.unarmed.pop().or_else(|| shelf.add_notebook(process))?;
-                drop(shelf);
+                let chunk = pool.unarmed.pop().or_else(|| pool.add_notebook(process))?;
+                drop(pool);
                 if !chunk.arm() {
-                    lock(&self.shelf).unarmed.push(chunk);
+                    lock(&self.pool).unarmed.push(chunk);
                     return None;
                 }
                 chunk
@@ -185,31 +186,34 @@ impl Chunks {
     pub fn recycle(&self) {
         let done: Vec<_> = lock(&self.spent).extract_if(.., |chunk| chunk.is_done()).collect();
         for chunk in done {
-            for ticket in chunk.tickets() {
-                ticket.signal().reset([0; 2], 1);
-                chunk.sources[ticket.place].store(OWN, Relaxed);
+            for note_ref in chunk.note_refs() {
+                note_ref.signal().reset([0; 2], 1);
+                chunk.sources[note_ref.place].store(OWN, Relaxed);
             }
-            lock(&self.shelf).spare.push(chunk);
+            lock(&self.pool).spare.push(chunk);
         }
     }
 
     /// Before the runtime shuts down: some builds warn on the program's stderr of signals that are left.
     pub fn destroy_spare_signals(&self) {
-        let Shelf { spare, unarmed, .. } = &mut *lock(&self.shelf);
-        spare.iter().flat_map(|chunk| chunk.tickets()).for_each(|ticket| ticket.signal().destroy());
+        let Pool { spare, unarmed, .. } = &mut *lock(&self.pool);
+        spare
+            .iter()
+            .flat_map(|chunk| chunk.note_refs())
+            .for_each(|note_ref| note_ref.signal().destroy());
         unarmed.append(spare);
     }
 
     /// The runtime has shut down and freed every signal. Unfinished notes stay in their files.
     pub fn forget_runtime(&self) {
         lock(&self.spent).clear();
-        let Shelf { spare, unarmed, made, .. } = &mut *lock(&self.shelf);
+        let Pool { spare, unarmed, made, .. } = &mut *lock(&self.pool);
         unarmed.append(spare);
         *made = unarmed.len();
     }
 }
 
-impl Shelf {
+impl Pool {
     fn add_notebook(&mut self, process: &Process) -> Option<&'static Chunk> {
         let notebook = match process.store.stage::<Notebook>("notes", 0) {
             Ok((notebook, _)) => notebook,

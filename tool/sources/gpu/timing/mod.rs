@@ -10,7 +10,7 @@ mod ticks;
 mod track;
 
 pub use self::chunks::Chunks;
-pub use self::relay::{Route, Serial};
+pub use self::relay::{RelayNumber, Route};
 pub use self::signals::{Claim, Signals, has_shared};
 pub use self::ticks::plausible;
-pub use self::track::{Pen, Track};
+pub use self::track::{NoteWriter, Track};

@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
-use super::chunks::Ticket;
-use super::relay::{Lane, Promise, Relays, Request, Route, Serial, Unavailable};
+use super::chunks::NoteRef;
+use super::relay::{RelayBooking, RelayNumber, RelayQueue, Relays, Request, Route, Unavailable};
 use super::track::Track;
 use crate::capture::Process;
 use crate::sources::gpu::losses::Loss;
@@ -37,23 +37,23 @@ pub struct Signals {
 #[derive(Default)]
 struct State {
     /// Those that we saw the runtime make. Any other handle may point anywhere, and is never followed.
-    known: FxHashMap<u64, Known>,
+    known: FxHashMap<u64, SignalUse>,
     relays: Relays,
 }
 
 #[derive(Default)]
-struct Known {
+struct SignalUse {
     loan: Option<Loan>,
-    /// Completions that are promised to it, and that the GPU has not been seen to pass on.
+    /// Completions that are booked for it, and that the GPU has not been seen to pass on.
     relays: u32,
     /// A GPU waits for it while several pieces of work count it down. Until the program sets it again.
     is_awaited: bool,
     /// The latest relay that is done before it completes. That stays true when it is used again.
-    behind: Serial,
+    behind: RelayNumber,
 }
 
 struct Loan {
-    ticket: Ticket,
+    note_ref: NoteRef,
     /// The signal's value once the work has finished. rocprofiler-sdk's go from 0 to -1.
     final_value: i64,
     is_copy: bool,
@@ -65,10 +65,10 @@ struct Loan {
 pub enum Claim {
     Borrowed(Signal),
     /// It gets the note's signal.
-    Relayed(Promise),
+    Relayed(RelayBooking),
 }
 
-impl Known {
+impl SignalUse {
     fn is_shared(&self) -> bool {
         self.relays > 0 || self.is_awaited
     }
@@ -84,8 +84,8 @@ impl Known {
         let has_finished = |loan: &mut Loan| {
             signal.value() <= loan.final_value || (loan.started && signal.is_stamped(loan.is_copy))
         };
-        if let Some(Loan { ticket, is_copy, .. }) = self.loan.take_if(has_finished) {
-            ticket.move_in(if is_copy { signal.copy_times() } else { signal.stamps() });
+        if let Some(Loan { note_ref, is_copy, .. }) = self.loan.take_if(has_finished) {
+            note_ref.move_in(if is_copy { signal.copy_times() } else { signal.stamps() });
         }
     }
 
@@ -93,14 +93,15 @@ impl Known {
     fn vacate(&mut self, signal: Signal, process: &Process, loss: Loss) {
         self.poll(signal);
         if let Some(loan) = self.loan.take() {
-            loan.ticket.cancel();
+            loan.note_ref.cancel();
             loss.count(process, 1);
         }
     }
 }
 
 impl State {
-    fn find(&mut self, handle: u64) -> Option<(&mut Known, Signal)> {
+    #[expect(unsafe_code)]
+    fn find(&mut self, handle: u64) -> Option<(&mut SignalUse, Signal)> {
         // SAFETY: a signal leaves the map before it is destroyed.
         self.known.get_mut(&handle).map(|known| (known, unsafe { Signal::new(handle) }))
     }
@@ -120,7 +121,7 @@ impl Signals {
     }
 
     pub fn add(&self, handle: u64) {
-        lock(&self.state).known.insert(handle, Known::default());
+        lock(&self.state).known.insert(handle, SignalUse::default());
     }
 
     /// Lets go of a signal that the program destroys. False if a GPU may yet write to it for us.
@@ -129,7 +130,7 @@ impl Signals {
         let mut state = lock(&self.state);
         if let Some((known, signal)) = state.find(handle) {
             known.vacate(signal, self.process, Loss::DestroyedSignal);
-            known.change(|known| *known = Known::default());
+            known.change(|known| *known = SignalUse::default());
             state.known.remove(&handle);
         }
         is_free
@@ -154,7 +155,12 @@ impl Signals {
 
     /// Work is about to be queued that starts `behind` a relay and after `dependencies`, and that
     /// completes `signal`; 0 stands for no signal. Returns the latest relay that it is behind.
-    pub fn note_order(&self, mut behind: Serial, dependencies: &[u64], signal: u64) -> Serial {
+    pub fn note_order(
+        &self,
+        mut behind: RelayNumber,
+        dependencies: &[u64],
+        signal: u64,
+    ) -> RelayNumber {
         if signal == 0 && dependencies.iter().all(|&handle| handle == 0) {
             return behind;
         }
@@ -171,37 +177,36 @@ impl Signals {
         behind
     }
 
-    /// Arranges for the work of `ticket`, which completes `handle`, to be timed. Work that cannot
+    /// Arranges for the work of `note_ref`, which completes `handle`, to be timed. Work that cannot
     /// be keeps its signal, and is counted as lost. Without `relay_on`, it is never replaced.
     pub fn claim(
         &self,
         handle: u64,
-        ticket: Ticket,
+        note_ref: NoteRef,
         track: &Track,
         relay_on: Option<Route>,
     ) -> Option<Claim> {
-        let mut outcome = self.try_claim(handle, ticket, track, relay_on);
+        let mut outcome = self.try_claim(handle, note_ref, track, relay_on);
         if let (Err(None), Some(Route { agent, .. })) = (&outcome, relay_on)
             // Without our lock, since the runtime may call our hooks as it makes a queue.
-            && let Some(lane) = as_guest(|| Lane::new(agent)).flatten()
+            && let Some(relay_queue) = as_guest(|| RelayQueue::new(agent)).flatten()
         {
-            lock(&self.state).relays.add(lane);
-            outcome = self.try_claim(handle, ticket, track, relay_on);
+            lock(&self.state).relays.add(relay_queue);
+            outcome = self.try_claim(handle, note_ref, track, relay_on);
         }
-        outcome
-            .inspect_err(|loss| {
-                ticket.cancel();
-                self.vacate(handle);
-                loss.unwrap_or(Loss::SharedSignal).count(self.process, 1);
-            })
-            .ok()
+        if let Err(loss) = &outcome {
+            note_ref.cancel();
+            self.vacate(handle);
+            loss.unwrap_or(Loss::SharedSignal).count(self.process, 1);
+        }
+        outcome.ok()
     }
 
-    /// The error is `None` if a further lane would help.
+    /// The error is `None` if a further relay queue would help.
     fn try_claim(
         &self,
         handle: u64,
-        ticket: Ticket,
+        note_ref: NoteRef,
         track: &Track,
         relay_on: Option<Route>,
     ) -> Result<Claim, Option<Loss>> {
@@ -213,22 +218,22 @@ impl Signals {
         if left <= 1 && known.loan.is_none() {
             let is_copy = track.is_copies();
             signal.set_stamps([0; 2]);
-            ticket.borrow(signal);
+            note_ref.borrow(signal);
             let final_value = left.saturating_sub(1);
-            known.loan = Some(Loan { ticket, final_value, is_copy, started: !is_copy });
+            known.loan = Some(Loan { note_ref, final_value, is_copy, started: !is_copy });
             return Ok(Claim::Borrowed(signal));
         }
         let route = relay_on.filter(|_| !known.is_awaited).ok_or(Loss::SharedSignal)?;
-        let request = Request { queue: track.place.queue, ticket, signal };
-        let promise = state.relays.promise(request, route).map_err(|reason| match reason {
+        let request = Request { queue: track.place.queue, note_ref, signal };
+        let booking = state.relays.book(request, route).map_err(|reason| match reason {
             Unavailable::ForNow => Some(Loss::SharedSignal),
             Unavailable::WithoutLane => None,
         })?;
         if let Some((known, _)) = state.find(handle) {
             known.change(|known| known.relays += 1);
-            known.behind = promise.serial;
+            known.behind = booking.number;
         }
-        Ok(Claim::Relayed(promise))
+        Ok(Claim::Relayed(booking))
     }
 
     /// Says that the work of a claim is on its way, or that the runtime has refused it. A kernel
@@ -241,16 +246,16 @@ impl Signals {
                 // Its work may have finished, and the signal be lent again, by now.
                 match known.loan.take_if(|loan| !loan.started) {
                     Some(loan) if accepted => known.loan = Some(Loan { started: true, ..loan }),
-                    Some(loan) => loan.ticket.cancel(),
+                    Some(loan) => loan.note_ref.cancel(),
                     None => {}
                 }
             }
-            Claim::Relayed(promise) if accepted => state.relays.keep(promise),
-            Claim::Relayed(promise) => {
-                if let Some((known, _)) = state.find(promise.signal().handle()) {
+            Claim::Relayed(booking) if accepted => state.relays.keep(booking),
+            Claim::Relayed(booking) => {
+                if let Some((known, _)) = state.find(booking.signal().handle()) {
                     known.change(|known| known.relays -= 1);
                 }
-                state.relays.withdraw(promise);
+                state.relays.withdraw(booking);
             }
         }
     }
@@ -287,9 +292,9 @@ impl Signals {
     }
 
     /// Before the runtime shuts down.
-    pub fn destroy_idle_lanes(&self) {
+    pub fn destroy_idle_relay_queues(&self) {
         let idle = lock(&self.state).relays.take_if_idle();
-        idle.into_iter().for_each(Lane::destroy);
+        idle.into_iter().for_each(RelayQueue::destroy);
     }
 
     /// The runtime has shut down and freed every signal and queue.

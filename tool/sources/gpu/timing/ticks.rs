@@ -87,12 +87,12 @@ impl Converter {
 }
 
 #[derive(Default)]
-pub struct Plausible {
+pub struct TimeChecker {
     /// No time that is true lies past this.
     horizon: u64,
 }
 
-impl Plausible {
+impl TimeChecker {
     /// Times that cannot be true give an operation of no length, and are kept in an event of their own.
     #[inline(always)]
     pub fn times(
@@ -110,7 +110,7 @@ impl Plausible {
     }
 }
 
-/// As [`Plausible::times`], for one operation.
+/// As [`TimeChecker::times`], for one operation.
 #[cold]
 pub fn plausible(process: &Process, times: [u64; 2], correlation_id: u64) -> [u64; 2] {
     let ([raw_start, raw_end], now) = (times, boot_time());

@@ -1,6 +1,6 @@
 //! The work of one queue or lane of copies, in the order of submission.
 //!
-//! A submitter writes notes with the track's [`Pen`]. The harvest, which any thread may do, gives
+//! A submitter writes notes with the track's [`NoteWriter`]. The harvest, which any thread may do, gives
 //! them their times. The two share a lock only once in a chunk.
 
 use std::collections::VecDeque;
@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::chunks::{Chunk, NOTES, Source, Ticket};
-use super::ticks::{Converter, Plausible};
+use super::chunks::{Chunk, NOTES, NoteRef, Source};
+use super::ticks::{Converter, TimeChecker};
 use crate::format::operation::Place;
 use crate::sources::gpu::losses::Loss;
 use crate::sources::gpu::{Gpu, below, rocr};
@@ -28,7 +28,7 @@ pub struct Track {
     agent: Option<u64>,
     /// The notes written, and how many of those need no more harvesting.
     noted: AtomicU64,
-    settled: Apart<AtomicU64>,
+    settled: OwnCacheLine<AtomicU64>,
     /// Its queue is gone. What has not finished stays in its notes, and its signals are not reused.
     closed: AtomicBool,
     harvest: Mutex<Harvest>,
@@ -36,17 +36,17 @@ pub struct Track {
 
 /// On a cache line that the submitter does not write.
 #[repr(align(64))]
-struct Apart<T>(T);
+struct OwnCacheLine<T>(T);
 
 struct Harvest {
     /// The first holds the note `next`.
     chunks: VecDeque<&'static Chunk>,
     next: u64,
     /// Before `next` and unfinished, each with a time before which it cannot have started.
-    running: Vec<(Ticket, u64)>,
+    running: Vec<(NoteRef, u64)>,
     timed: Vec<&'static Note>,
     converter: Converter,
-    plausible: Plausible,
+    checker: TimeChecker,
     /// Of the work that was seen to finish last.
     latest: [u64; 2],
 }
@@ -102,29 +102,29 @@ impl Track {
         if self.is_closed() {
             return;
         }
-        let reader = Reader { gpu, agent: self.agent, trusts_stamps: below::has_tool_below() };
+        let reader = StampReader { gpu, agent: self.agent, trusts_stamps: below::has_tool_below() };
         let mut running = std::mem::take(&mut harvest.running);
         reader.revisit(harvest, &mut running);
         let end = self.noted.load(Acquire).min(harvest.next.saturating_add(most));
         let most_running = if self.is_copies() { MOST_RUNNING_COPIES } else { MOST_RUNNING };
         while harvest.next < end && running.len() < most_running {
-            let ticket = Ticket::new(harvest.chunks[0], harvest.next);
-            let is_behind = !running.is_empty() && ticket.note().waits_its_turn();
-            if reader.has_finished(ticket) {
+            let note_ref = NoteRef::new(harvest.chunks[0], harvest.next);
+            let is_behind = !running.is_empty() && note_ref.note().waits_its_turn();
+            if reader.has_finished(note_ref) {
                 if is_behind {
                     // They have finished too by now, and should keep their order.
                     reader.revisit(harvest, &mut running);
                 }
-                reader.take_times(harvest, ticket);
+                reader.take_times(harvest, note_ref);
             } else if is_behind {
                 break;
             } else {
                 let [start, end] = harvest.latest;
                 // Another thread may cancel it, and its chunk must not be recycled before we know.
-                ticket.pin();
+                note_ref.pin();
                 running.push((
-                    ticket,
-                    if ticket.note().waits_its_turn() { end } else { start.saturating_sub(1) },
+                    note_ref,
+                    if note_ref.note().waits_its_turn() { end } else { start.saturating_sub(1) },
                 ));
             }
             harvest.next += 1;
@@ -137,42 +137,44 @@ impl Track {
     }
 }
 
-struct Reader<'a> {
+struct StampReader<'a> {
     gpu: &'a Gpu,
     agent: Option<u64>,
     /// A tool below us may keep a signal above 0 for a while after its kernel has finished.
     trusts_stamps: bool,
 }
 
-impl Reader<'_> {
+impl StampReader<'_> {
     #[inline(never)]
-    fn revisit(&self, harvest: &mut Harvest, running: &mut Vec<(Ticket, u64)>) {
-        for (ticket, _) in running.extract_if(.., |&mut (ticket, _)| self.has_finished(ticket)) {
-            self.take_times(harvest, ticket);
-            ticket.unpin();
+    fn revisit(&self, harvest: &mut Harvest, running: &mut Vec<(NoteRef, u64)>) {
+        for (note_ref, _) in
+            running.extract_if(.., |&mut (note_ref, _)| self.has_finished(note_ref))
+        {
+            self.take_times(harvest, note_ref);
+            note_ref.unpin();
         }
     }
 
     #[inline(always)]
-    fn has_finished(&self, ticket: Ticket) -> bool {
-        if let Source::Borrowed(handle) = ticket.source() {
+    fn has_finished(&self, note_ref: NoteRef) -> bool {
+        if let Source::Borrowed(handle) = note_ref.source() {
             self.gpu.signals.poll(handle);
         }
-        let signal = ticket.signal();
+        let signal = note_ref.signal();
         signal.value() <= 0
             || (self.trusts_stamps && self.agent.is_some() && signal.is_stamped(false))
     }
 
     #[inline(always)]
-    fn take_times(&self, harvest: &mut Harvest, ticket: Ticket) {
-        let (note, signal) = (ticket.note(), ticket.signal());
+    fn take_times(&self, harvest: &mut Harvest, note_ref: NoteRef) {
+        let (note, signal) = (note_ref.note(), note_ref.signal());
         if !note.is(State::Running) {
             return;
         }
         let times = match self.agent {
             Some(agent) => harvest.converter.of_kernel(agent, signal.stamps()),
             None => {
-                let moved = ticket.source() == Source::Moved;
+                let moved = note_ref.source() == Source::Moved;
                 let times = if moved { signal.stamps() } else { signal.copy_times() };
                 if times.contains(&0) {
                     note.set(State::Free);
@@ -182,7 +184,7 @@ impl Reader<'_> {
             }
         };
         let times =
-            harvest.plausible.times(self.gpu.process, times, || note.operation().correlation_id);
+            harvest.checker.times(self.gpu.process, times, || note.operation().correlation_id);
         harvest.latest = times;
         note.finish(times);
         harvest.timed.push(note);
@@ -190,14 +192,14 @@ impl Reader<'_> {
 }
 
 /// Writes the notes of a track. There is one, and its owner serialises the submitters.
-pub struct Pen {
+pub struct NoteWriter {
     /// `None` when the next note is the first of a chunk that has not been taken yet.
     chunk: Option<&'static Chunk>,
     noted: u64,
     track: Arc<Track>,
 }
 
-impl Pen {
+impl NoteWriter {
     /// Starts a track. `agent` is the runtime's handle of a queue's GPU.
     pub fn new(gpu: &Gpu, place: Place, agent: Option<u64>) -> Self {
         let harvest = Harvest {
@@ -206,14 +208,14 @@ impl Pen {
             running: Vec::new(),
             timed: Vec::new(),
             converter: Converter::new(rocr::clock_rate().unwrap_or(0)),
-            plausible: Plausible::default(),
+            checker: TimeChecker::default(),
             latest: [0; 2],
         };
         let track = Arc::new(Track {
             place,
             agent,
             noted: AtomicU64::new(0),
-            settled: Apart(AtomicU64::new(0)),
+            settled: OwnCacheLine(AtomicU64::new(0)),
             closed: AtomicBool::new(false),
             harvest: Mutex::new(harvest),
         });
@@ -227,17 +229,17 @@ impl Pen {
 
     /// The next note, if it is at hand.
     #[inline(always)]
-    pub fn ready_ticket(&self) -> Option<Ticket> {
-        Some(Ticket::new(self.chunk?, self.noted))
+    pub fn ready_note(&self) -> Option<NoteRef> {
+        Some(NoteRef::new(self.chunk?, self.noted))
     }
 
     /// The next note. If there is none, the work is counted as lost.
     #[inline]
-    pub fn ticket(&mut self, gpu: &'static Gpu) -> Option<Ticket> {
+    pub fn next_note(&mut self, gpu: &'static Gpu) -> Option<NoteRef> {
         if self.chunk.is_none() {
             self.take_chunk(gpu);
         }
-        self.ready_ticket()
+        self.ready_note()
     }
 
     #[cold]
@@ -269,8 +271,8 @@ impl Pen {
 
     /// Skips the rest of the chunk, so that it can be recycled without further work.
     pub fn return_chunk(&mut self) {
-        while let Some(ticket) = self.ready_ticket() {
-            ticket.cancel();
+        while let Some(note_ref) = self.ready_note() {
+            note_ref.cancel();
             self.advance();
         }
     }

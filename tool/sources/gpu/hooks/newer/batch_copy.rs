@@ -4,7 +4,7 @@
 use super::{BATCH_COPY, report_missing};
 use crate::settings::Domains;
 use crate::sources::gpu::Gpu;
-use crate::sources::gpu::copies::{self, Copy, Watched};
+use crate::sources::gpu::copies::{self, AwaitedCopy, Copy};
 use crate::sources::gpu::rocr::{SUCCESS, Status};
 use crate::sys::memory;
 use crate::sys::thread::as_guest;
@@ -106,7 +106,7 @@ pub unsafe extern "C-unwind" fn hsa_amd_memory_async_batch_copy(
                 all_known = false;
                 continue;
             };
-            if let Some(copy) = Watched::new(descriptor.signal, behind, |_| copy) {
+            if let Some(copy) = AwaitedCopy::new(descriptor.signal, behind, |_| copy) {
                 descriptor.signal = copy.signal;
                 watched.push(copy);
             }
