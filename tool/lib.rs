@@ -12,7 +12,7 @@
 pub mod apis;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod capture;
-#[expect(unsafe_code)]
+#[allow(unsafe_code)]
 pub mod entry;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod format;

@@ -1,4 +1,4 @@
-//! Gets events onto the disk so that no way of dying loses them. It knows nothing of ROCm.
+//! Gets events onto the disk so that no way of dying loses them. It calls no runtime.
 //!
 //! Events are written into packets inside a mapped staging file, and each is committed there. The
 //! writing thread appends full buffers to the stream file. Whatever is still staged when a process
