@@ -23,9 +23,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
-    pub record: crate::record::Options,
-    #[command(flatten)]
-    pub counters: crate::record::counters::args::CounterArgs,
+    pub record: crate::commands::record::Options,
 }
 
 #[derive(Subcommand)]
@@ -46,6 +44,6 @@ pub enum Command {
     Monitor(crate::commands::monitor::Arguments),
     #[command(name = crate::commands::monitor::WATCH_COMMAND, hide = true)]
     CountersWatch(crate::commands::monitor::WatchArguments),
-    #[command(name = crate::record::counters::probe::COMMAND, hide = true)]
+    #[command(name = crate::record::sdk_probe::COMMAND, hide = true)]
     CountersProbe,
 }

@@ -1,4 +1,4 @@
-//! `rocprof-rs ctl`: switches a running capture, through the status files of its processes.
+//! `rocprof-rs ctl`: switches a running capture, or says whether it is recording.
 
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
@@ -9,10 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::{Context, Result, ensure};
 use rocprof_rs::capture::gate;
 use rocprof_rs::store::ledger::{Ledger, Word};
-use rocprof_rs::store::salvage;
-use rocprof_rs::store::staging::Status;
-use rocprof_rs::sys::{self, mapping::Mapping};
+use rocprof_rs::sys;
 
+use crate::folder::control::{running, switch};
 use crate::folder::recovery::processes;
 use crate::trace;
 use crate::util::output::{self, tell};
@@ -83,21 +82,4 @@ fn control(trace: &Path, action: Action) -> io::Result<Option<String>> {
         _ => format!("recording, but {paused} paused"),
     };
     Ok(Some(format!("{state} ({})", processes(gates.len()))))
-}
-
-/// Starts or stops all processes of the trace, and those that join it later.
-pub fn switch(trace: &Path, ledger: &Ledger, recording: bool) -> io::Result<()> {
-    let _locked = ledger.lock()?;
-    ledger.set(Word::Paused, (!recording).into())?;
-    running(trace, ledger)?
-        .iter()
-        .for_each(|status| gate::set(&status.gate, gate::PAUSED, !recording));
-    Ok(())
-}
-
-fn running(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Mapping<Status>>> {
-    Ok(salvage::staged_processes(trace, ledger)?
-        .iter()
-        .filter_map(|process| process.running(false))
-        .collect())
 }

@@ -4,12 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use crate::cli::Cli;
 use crate::util::output;
 
 #[derive(clap::Subcommand)]
@@ -21,18 +20,14 @@ pub enum Document {
 }
 
 impl Document {
-    pub fn run(self) -> ExitCode {
+    /// `command` is the definition of the whole command line.
+    pub fn run(self, command: Command) -> Result<ExitCode> {
         let text = match self {
-            Self::Completions { shell } => Ok(completions(shell, Cli::command())),
-            Self::Man => man(Cli::command()),
+            Self::Completions { shell } => completions(shell, command),
+            Self::Man => man(command)?,
         };
-        match text.and_then(|text| output::write(None, |out| out.write_all(&text))) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                output::tell(&format!("{error:#}"));
-                ExitCode::from(2)
-            }
-        }
+        output::write(None, |out| out.write_all(&text))?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 

@@ -10,12 +10,14 @@ mod fuzz;
 pub mod manual;
 pub mod monitor;
 pub mod print;
+pub mod record;
 pub mod recover;
 pub mod report;
 pub mod stats;
 
 use std::process::ExitCode;
 
+use crate::record::program::CannotRun;
 use crate::util::output;
 
 /// The subcommands that read a trace.
@@ -54,4 +56,10 @@ impl Reader {
             }
         }
     }
+}
+
+/// Reports an error of ours, and gives the exit code for it.
+pub fn fail(error: &anyhow::Error) -> ExitCode {
+    output::tell(&format!("{error:#}"));
+    ExitCode::from(error.downcast_ref::<CannotRun>().map_or(2, |cannot| cannot.code))
 }

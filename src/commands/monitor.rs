@@ -14,16 +14,19 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use nix::sys::signal::{SigSet, Signal};
+use rocprof_rs::settings::Domains;
 use rocprof_rs::sources::counters::request::Request;
 use rocprof_rs::sources::counters::runtime::{self, Runtime};
 use rocprof_rs::sources::counters::watch::{self, Message};
 use rocprof_rs::sources::counters::{NO_HANDSHAKE, locate};
 
-use crate::record::counters::args::{self, CounterList, DEFAULT_INTERVAL};
-use crate::record::counters::passes;
-use crate::record::counters::plan::Run;
-use crate::record::options::{Switch, VirtualGpu};
-use crate::record::{Launch, Options, end_like};
+use super::record::options::counters::{self, CounterList, DEFAULT_INTERVAL};
+use super::record::options::virtual_gpu::VirtualGpuOptions;
+use crate::compat::placeholders;
+use crate::folder::claim::{Destination, Existing};
+use crate::record::program::Program;
+use crate::record::recording::counter_names;
+use crate::record::{Recording, end_like, launch, passes};
 use crate::util::output::tell;
 use crate::util::units;
 
@@ -33,10 +36,10 @@ pub const WATCH_COMMAND: &str = "counters-watch";
 #[derive(Args)]
 pub struct Arguments {
     /// The counters, such as SQ_WAVES,GRBM_COUNT
-    #[arg(long, value_name = "COUNTERS", value_parser = args::counter_list)]
+    #[arg(long, value_name = "COUNTERS", value_parser = counters::counter_list)]
     pmc: CounterList,
     /// The GPUs, numbered from 0 [default: all]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = args::gpu)]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = counters::gpu)]
     gpu: Vec<u32>,
     /// Time between samples [default: 50ms]
     #[arg(long, value_name = "TIME", value_parser = units::positive_duration)]
@@ -54,7 +57,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     rocm_root: Option<PathBuf>,
     #[command(flatten)]
-    virtual_gpu: VirtualGpu,
+    virtual_gpu: VirtualGpuOptions,
 }
 
 #[derive(Args)]
@@ -77,42 +80,45 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         rocm_root,
         virtual_gpu,
     } = arguments;
+    let virtual_gpu = virtual_gpu.resolve()?;
     let rocm_root = rocm_root.map(std::path::absolute).transpose()?;
     let beside_sdk =
         locate::find(rocm_root.as_deref(), None).map(|sdk| sdk.with_file_name(runtime::FILE));
     let runtime =
         beside_sdk.ok().filter(|file| file.exists()).unwrap_or_else(|| runtime::FILE.into());
 
-    let mut command: Vec<OsString> =
-        vec![env::current_exe()?.into(), WATCH_COMMAND.into(), runtime.clone().into()];
-    command.extend(virtual_gpu.enabled.then(|| "--simulated".into()));
-    command.extend(duration.map(|duration| format!("--duration={}ns", duration.as_nanos()).into()));
-    let mut options = Options { directory, overwrite, virtual_gpu, command, ..Options::default() };
-    // The least that can be traced: with no domain at all, the defaults would apply.
-    options.ctf = true;
-    options.sources.flags.kernel_trace = Some(true);
+    let mut watch: Vec<OsString> = vec![WATCH_COMMAND.into(), runtime.clone().into()];
+    watch.extend(virtual_gpu.is_some().then(|| "--simulated".into()));
+    watch.extend(duration.map(|duration| format!("--duration={}ns", duration.as_nanos()).into()));
+    let program = Program::ourselves(watch)?;
+    let existing = if overwrite { Existing::Overwrite } else { Existing::Refuse };
+    let destination = match &directory {
+        Some(pattern) => placeholders::expand(pattern.as_os_str(), &program.command)?.into(),
+        None => Destination::default(),
+    };
     let interval = Some(interval.unwrap_or(DEFAULT_INTERVAL));
-    let mut run = Run::new(
-        options,
-        Request { counters: pmc.0, interval, gpus, rocm_root, ..Request::default() },
-    );
+    let mut recording = Recording {
+        request: Request { counters: pmc.0, interval, gpus, rocm_root, ..Request::default() },
+        virtual_gpu,
+        ..Recording::new(program, Destination { existing, ..destination }, Domains::KERNELS)
+    };
 
-    let sets: Vec<_> =
-        passes::split(&run, Some(&runtime))?.iter().map(|part| part.names().join(",")).collect();
+    let parts = passes::split(&recording, Some(&runtime))?;
+    let sets: Vec<_> = parts.iter().map(|part| counter_names(&part.request).join(",")).collect();
     ensure!(
         sets.len() == 1,
         "the hardware cannot count all of these at once; sets that fit: {}",
         sets.join("; ")
     );
-    passes::warn(std::slice::from_ref(&run));
-    let scratch = run.options.directory.is_none().then(Scratch::new).transpose()?;
+    passes::warn(std::iter::once(&recording));
+    let scratch = directory.is_none().then(Scratch::new).transpose()?;
     if let Some(Scratch(folder)) = &scratch {
-        // Paused, so that it does not grow however long the monitor runs.
-        (run.options.directory, run.options.window.trace_start) =
-            (Some(folder.clone()), Switch::Off);
-        run.options.quiet = true;
+        recording.destination.directory.clone_from(folder);
+        // So that the trace does not grow, however long the monitor runs.
+        recording.starts_paused = true;
+        recording.quiet = true;
     }
-    let status = Launch::new(&run.options)?.run(&passes::pass(&run, None)?)?.status;
+    let status = launch::run(&recording)?.status;
     drop(scratch);
     Ok(end_like(status))
 }

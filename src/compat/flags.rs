@@ -6,10 +6,16 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use crate::analysis::kernel_names::KernelNames;
-use crate::record::options::Switch;
 
 /// Those that rocprofv3 knows, and ours.
 pub const FORMAT_NAMES: [&str; 6] = ["csv", "json", "pftrace", "otf2", "rocpd", "ctf"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum Switch {
+    #[default]
+    On,
+    Off,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -69,9 +75,6 @@ pub struct Flags {
     /// Added by `normalize`: `--` ends the options, which rocprofv2 does not allow.
     #[arg(long, hide = true)]
     pub separated: bool,
-    /// The file given to `-i`.
-    #[arg(skip)]
-    pub input_file: Option<PathBuf>,
 }
 
 /// Accepted, with a notice that they change nothing.

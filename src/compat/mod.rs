@@ -1,9 +1,10 @@
-//! The command lines and result files of rocprof, rocprofv2 and rocprofv3.
+//! The command lines, input files and result files of rocprof, rocprofv2 and rocprofv3.
 //!
-//! [`normalize`] rewrites what the parser cannot read, [`Plan`] decides which files a line asks for,
-//! and [`write_files`] derives them from the finished trace.
+//! [`normalize`] rewrites what the parser cannot read, [`input`] reads the jobs of a file, [`Plan`]
+//! decides which files a line asks for, and [`write_files`] derives them from the finished trace.
 
 mod arguments;
+mod command_line;
 mod flags;
 pub mod input;
 mod notices;
@@ -11,9 +12,12 @@ pub mod placeholders;
 mod plan;
 mod refusals;
 mod results;
+mod sources;
 
 pub use self::arguments::normalize;
-pub use self::flags::Flags;
+pub use self::command_line::CommandLine;
+pub use self::flags::{Flags, Switch};
 pub use self::notices::announce;
-pub use self::plan::{Plan, Style};
+pub use self::plan::{Plan, Style, recorded_domains};
 pub use self::results::files::{Finished, write_files};
+pub use self::sources::SourceFlags;

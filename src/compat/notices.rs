@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 
 use rocprof_rs::settings::Domains;
 
+use super::command_line::CommandLine;
 use super::flags::Format;
-use super::plan::{Dialect, Style};
+use super::plan::{Dialect, Style, recorded_domains};
 use crate::analysis::kernel_names::KernelNames;
-use crate::record::Options;
 use crate::util::output::tell;
 use crate::util::path::shown;
 
 /// Each notice is given once, however many passes and ranks it applies to.
-pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
+pub fn announce(lines: &[CommandLine]) {
     if rocprof_rs::job::Job::of_this_process().is_some_and(|job| job.rank != 0) {
         return;
     }
     let (mut idle, mut notices) = (BTreeSet::new(), BTreeSet::new());
-    for options in passes {
-        let (flags, style) = (&options.legacy, Style::of(options));
+    for line in lines {
+        let (flags, style) = (line.flags, Style::of(line));
         idle.extend(flags.idle.given());
         if flags.timestamp.is_some() && style.dialect != Some(Dialect::V1) {
             idle.insert("--timestamp");
@@ -33,7 +33,7 @@ pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
                 "the trace keeps full kernel names; choose others with --kernel-names of `stats` and `export`".to_owned(),
             );
         }
-        notices.extend(unrecorded_globs(options).map(|glob| {
+        notices.extend(unrecorded_globs(line).map(|glob| {
             format!("--include {glob} matches no function of the recorded sources; add --hip-trace, --hsa-trace or --kfd-trace")
         }));
         if flags.output_format.contains(&Format::Json) {
@@ -51,10 +51,10 @@ pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
 }
 
 /// `--include` narrows the sources and adds none.
-fn unrecorded_globs(options: &Options) -> impl Iterator<Item = &String> {
+fn unrecorded_globs<'a>(line: &CommandLine<'a>) -> impl Iterator<Item = &'a String> {
     let sources = [("hip", Domains::HIP), ("hsa_", Domains::HSA), ("hsaKmt", Domains::KFD)];
-    let recorded = options.domains();
-    options.sources.include.iter().filter(move |glob| {
+    let recorded = recorded_domains(line);
+    line.include.iter().filter(move |glob| {
         sources
             .iter()
             .any(|(prefix, source)| glob.starts_with(prefix) && !recorded.intersects(*source))

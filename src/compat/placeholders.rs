@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 use nix::unistd::{getpgrp, getppid, getsid};
 use rocprof_rs::job::Job;
 
+use crate::folder::claim::Destination;
+
 /// These count only if no letter or digit follows. `%rank` comes before `%r`.
 const SHORT: [(&str, &str); 6] = [
     ("%rank", "rank"),
@@ -31,6 +33,12 @@ pub struct Expanded {
     pub per_process: bool,
     /// No launcher on another host does.
     pub per_host: bool,
+}
+
+impl From<Expanded> for Destination {
+    fn from(Expanded { text, per_process, per_host }: Expanded) -> Self {
+        Self { directory: text.into(), per_process, per_host, ..Self::default() }
+    }
 }
 
 /// `command` is the program with its arguments. What is no placeholder stays as it is.

@@ -9,11 +9,10 @@ use nix::unistd::{AccessFlags, eaccess};
 use rocprof_rs::job::Job;
 use rocprof_rs::settings::Domains;
 
-use super::flags::Format;
+use super::command_line::CommandLine;
+use super::flags::{Format, Switch};
 use super::placeholders::expand;
 use crate::analysis::kernel_names::KernelNames;
-use crate::record::Options;
-use crate::record::options::Switch;
 use crate::util::path::shown;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,18 +33,17 @@ pub struct Style {
 }
 
 impl Style {
-    pub fn of(options: &Options) -> Self {
-        let (flags, sources) = (&options.legacy, &options.sources.flags);
+    pub fn of(line: &CommandLine) -> Self {
+        let (flags, sources) = (line.flags, line.sources);
         let name = flags.output_file.as_deref();
-        let named = name.is_some() || options.directory.is_some();
+        let named = name.is_some() || line.directory.is_some();
         let v1_only = flags.stats || name.is_some_and(|name| name.as_bytes().ends_with(b".csv"));
         let v2_only = flags.v2_spelling || flags.idle.tool_version == Some(2);
-        let v3_only =
-            flags.separated || flags.input_file.is_some() && classic_input(options).is_none();
+        let v3_only = flags.separated || line.input.is_some() && line.classic_input().is_none();
         let maybe_v2 = sources.kernel_trace == Some(true) && named && !v3_only && !v1_only;
-        let implies = !options.ctf && !options.no_trace;
+        let implies = !line.ctf && !line.no_trace;
         let statistics = flags.stats || implies && sources.implies_statistics();
-        let by_input = implies && classic_input(options).is_some();
+        let by_input = implies && line.classic_input().is_some();
 
         let (dialect, mut formats) = if !flags.output_format.is_empty() {
             (Dialect::V3, flags.output_format.clone())
@@ -72,29 +70,27 @@ impl Style {
         Self {
             dialect: (!formats.is_empty()).then_some(dialect),
             statistics: if dialect == Dialect::V1 { statistics } else { flags.stats },
-            is_old: !options.ctf
-                && (explicit || !formats.is_empty() && options.directory.is_none()),
+            is_old: !line.ctf && (explicit || !formats.is_empty() && line.directory.is_none()),
             formats,
         }
     }
 
     /// What the files need beyond the sources that the line names.
-    pub fn needed_domains(&self, options: &Options) -> Domains {
+    pub fn needed_domains(&self, line: &CommandLine) -> Domains {
         let mut needed = Domains::empty();
-        if self.dialect == Some(Dialect::V1) && (self.is_old || options.legacy.stats) {
+        if self.dialect == Some(Dialect::V1) && (self.is_old || line.flags.stats) {
             needed = Domains::KERNELS;
         }
-        if options.legacy.roctx_rename {
+        if line.flags.roctx_rename {
             needed = needed.union(Domains::ROCTX);
         }
-        needed.difference(options.sources.flags.declined())
+        needed.difference(line.sources.declined())
     }
 }
 
-/// The text or XML file of rocprof, which names the results.
-fn classic_input(options: &Options) -> Option<&Path> {
-    let input = options.legacy.input_file.as_deref();
-    input.filter(|file| file.extension().is_some_and(|ending| ending == "txt" || ending == "xml"))
+/// The sources that the line names, and those that its files need.
+pub fn recorded_domains(line: &CommandLine) -> Domains {
+    line.sources.domains().union(Style::of(line).needed_domains(line))
 }
 
 /// The files of one pass. Passes with equal plans share rocprof's files.
@@ -119,25 +115,23 @@ pub struct Plan {
 
 impl Plan {
     /// `None` if there is nothing to write.
-    pub fn of(options: &Options) -> Result<Option<Self>> {
-        let (flags, style) = (&options.legacy, Style::of(options));
+    pub fn of(line: &CommandLine) -> Result<Option<Self>> {
+        let (flags, style) = (line.flags, Style::of(line));
         if style.dialect.is_none() && !flags.wants_summary() {
             return Ok(None);
         }
-        ensure!(
-            !options.no_trace,
-            "the result files come from the trace, and --no-trace leaves none"
-        );
+        ensure!(!line.no_trace, "the result files come from the trace, and --no-trace leaves none");
         let is_v1 = style.dialect == Some(Dialect::V1);
         ensure!(
             !(is_v1 && style.statistics && flags.timestamp == Some(Switch::Off)),
             "statistics need timestamps: leave out --timestamp off"
         );
-        let (folder, name) = place(options, &style)?;
-        let asked = options.sources.flags.asked();
-        let domains = asked.unwrap_or(if is_v1 { Domains::KERNELS } else { options.domains() });
-        let domains = domains.union(style.needed_domains(options).difference(Domains::HIP));
-        let named = flags.stats || flags.output_file.is_some() || flags.input_file.is_some();
+        let (folder, name) = place(line, &style)?;
+        let asked = line.sources.asked();
+        let domains =
+            asked.unwrap_or(if is_v1 { Domains::KERNELS } else { recorded_domains(line) });
+        let domains = domains.union(style.needed_domains(line).difference(Domains::HIP));
+        let named = flags.stats || flags.output_file.is_some() || line.input.is_some();
         let hip_alone = domains.intersects(Domains::HIP)
             && !domains.intersects(Domains::HSA.union(Domains::ROCTX));
         let summary = flags.summary_output_file.clone().unwrap_or_else(|| "stderr".into());
@@ -149,9 +143,9 @@ impl Plan {
             kernel_table: named || !hip_alone && domains.intersects(Domains::KERNELS),
             timestamps: style.statistics || flags.timestamp == Some(Switch::On),
             summary: flags.wants_summary().then_some(summary),
-            input: flags.input_file.clone(),
-            has_classic_input: classic_input(options).is_some(),
-            quiet: options.quiet,
+            input: line.input.map(Into::into),
+            has_classic_input: line.classic_input().is_some(),
+            quiet: line.quiet,
             style,
         }))
     }
@@ -176,19 +170,18 @@ impl Plan {
     }
 }
 
-fn place(options: &Options, style: &Style) -> Result<(PathBuf, OsString)> {
-    let given = options.legacy.output_file.as_deref();
+fn place(line: &CommandLine, style: &Style) -> Result<(PathBuf, OsString)> {
+    let given = line.flags.output_file.as_deref();
     ensure!(given != Some(OsStr::new("")), "-o needs a name");
     let (directory, default) = match style.dialect {
         Some(Dialect::V1) => (None, "results"),
-        Some(Dialect::V2) => (options.directory.as_deref(), "%pid%"),
-        _ => (options.directory.as_deref(), "%hostname%/%pid%"),
+        Some(Dialect::V2) => (line.directory, "%pid%"),
+        _ => (line.directory, "%hostname%/%pid%"),
     };
-    let folder = expand(directory.unwrap_or(Path::new("")).as_os_str(), &options.command)?;
-    let mut name = expand(given.unwrap_or(default.as_ref()), &options.command)?;
+    let folder = expand(directory.unwrap_or(Path::new("")).as_os_str(), line.command)?;
+    let mut name = expand(given.unwrap_or(default.as_ref()), line.command)?;
     if style.dialect == Some(Dialect::V1) {
-        let from_input =
-            classic_input(options).and_then(Path::file_stem).filter(|_| given.is_none());
+        let from_input = line.classic_input().and_then(Path::file_stem).filter(|_| given.is_none());
         let stem = name.text.as_bytes().strip_suffix(b".csv").map(OsStr::from_bytes);
         name.text = from_input.or(stem).unwrap_or(&name.text).to_owned();
     }

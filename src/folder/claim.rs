@@ -20,12 +20,12 @@ use super::removal;
 use super::run_file::{Run, boot_id};
 use super::session::{PATIENCE_MS, Session};
 use super::tables::{self, Counters};
-use crate::compat::placeholders::Expanded;
 use crate::util::path::shown;
 
 /// What is to be done about another run's trace.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Existing {
+    #[default]
     Refuse,
     Overwrite,
     Append,
@@ -39,44 +39,58 @@ pub enum Existing {
 )]
 struct Taken(String);
 
-/// One use of an output folder. All its launchers and passes have the same id.
-#[derive(Clone)]
-pub struct Claim {
+/// Where a trace is to go.
+#[derive(Clone, Default)]
+pub struct Destination {
     pub directory: PathBuf,
-    pub id: String,
-    pub job: Option<Job>,
+    /// No other launcher of the job has this folder.
+    pub per_process: bool,
+    /// No launcher on another host has.
+    pub per_host: bool,
     pub existing: Existing,
-    pub simulated: bool,
-    pub paused: bool,
     pub max_size: Option<u64>,
     /// Names the files that are derived from the trace, if there are any.
-    pub output: Option<String>,
+    pub derived_files: Option<String>,
 }
 
-impl Claim {
-    pub fn new(directory: Expanded, existing: Existing, simulated: bool) -> Self {
-        let job = Job::of_this_process().map(|job| Job {
-            local_size: if directory.per_process { Some(1) } else { job.local_size },
-            several_hosts: job.several_hosts && !directory.per_host,
-            ..job
-        });
-        let id = match &job {
-            Some(job) if !job.id.is_empty() => job.id.clone(),
+/// What all launchers and passes of one run share, and other runs do not.
+pub struct RunId(String);
+
+impl RunId {
+    pub fn new() -> Self {
+        Self(match Job::of_this_process() {
+            Some(job) if !job.id.is_empty() => job.id,
             // The ranks of one host have one parent.
             Some(_) => format!("children of {}", std::os::unix::process::parent_id()),
             None => format!("{:016x}", random()),
-        };
-        let directory = directory.text.into();
-        Self {
-            directory,
-            id,
-            job,
-            existing,
-            simulated,
-            paused: false,
-            max_size: None,
-            output: None,
-        }
+        })
+    }
+}
+
+/// One use of an output folder.
+#[derive(Clone)]
+pub struct Claim {
+    directory: PathBuf,
+    id: String,
+    job: Option<Job>,
+    existing: Existing,
+    max_size: Option<u64>,
+    derived_files: Option<String>,
+    simulated: bool,
+    paused: bool,
+}
+
+impl Claim {
+    pub fn new(destination: &Destination, id: &RunId, simulated: bool, paused: bool) -> Self {
+        let Destination { directory, per_process, per_host, existing, max_size, derived_files } =
+            destination.clone();
+        let job = Job::of_this_process().map(|job| Job {
+            local_size: if per_process { Some(1) } else { job.local_size },
+            several_hosts: job.several_hosts && !per_host,
+            ..job
+        });
+        let id = id.0.clone();
+        Self { directory, id, job, existing, max_size, derived_files, simulated, paused }
     }
 
     /// Opens the trace of this host, in the sub-folder `pass` if there is one.
@@ -106,7 +120,7 @@ impl Claim {
         let ledger =
             attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(cannot_write)?;
         let local_size = self.job.as_ref().and_then(|job| job.local_size).unwrap_or(1) as usize;
-        let output = self.output.clone().filter(|_| self.job.is_some());
+        let output = self.derived_files.clone().filter(|_| self.job.is_some());
         let mut session = Session {
             trace,
             shown: path,

@@ -1,6 +1,7 @@
 //! The output folder: its hosts, passes and runs, the locks on them, and recovery.
 
 pub mod claim;
+pub mod control;
 pub mod recovery;
 mod removal;
 pub mod run_file;

@@ -1,10 +1,8 @@
 //! Runs the program as if nothing stood between it and our parent.
 
-use std::collections::BTreeMap;
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -12,66 +10,21 @@ use anyhow::Result;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd::{Pid, getpgid, getpgrp};
 
-use super::program::CannotRun;
+use super::environment::Environment;
+use super::program::{CannotRun, Program};
 use super::signals;
 use super::witness::Witness;
 
-/// The program's environment: ours, with changes.
-#[derive(Clone)]
-pub struct Environment(BTreeMap<OsString, OsString>);
-
-impl Environment {
-    pub fn inherited() -> Self {
-        Self(std::env::vars_os().collect())
-    }
-
-    /// `None` if it is not set, or empty.
-    pub fn get(&self, name: &str) -> Option<&OsString> {
-        self.0.get(OsStr::new(name)).filter(|value| !value.is_empty())
-    }
-
-    pub fn set(
-        &mut self,
-        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
-    ) {
-        self.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
-    }
-
-    /// Surrounds a list of libraries, keeping what it had.
-    pub fn extend_list(
-        &mut self,
-        name: &str,
-        separator: &str,
-        before: &[PathBuf],
-        after: &[PathBuf],
-    ) {
-        let present = self.0.remove(OsStr::new(name)).filter(|list| !list.is_empty());
-        let entries: Vec<OsString> = before
-            .iter()
-            .map(Into::into)
-            .chain(present)
-            .chain(after.iter().map(Into::into))
-            .collect();
-        if !entries.is_empty() {
-            self.0.insert(name.into(), entries.join(OsStr::new(separator)));
-        }
-    }
-}
-
-/// Runs `command`, whose program is at `path`, to its end. `tick` is called with the time since the
-/// start, and says when to call it next.
+/// Runs the program to its end. `tick` is called with the time since the start, and says when to
+/// call it next.
 pub fn run(
-    path: &Path,
-    command: &[OsString],
+    Program { path, command }: &Program,
     environment: &Environment,
     mut tick: impl FnMut(Duration) -> Option<Duration>,
 ) -> Result<ExitStatus> {
     let c_string = |text: &OsStr| CString::new(text.as_bytes());
     let arguments = command.iter().map(|argument| c_string(argument)).collect::<Result<_, _>>()?;
-    let variables = environment
-        .0
-        .iter()
-        .map(|(name, value)| c_string(&[name.as_os_str(), value].join(OsStr::new("="))));
+    let variables = environment.entries().map(|entry| c_string(&entry));
     let mut program = Command::new(path);
     signals::exec_as_inherited(
         &mut program,

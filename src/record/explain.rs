@@ -1,12 +1,14 @@
 //! Says why something that was asked for is not in the trace.
 
+use std::ffi::OsStr;
 use std::fs::OpenOptions;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
 
-use rocprof_rs::settings::Domains;
+use rocprof_rs::settings::{Domains, Options};
 
-use super::{Options, program};
+use super::program;
+use super::recording::Recording;
 use crate::trace::Process;
 use crate::util::path::shown;
 
@@ -25,12 +27,8 @@ pub fn device_problem() -> Option<String> {
 }
 
 /// `is_empty` says that no event of any kind was recorded.
-pub fn gaps(
-    processes: &[Process],
-    options: &Options,
-    program: &Path,
-    is_empty: bool,
-) -> Vec<String> {
+pub fn gaps(processes: &[Process], recording: &Recording, is_empty: bool) -> Vec<String> {
+    let (program, settings) = (&recording.program.path, &recording.settings);
     if let Some(obstacle) = program::obstacle(program).filter(|_| processes.is_empty()) {
         return vec![format!("nothing was recorded: {} {obstacle}", shown(program))];
     }
@@ -41,7 +39,7 @@ pub fn gaps(
             .any(|runtime| runtime.name == name.as_bytes())
     };
     // What only the default asks for is worth a remark only if nothing else came of the run.
-    let asked = options.sources.flags.asked().unwrap_or(if is_empty {
+    let asked = recording.chosen.domains.unwrap_or(if is_empty {
         Domains::of_runtime_trace()
     } else {
         Domains::empty()
@@ -51,7 +49,7 @@ pub fn gaps(
         gaps.push("no HIP calls: the HIP runtime was never loaded".into());
     }
     let needs_hsa = asked.intersects(Domains::HSA.union(Domains::GPU))
-        || (hooked("hip") && options.domains().intersects(Domains::GPU));
+        || (hooked("hip") && settings.domains.intersects(Domains::GPU));
     if needs_hsa && !hooked("hsa") {
         gaps.push(
             "no HSA calls, kernels or copies: the HSA runtime was never loaded, did not start, or \
@@ -59,15 +57,18 @@ pub fn gaps(
                 .into(),
         );
     }
-    if !hooked("hsa") && !options.virtual_gpu.enabled && (needs_hsa || is_empty || hooked("hip")) {
+    if !hooked("hsa") && recording.virtual_gpu.is_none() && (needs_hsa || is_empty || hooked("hip"))
+    {
         gaps.extend(device_problem());
     }
-    if options.sources.flags.names_roctx()
+    if recording.chosen.roctx_by_name
         && processes.iter().all(|process| process.count("roctx_events") == 0)
     {
         gaps.push("no ROCTx events: the program made no ROCTx call while recording, or has ROCTx linked into itself".into());
     }
-    if options.sources.no_queue_intercept && options.domains().intersects(Domains::KERNELS) {
+    if settings.options.contains(Options::NO_INTERCEPT)
+        && settings.domains.intersects(Domains::KERNELS)
+    {
         gaps.push("no kernels: --no-queue-intercept leaves the queues alone".into());
     }
     if is_empty && processes.is_empty() {
@@ -75,9 +76,10 @@ pub fn gaps(
             "a program that is started with LD_PRELOAD removed, or in a container, is not traced"
                 .into(),
         );
-    } else if is_empty && let Some(range) = &options.window.range {
+    } else if is_empty && let Some(range) = &settings.range {
+        let range = OsStr::from_bytes(range);
         gaps.push(format!("nothing was recorded: no ROCTx range was named {range:?}"));
-    } else if is_empty && options.window.starts_paused() {
+    } else if is_empty && recording.starts_paused {
         gaps.push(
             "nothing was recorded: the capture started paused, and nothing ran while it was on"
                 .into(),

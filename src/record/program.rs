@@ -1,15 +1,31 @@
 //! Finds the program to run, and sees beforehand whether it can be run and traced.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use nix::unistd::{AccessFlags, eaccess, getgid, getuid};
 
 use crate::util::path::shown;
+
+#[derive(Clone)]
+pub struct Program {
+    pub path: PathBuf,
+    /// Its name as it was typed, then its arguments.
+    pub command: Vec<OsString>,
+}
+
+impl Program {
+    /// This binary, with a hidden subcommand.
+    pub fn ourselves(arguments: Vec<OsString>) -> anyhow::Result<Self> {
+        let path = std::env::current_exe().context("cannot find our own binary")?;
+        Ok(Self { command: [vec![path.clone().into()], arguments].concat(), path })
+    }
+}
 
 /// Ends the launcher with a shell's code for it: 127 or 126.
 #[derive(Debug, thiserror::Error)]

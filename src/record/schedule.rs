@@ -4,17 +4,6 @@ use std::time::Duration;
 
 use crate::util::units;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub enum TimeUnit {
-    Hour,
-    Min,
-    #[default]
-    Sec,
-    Msec,
-    Usec,
-    Nsec,
-}
-
 /// After `delay`, `count` windows of `length` with `gap` between them; `None` is for ever.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Period {
@@ -63,8 +52,9 @@ impl Period {
         parse().ok_or("write three numbers, DELAY:LENGTH:COUNT, as in 10:2:3")?.checked()
     }
 
-    pub fn in_unit(self, unit: TimeUnit) -> Self {
-        let seconds = [3600.0, 60.0, 1.0, 1e-3, 1e-6, 1e-9][unit as usize];
+    /// Reads its times as multiples of `unit`, not of a second.
+    pub fn in_unit(self, unit: Duration) -> Self {
+        let seconds = unit.as_secs_f64();
         let scale = |time: Duration| {
             Duration::try_from_secs_f64(time.as_secs_f64() * seconds).unwrap_or(Duration::MAX)
         };
@@ -149,8 +139,8 @@ mod tests {
 
     #[test]
     fn collection_periods_count_and_follow_each_other() {
-        let periods =
-            ["10:5:2", "1:2:1"].map(|text| Period::counted(text).unwrap().in_unit(TimeUnit::Msec));
+        let periods = ["10:5:2", "1:2:1"]
+            .map(|text| Period::counted(text).unwrap().in_unit(Duration::from_millis(1)));
         let expected =
             [(0, false), (10, true), (15, false), (25, true), (30, false), (31, true), (33, false)];
         assert_eq!(switches(periods.to_vec()), expected);

@@ -22,7 +22,7 @@ use serde::Serialize;
 
 use self::probe::{Prober, Survey};
 use self::self_test::SelfTest;
-use crate::record::options::VirtualGpu;
+use super::record::options::virtual_gpu::VirtualGpuOptions;
 use crate::record::{end_like, libraries};
 use crate::util::output;
 use crate::util::path::shown;
@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     rocm_root: Option<PathBuf>,
     #[command(flatten)]
-    virtual_gpu: VirtualGpu,
+    virtual_gpu: VirtualGpuOptions,
 }
 
 #[derive(Serialize)]
@@ -61,8 +61,10 @@ struct Report {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let prober = Prober::new(arguments)?;
-    let report = examine(&prober, arguments);
+    let virtual_gpu = arguments.virtual_gpu.resolve()?;
+    let simulated = virtual_gpu.is_some();
+    let prober = Prober::new(arguments.rocm_root.as_deref(), virtual_gpu)?;
+    let report = examine(&prober, simulated);
     if let Some(interruption) = prober.finish() {
         return Ok(end_like(interruption));
     }
@@ -72,7 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!report.can_trace)))
 }
 
-fn examine(prober: &Prober, arguments: &Arguments) -> Report {
+fn examine(prober: &Prober, simulated: bool) -> Report {
     let library = libraries::TRACER.install();
     let (survey, failure) = prober.survey();
     let mut problems = Vec::from_iter(library.as_ref().err().map(|error| format!("{error:#}")));
@@ -90,7 +92,7 @@ fn examine(prober: &Prober, arguments: &Arguments) -> Report {
         format: FORMAT,
         version: VERSION,
         can_trace: problems.is_empty(),
-        simulated: arguments.virtual_gpu.enabled,
+        simulated,
         survey,
         clock_source: clock::clock_source(),
         library_cache: library.ok().and_then(|library| library.parent().map(shown)),

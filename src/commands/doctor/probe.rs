@@ -8,13 +8,17 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail};
 use nix::unistd::{alarm, dup2_stdout, mkdtemp};
+use rocprof_rs::settings::Domains;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::devices::{self, Gpu};
 use super::exercise;
 use super::runtimes::{self, Runtime, Sdk};
-use crate::record::{Launch, Options, Pass, explain, signals};
+use crate::folder::claim::Destination;
+use crate::record::program::Program;
+use crate::record::virtual_gpu::VirtualGpu;
+use crate::record::{Recording, explain, launch, signals};
 use crate::util::path::shown;
 
 /// A wedged GPU must not wedge the doctor.
@@ -75,25 +79,26 @@ fn answer(file: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Runs probes in a temporary folder.
 pub struct Prober<'a> {
-    arguments: &'a super::Arguments,
+    rocm_root: Option<&'a Path>,
+    virtual_gpu: Option<VirtualGpu>,
     folder: PathBuf,
     interruption: Cell<Option<ExitStatus>>,
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(arguments: &'a super::Arguments) -> Result<Self> {
+    pub fn new(rocm_root: Option<&'a Path>, virtual_gpu: Option<VirtualGpu>) -> Result<Self> {
         // An interruption must not leave the folder behind: it goes to the probe instead.
         signals::block_all();
         let parent = env::temp_dir();
         let folder = mkdtemp(&parent.join("rocprof-rs-doctor-XXXXXX")).with_context(|| {
             format!("cannot make a folder in {}; set TMPDIR to another", shown(&parent))
         })?;
-        Ok(Self { arguments, folder, interruption: Cell::new(None) })
+        Ok(Self { rocm_root, virtual_gpu, folder, interruption: Cell::new(None) })
     }
 
     /// What was found, and what kept the probe from finishing.
     pub fn survey(&self) -> (Survey, Option<String>) {
-        let outcome = self.launch("survey", Options { no_trace: true, ..Options::default() });
+        let outcome = self.launch("survey", false);
         let failure = outcome.err().map(|error| {
             format!("loading the runtimes failed: {error:#}. Repair ROCm, or try another with --rocm-root")
         });
@@ -102,14 +107,7 @@ impl<'a> Prober<'a> {
 
     /// Makes a few HSA calls, and records them in [`Self::output_folder`] if they are `traced`.
     pub fn exercise(&self, traced: bool) -> Result<exercise::Done> {
-        let mut options = Options {
-            ctf: true,
-            no_trace: !traced,
-            directory: Some(self.output_folder()),
-            ..Options::default()
-        };
-        options.sources.flags.hsa_trace = Some(true);
-        self.launch("exercise", options)?;
+        self.launch("exercise", traced)?;
         self.read::<Result<_, String>>("exercise")?.map_err(anyhow::Error::msg)
     }
 
@@ -123,22 +121,25 @@ impl<'a> Prober<'a> {
         self.interruption.get()
     }
 
-    fn launch(&self, task: &str, options: Options) -> Result<()> {
+    fn launch(&self, task: &str, is_traced: bool) -> Result<()> {
         if self.interruption.get().is_some() {
             bail!("interrupted");
         }
-        let binary = env::current_exe().context("cannot find our own binary")?;
-        let mut command = vec![
-            binary.into(),
-            "doctor-probe".into(),
-            "--".into(),
-            task.into(),
-            self.folder.join(task).into(),
-        ];
-        command.extend(self.arguments.rocm_root.iter().map(Into::into));
-        let virtual_gpu = self.arguments.virtual_gpu.clone();
-        let options = Options { command, virtual_gpu, quiet: true, ..options };
-        let status = Launch::new(&options)?.run(&Pass::default())?.status;
+        let mut arguments =
+            vec!["doctor-probe".into(), "--".into(), task.into(), self.folder.join(task).into()];
+        arguments.extend(self.rocm_root.map(Into::into));
+        let destination = Destination { directory: self.output_folder(), ..Destination::default() };
+        let recording = Recording {
+            is_traced,
+            virtual_gpu: self.virtual_gpu.clone(),
+            quiet: true,
+            ..Recording::new(
+                Program::ourselves(arguments)?,
+                destination,
+                Domains::HSA | Domains::GPU,
+            )
+        };
+        let status = launch::run(&recording)?.status;
         match status.signal() {
             _ if status.success() => return Ok(()),
             Some(libc::SIGALRM) => bail!("the process hung for {PATIENCE_SECONDS} seconds"),

@@ -1,60 +1,92 @@
-//! Turns a job into arguments that can be added to the command line.
+//! Adds the settings of a job to the options of the command line.
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 use rocprof_rs::sources::counters::name::nearest;
 
 use super::{Fault, Job, Setting, words};
 
 /// These choose what the command does, not how one run is recorded.
-const NOT_IN_FILES: [&str; 8] =
-    ["input", "dry-run", "list-counters", "list-basic", "list-derived", "json", "help", "version"];
+const NOT_IN_FILES: [&str; 6] =
+    ["input", "dry-run", "list-counters", "list-basic", "list-derived", "json"];
 /// Each use of these is a further pass, so a job's list has to stay in one.
 const ONE_PASS: [&str; 2] = ["pmc", "sample-pmc"];
 /// Settings travel in environment variables, which the kernel limits to 128 KiB each.
 const MAX_SETTING_BYTES: usize = 64 << 10;
 
-/// The arguments that `job` adds to the command line `given`. What both say must be the same.
-pub fn merge(command: &Command, given: &ArgMatches, job: &Job) -> Result<Vec<String>, Fault> {
-    let mut parser = command.clone();
+/// Puts what `job` says into `options`, which were parsed from `given`. What both say must be the
+/// same. Returns what the job added, in the form of arguments.
+pub fn merge<T: Args>(
+    options: &mut T,
+    given: &ArgMatches,
+    job: &Job,
+) -> Result<Vec<String>, Fault> {
+    let definitions = T::augment_args(Command::new("job").no_binary_name(true));
+    let is_typed = |option: &&Arg| {
+        given.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let mut merger = Merger {
+        definitions: &definitions,
+        parser: definitions.clone(),
+        given,
+        in_use: definitions.get_arguments().filter(is_typed).collect(),
+    };
     let mut added = Vec::new();
     for setting in &job.settings {
-        let arguments = merge_one(command, &mut parser, given, setting);
-        added.extend(arguments.map_err(|cause| Fault::new(setting.line, cause))?);
+        added
+            .extend(merger.add(options, setting).map_err(|cause| Fault::new(setting.line, cause))?);
     }
     Ok(added)
 }
 
-fn merge_one(
-    command: &Command,
-    parser: &mut Command,
-    given: &ArgMatches,
-    setting: &Setting,
-) -> Result<Vec<String>, String> {
-    let option = find_option(command, &setting.option)?;
-    if setting.values.is_empty() {
-        return Ok(Vec::new());
+struct Merger<'a> {
+    definitions: &'a Command,
+    /// A copy, since parsing changes it.
+    parser: Command,
+    given: &'a ArgMatches,
+    /// The options of the command line, and of the settings so far.
+    in_use: Vec<&'a Arg>,
+}
+
+impl Merger<'_> {
+    fn add(&mut self, options: &mut impl Args, setting: &Setting) -> Result<Vec<String>, String> {
+        let option = find_option(self.definitions, &setting.option)?;
+        if setting.values.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (id, arguments) = (option.get_id().as_str(), arguments(option, setting)?);
+        let mut parsed =
+            self.parser.try_get_matches_from_mut(&arguments).map_err(|error| cause_of(&error))?;
+        if self.given.value_source(id) == Some(ValueSource::CommandLine) {
+            let (wanted, given) = (raw_values(&parsed, id), raw_values(self.given, id));
+            let same_switch = switch(&wanted).is_some() && switch(&wanted) == switch(&given);
+            if same_switch || words::list(&wanted) == words::list(&given) {
+                return Ok(Vec::new());
+            }
+            let name = &setting.option;
+            return Err(format!("--{name} is {wanted:?} here and {given:?} on the command line"));
+        }
+        if arguments.is_empty() {
+            return Ok(arguments);
+        }
+        if let Some(other) = self.conflict_with(option) {
+            return Err(format!("--{} cannot be used with --{other}", setting.option));
+        }
+        self.in_use.push(option);
+        // The defaults of the other options would replace what the command line gave them.
+        for other in Vec::from_iter(parsed.ids().filter(|other| *other != id).cloned()) {
+            parsed.try_clear_id(other.as_str()).expect("the id is one of these matches");
+        }
+        options.update_from_arg_matches_mut(&mut parsed).map_err(|error| cause_of(&error))?;
+        Ok(arguments)
     }
-    let arguments = arguments(option, setting)?;
-    let program = ["--".to_owned(), "program".to_owned()];
-    let line = [&[command.get_name().to_owned()], &arguments[..], &program].concat();
-    let id = option.get_id().as_str();
-    let wanted = match parser.try_get_matches_from_mut(line) {
-        Ok(alone) => raw_values(&alone, id),
-        // The option that it needs may be elsewhere in the job; the whole is parsed later.
-        Err(error) if error.kind() == ErrorKind::MissingRequiredArgument => setting.values.clone(),
-        Err(error) => return Err(cause_of(&error)),
-    };
-    if given.value_source(id) != Some(ValueSource::CommandLine) {
-        return Ok(arguments);
+
+    /// A conflict is declared on only one of its two options.
+    fn conflict_with(&self, option: &Arg) -> Option<&str> {
+        let excludes = |one, other| self.definitions.get_arg_conflicts_with(one).contains(&other);
+        self.in_use.iter().find(|used| excludes(option, used) || excludes(used, option))?.get_long()
     }
-    let (wanted, given) = (wanted.join(","), raw_values(given, id).join(","));
-    let same_switch = switch(&wanted).is_some() && switch(&wanted) == switch(&given);
-    if same_switch || words::list(&wanted) == words::list(&given) {
-        return Ok(Vec::new());
-    }
-    Err(format!("--{} is {wanted:?} here and {given:?} on the command line", setting.option))
 }
 
 fn find_option<'a>(command: &'a Command, key: &str) -> Result<&'a Arg, String> {
@@ -98,16 +130,22 @@ fn switch(text: &str) -> Option<bool> {
     }
 }
 
-fn raw_values(matches: &ArgMatches, id: &str) -> Vec<String> {
-    matches.get_raw(id).into_iter().flatten().map(|raw| raw.to_string_lossy().into()).collect()
+fn raw_values(matches: &ArgMatches, id: &str) -> String {
+    let values = matches.get_raw(id).into_iter().flatten();
+    values.map(|raw| raw.to_string_lossy()).collect::<Vec<_>>().join(",")
 }
 
-/// A parser's complaint on one line, without the usage that follows it.
-pub fn cause_of(error: &clap::Error) -> String {
+/// Why the parser refused a value, on one line.
+fn cause_of(error: &clap::Error) -> String {
     if let Some(cause) = std::error::Error::source(error) {
         return cause.to_string();
     }
-    let text = error.to_string();
-    let lines = text.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
-    lines.map(str::trim).collect::<Vec<_>>().join(" ")
+    match (error.get(ContextKind::InvalidValue), error.get(ContextKind::ValidValue)) {
+        (Some(ContextValue::String(value)), Some(ContextValue::Strings(valid)))
+            if !valid.is_empty() =>
+        {
+            format!("{value:?} is not one of the possible values: {}", valid.join(", "))
+        }
+        _ => error.kind().to_string(),
+    }
 }

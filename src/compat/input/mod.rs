@@ -17,7 +17,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-pub use merge::{cause_of, merge};
+pub use merge::merge;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 32;

@@ -7,18 +7,19 @@ use rocprof_rs::sources::counters::runtime;
 use rocprof_rs::text::printable;
 use serde_json::json;
 
-use super::args::CounterArgs;
-use super::probe::{self, Answer, CounterInfo, GpuInfo, Question};
-use crate::cli::Cli;
+use super::options::Options;
+use super::options::counters::CounterOptions;
+use crate::record::sdk_probe::{self, Answer, CounterInfo, GpuInfo, Question};
 use crate::util::output;
 
-pub fn run(Cli { record: options, counters: args, .. }: &Cli) -> Result<()> {
+pub fn run(options: &Options) -> Result<()> {
+    let (args, virtual_gpu) = (&options.counters, options.virtual_gpu.resolve()?);
     let (rocm_root, gpus) = (args.rocm_root.clone(), args.gpu.clone());
     let question =
         Question { rocm_root, runtime: Some(runtime::FILE.into()), counters: Vec::new(), gpus };
-    match probe::ask(&question, &options.virtual_gpu)? {
+    match sdk_probe::ask(&question, virtual_gpu.as_ref())? {
         Answer::Listing(gpus) => {
-            output::write(None, |out| print(out, gpus, args, options.virtual_gpu.enabled))
+            output::write(None, |out| print(out, gpus, args, virtual_gpu.is_some()))
         }
         Answer::NoSdk(reason) | Answer::Refused(reason) => bail!(reason),
         Answer::Passes(_) => bail!("rocprofiler-sdk listed no counters"),
@@ -28,7 +29,7 @@ pub fn run(Cli { record: options, counters: args, .. }: &Cli) -> Result<()> {
 fn print(
     out: &mut impl Write,
     mut gpus: Vec<GpuInfo>,
-    args: &CounterArgs,
+    args: &CounterOptions,
     simulated: bool,
 ) -> io::Result<()> {
     for gpu in &mut gpus {

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{bail, ensure};
 use clap::{Args, Command};
 use regex_lite::Regex;
 use rocprof_rs::sources::counters::filter::{DispatchRange, Filter, Iterations};
 use rocprof_rs::sources::counters::name::CounterName;
+use rocprof_rs::sources::counters::request::Request;
 
 use crate::util::units;
 
@@ -15,7 +17,7 @@ const MAX_COUNTERS: usize = 2000;
 pub const DEFAULT_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Args, Clone, Debug)]
-pub struct CounterArgs {
+pub struct CounterOptions {
     /// Counters of each kernel, such as SQ_WAVES,TCC_HIT[0]; a run per use
     #[arg(long, value_name = "COUNTERS", value_parser = counter_list)]
     pub pmc: Vec<CounterList>,
@@ -81,7 +83,7 @@ pub struct CounterArgs {
     pub rocm_root: Option<PathBuf>,
 }
 
-impl CounterArgs {
+impl CounterOptions {
     /// Whether an argument such as `--gpu=0` is one of these options.
     pub fn owns(argument: &str) -> bool {
         let long = argument.trim_start_matches('-').split('=').next();
@@ -92,7 +94,37 @@ impl CounterArgs {
         self.list_counters || self.list_basic || self.list_derived
     }
 
-    pub fn filter(&self) -> Filter {
+    /// One for each list of counters, or one without counters.
+    pub fn requests(&self) -> anyhow::Result<Vec<Request>> {
+        let (lists, interval) = match (&self.pmc[..], &self.sample_pmc[..]) {
+            (lists, []) => (lists, None),
+            ([], lists) => (lists, Some(self.sample_interval.unwrap_or(DEFAULT_INTERVAL))),
+            _ => bail!(
+                "--pmc and --sample-pmc program the same hardware, so each needs a run of its own"
+            ),
+        };
+        let filter = self.filter();
+        ensure!(
+            interval.is_some() || self.sample_interval.is_none(),
+            "--sample-interval needs --sample-pmc"
+        );
+        ensure!(
+            interval.is_none() || filter.is_empty(),
+            "--sample-pmc reads the whole GPU, so filters for kernels cannot apply"
+        );
+        let rocm_root = self.rocm_root.as_ref().map(std::path::absolute).transpose()?;
+        let shared =
+            Request { interval, gpus: self.gpu.clone(), filter, rocm_root, ..Request::default() };
+        if lists.is_empty() {
+            return Ok(vec![shared]);
+        }
+        Ok(lists
+            .iter()
+            .map(|list| Request { counters: list.0.clone(), ..shared.clone() })
+            .collect())
+    }
+
+    fn filter(&self) -> Filter {
         Filter {
             dispatches: self.dispatch_range,
             kernels: self.kernel.clone(),

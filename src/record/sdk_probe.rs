@@ -15,9 +15,9 @@ use rocprof_rs::sources::counters::{NO_HANDSHAKE, locate, set};
 use rocprof_rs::text::printable;
 use serde::{Deserialize, Serialize};
 
-use crate::record::libraries::VIRTUAL_GPU;
-use crate::record::options::VirtualGpu;
-use crate::record::signals;
+use super::libraries::VIRTUAL_GPU;
+use super::signals;
+use super::virtual_gpu::VirtualGpu;
 
 /// The name of the hidden subcommand.
 pub const COMMAND: &str = "counters-probe";
@@ -58,12 +58,12 @@ pub struct CounterInfo {
     pub expression: String,
 }
 
-pub fn ask(question: &Question, virtual_gpu: &VirtualGpu) -> Result<Answer> {
+pub fn ask(question: &Question, virtual_gpu: Option<&VirtualGpu>) -> Result<Answer> {
     signals::allow_waiting();
     let mut command = Command::new(env::current_exe().context("cannot find our own file")?);
     command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env_remove("ROCP_TOOL_LIBRARIES");
-    if virtual_gpu.enabled {
+    if let Some(virtual_gpu) = virtual_gpu {
         let preloads = env::var_os("LD_PRELOAD").into_iter().chain([VIRTUAL_GPU.install()?.into()]);
         command.env("LD_PRELOAD", preloads.collect::<Vec<_>>().join(":".as_ref()));
         // Its log is the program's account, not ours.

@@ -1,0 +1,45 @@
+//! `rocprof-rs PROGRAM`: the command line without a subcommand, which records.
+//!
+//! The parsed [`Options`] become a list of [`runs`], one for each job of an input file and each
+//! list of counters. [`resolve`] makes a `Recording` of each, and `crate::record` runs those.
+
+mod counter_list;
+mod dry_run;
+pub mod options;
+mod resolve;
+mod runs;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::ArgMatches;
+
+pub use self::options::Options;
+use crate::compat::{self, Finished};
+use crate::record::end_like;
+use crate::record::passes::{self, Outcome};
+use crate::util::output;
+
+/// Ends as the program did, unless files are missing that the line asked for. `given` is what
+/// `options` were parsed from, and tells a typed value from a default.
+pub fn run(options: &Options, given: &ArgMatches) -> Result<ExitCode> {
+    if options.counters.lists() {
+        ensure!(options.command.is_empty(), "listing the counters runs no program: leave it out");
+        counter_list::run(options)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let runs = runs::list(options, given)?;
+    if options.counters.dry_run {
+        output::write(None, |out| output::json(out, &dry_run::describe(&runs)))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (recordings, plans) = resolve::all(&runs)?;
+    let passes = passes::fit_to_hardware(&recordings)?;
+    compat::announce(&Vec::from_iter(runs.iter().map(|run| run.options.command_line())));
+    let Outcome { status, traces } = passes::run(&passes)?;
+
+    let with_plan =
+        |(index, trace): (usize, _)| Some(Finished { plan: plans[index].clone()?, trace });
+    let complete = compat::write_files(&Vec::from_iter(traces.into_iter().filter_map(with_plan)));
+    Ok(if complete || !status.success() { end_like(status) } else { ExitCode::from(2) })
+}

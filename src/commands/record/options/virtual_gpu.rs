@@ -1,0 +1,42 @@
+//! The options of the virtual GPU, which `monitor` and `doctor` have too.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use crate::record::virtual_gpu::VirtualGpu;
+use crate::util::units;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct VirtualGpuOptions {
+    /// Run on a simulated GPU: real runtimes, but kernels do not execute
+    #[arg(long = "virtual-gpu", id = "virtual_gpu")]
+    enabled: bool,
+    /// How many GPUs to simulate [default: 1]
+    #[arg(long = "virtual-gpus", value_name = "N", value_parser = 1..=4, hide_short_help = true)]
+    count: Option<i64>,
+    /// How long each simulated kernel takes [default: 5us]
+    #[arg(long = "virtual-kernel-time", value_name = "TIME", value_parser = units::duration, hide_short_help = true)]
+    kernel_time: Option<Duration>,
+    /// Log all that the simulated GPU runs to PREFIX.<pid>
+    #[arg(long = "virtual-gpu-log", value_name = "PREFIX", hide_short_help = true)]
+    log: Option<PathBuf>,
+}
+
+impl VirtualGpuOptions {
+    /// The parser cannot check what needs `--virtual-gpu`, since that may be in an input file.
+    pub fn resolve(&self) -> Result<Option<VirtualGpu>> {
+        let Self { enabled, count, kernel_time, log } = self.clone();
+        let details = [
+            (count.is_some(), "--virtual-gpus"),
+            (kernel_time.is_some(), "--virtual-kernel-time"),
+            (log.is_some(), "--virtual-gpu-log"),
+        ];
+        for (is_given, name) in details {
+            ensure!(enabled || !is_given, "{name} needs --virtual-gpu");
+        }
+        Ok(enabled.then_some(VirtualGpu { count, kernel_time, log }))
+    }
+}

@@ -1,0 +1,110 @@
+//! Turns runs into recordings: finds the program, fills in the placeholders, and plans the old
+//! tools' files.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use anyhow::{Context, Result, ensure};
+use rocprof_rs::format::{api, ioctls};
+use rocprof_rs::settings::{self, Settings};
+
+use super::options::{CodeObjects, Options};
+use super::runs::Run;
+use crate::compat::{Plan, Style};
+use crate::folder::claim::{Destination, Existing};
+use crate::record::program::{self, Program};
+use crate::record::recording::{Chosen, Recording, blame};
+
+/// For each run, its recording and the files to derive from it. All are checked now, so that no
+/// mistake waits for the runs before it.
+pub fn all(runs: &[Run]) -> Result<(Vec<Recording>, Vec<Option<Plan>>)> {
+    let resolve = |(index, run): (usize, &Run)| {
+        // A mistake on the command line shows in the first run, and is no fault of the file.
+        let origin = run.origin.as_deref().filter(|_| index > 0);
+        one(run).map_err(|error| blame(origin, error))
+    };
+    runs.iter().enumerate().map(resolve).collect()
+}
+
+fn one(run: &Run) -> Result<(Recording, Option<Plan>)> {
+    let (options, line) = (&run.options, run.options.command_line());
+    let name = options
+        .command
+        .first()
+        .context("name the program to run, as in: rocprof-rs -d out ./app")?;
+    check_globs(options)?;
+    let program = Program { path: program::find(name)?, command: options.command.clone() };
+    let directory = run.directory()?;
+    let plan = Plan::of(&line)?;
+    if let Some(plan) = &plan {
+        plan.check_place()?;
+    }
+    let destination = Destination {
+        existing: match (options.overwrite, options.append) {
+            (true, _) => Existing::Overwrite,
+            (_, true) => Existing::Append,
+            _ if Style::of(&line).is_old => Existing::StepAside,
+            _ => Existing::Refuse,
+        },
+        max_size: options.max_size,
+        derived_files: plan.as_ref().map(Plan::key),
+        ..directory.into()
+    };
+    let recording = Recording {
+        program,
+        destination,
+        is_traced: !options.no_trace,
+        settings: tracer_settings(run),
+        chosen: Chosen { domains: line.sources.asked(), roctx_by_name: line.sources.names_roctx() },
+        schedule: options.window.schedule(),
+        starts_paused: options.window.starts_paused(),
+        request: run.request.clone(),
+        virtual_gpu: run.virtual_gpu.clone(),
+        preload: options.legacy.preload.clone(),
+        quiet: options.quiet,
+        origin: run.origin.clone(),
+    };
+    Ok((recording, plan))
+}
+
+fn tracer_settings(run: &Run) -> Settings {
+    let (options, sources) = (&run.options, &run.options.sources);
+    let mut switches = settings::Options::empty();
+    switches.set(settings::Options::NO_LANE_LABELS, options.no_lane_labels);
+    switches.set(settings::Options::NO_INTERCEPT, sources.no_queue_intercept);
+    switches |= match sources.code_objects {
+        CodeObjects::Symbols => settings::Options::empty(),
+        CodeObjects::Memory => settings::Options::COPY_MEMORY_OBJECTS,
+        CodeObjects::All => {
+            settings::Options::COPY_MEMORY_OBJECTS | settings::Options::COPY_FILE_OBJECTS
+        }
+    };
+    let flush_rate = options.flush_rate.map(|period| period.as_millis().max(1) as u64);
+    Settings {
+        domains: run.domains(),
+        options: switches,
+        include: sources.include.clone(),
+        exclude: sources.exclude.clone(),
+        range: options.window.range.clone().map(OsString::into_vec),
+        ranks: sources.profile_mpi_ranks.clone(),
+        flush_ms: flush_rate.or(options.legacy.flush_interval.map(|ms| ms as u64)).unwrap_or(0),
+        ..Settings::default()
+    }
+}
+
+/// A glob that matches nothing is a typing error, and would leave the trace empty or too large.
+fn check_globs(options: &Options) -> Result<()> {
+    for glob in options.sources.include.iter().chain(&options.sources.exclude) {
+        let known = api::FUNCTIONS
+            .iter()
+            .any(|function| wildmatch::WildMatch::new(glob).matches(function.name))
+            || ioctls::REQUESTS
+                .iter()
+                .any(|request| wildmatch::WildMatch::new(glob).matches(&request.function()));
+        ensure!(
+            known,
+            "{glob:?} matches no HIP, HSA or KFD function; a glob must match the whole name, as in 'hipMemcpy*'"
+        );
+    }
+    Ok(())
+}

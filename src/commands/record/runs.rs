@@ -1,0 +1,92 @@
+//! The runs of the program that a command line and its input file ask for.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clap::ArgMatches;
+use rocprof_rs::settings::Domains;
+use rocprof_rs::sources::counters::request::Request;
+
+use super::options::Options;
+use super::options::counters::CounterOptions;
+use crate::compat::placeholders::{self, Expanded};
+use crate::compat::{self, input};
+use crate::record::recording::counts_kernels;
+use crate::record::virtual_gpu::VirtualGpu;
+use crate::util::output::tell;
+use crate::util::path::shown;
+
+/// A run as it was asked for. It needs no program and no folder yet, so `--dry-run` can show it.
+pub struct Run {
+    /// Those of the command line, with those of the input file's job.
+    pub options: Options,
+    /// With no counter in it, the run only traces.
+    pub request: Request,
+    pub virtual_gpu: Option<VirtualGpu>,
+    /// `file:line`, if an input file asked for the run.
+    pub origin: Option<String>,
+    /// The arguments that the file added, apart from those for counters.
+    pub added: Vec<String>,
+}
+
+impl Run {
+    pub fn domains(&self) -> Domains {
+        let recorded = compat::recorded_domains(&self.options.command_line());
+        // Values for kernels need the kernels.
+        if counts_kernels(&self.request) { recorded | Domains::KERNELS } else { recorded }
+    }
+
+    pub fn directory(&self) -> Result<Expanded> {
+        let pattern = self.options.directory.as_deref().unwrap_or("rocprof-out".as_ref());
+        placeholders::expand(pattern.as_os_str(), &self.options.command)
+    }
+}
+
+/// At least one. `given` is what `options` were parsed from.
+pub fn list(options: &Options, given: &ArgMatches) -> Result<Vec<Run>> {
+    let runs = match &options.counters.input {
+        Some(path) => of_file(path, options, given)?,
+        None => of_options(options)?,
+    };
+    let filters = |run: &Run| !run.request.filter.is_empty() || !run.request.gpus.is_empty();
+    if runs.iter().all(|run| run.request.counters.is_empty()) && runs.iter().any(filters) {
+        tell(
+            "the filters for kernels and GPUs have no effect: they choose what is counted, and no counter is named",
+        );
+    }
+    Ok(runs)
+}
+
+fn of_file(path: &Path, options: &Options, given: &ArgMatches) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    for job in input::read(path)? {
+        let mut options = options.clone();
+        let mut added =
+            input::merge(&mut options, given, &job).map_err(|fault| fault.in_file(path))?;
+        added.retain(|argument| !CounterOptions::owns(argument));
+        added.sort_by(|a, b| a.split('=').next().cmp(&b.split('=').next()));
+        let origin = format!("{}:{}", shown(path), job.line());
+        for run in of_options(&options).with_context(|| origin.clone())? {
+            runs.push(Run { origin: Some(origin.clone()), added: added.clone(), ..run });
+        }
+    }
+    Ok(runs)
+}
+
+/// One run for each list of counters, or one that only traces.
+fn of_options(options: &Options) -> Result<Vec<Run>> {
+    let virtual_gpu = options.virtual_gpu.resolve()?;
+    let requests = options.counters.requests()?;
+    ensure!(
+        !options.no_trace || requests.iter().all(|request| request.counters.is_empty()),
+        "counters go into the trace, and --no-trace leaves none"
+    );
+    let run = |request| Run {
+        options: options.clone(),
+        request,
+        virtual_gpu: virtual_gpu.clone(),
+        origin: None,
+        added: Vec::new(),
+    };
+    Ok(requests.into_iter().map(run).collect())
+}

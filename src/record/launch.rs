@@ -1,0 +1,139 @@
+//! One run of the program, from claiming the folder to the summary.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use anyhow::Result;
+use rocprof_rs::job::Job;
+use rocprof_rs::settings::{Domains, Options, Settings};
+use rocprof_rs::sources::counters::request::Request;
+use rocprof_rs::sources::gpu;
+
+use super::environment::Environment;
+use super::recording::{Recording, counter_names, counts_kernels};
+use super::{child, explain, libraries, signals, summary};
+use crate::folder::claim::{Claim, RunId};
+use crate::folder::session::{Ended, Session};
+use crate::folder::tables::Counters;
+use crate::folder::{control, recovery};
+use crate::util::output::tell;
+
+pub struct Recorded {
+    pub status: ExitStatus,
+    /// The trace, if it falls to this launcher to derive files from it.
+    pub trace: Option<PathBuf>,
+}
+
+/// Runs a recording that has no other passes.
+pub fn run(recording: &Recording) -> Result<Recorded> {
+    run_pass(recording, &RunId::new(), None)
+}
+
+/// `subfolder` is the place of this pass in the output folder, such as `pass_1`.
+pub fn run_pass(recording: &Recording, id: &RunId, subfolder: Option<&str>) -> Result<Recorded> {
+    let Recording { program, schedule, .. } = recording;
+    let mut environment = Environment::inherited();
+    if let Some(virtual_gpu) = &recording.virtual_gpu {
+        environment.extend_list("LD_PRELOAD", ":", &[], &[libraries::VIRTUAL_GPU.install()?]);
+        environment.set(virtual_gpu.environment()?);
+    }
+    environment.extend_list("LD_PRELOAD", ":", &recording.preload, &[]);
+    if !recording.is_traced {
+        return Ok(Recorded { status: child::run(program, &environment, |_| None)?, trace: None });
+    }
+    let request_variables = if recording.has_counters() {
+        let sdk_tool = libraries::SDK_TOOL.install()?;
+        Request { sdk_tool, ..recording.request.clone() }.to_environment()
+    } else {
+        Request::none_in_environment()
+    };
+    let tracer = libraries::TRACER.install()?;
+    // A write past `ulimit -f` must be an error to report, and an interruption must not leave half a trace.
+    signals::block_all();
+    let simulated = recording.virtual_gpu.is_some();
+    let claim = Claim::new(&recording.destination, id, simulated, recording.starts_paused);
+    let session = claim.open(subfolder, counter_table(recording).as_slice())?;
+    if traces_this_rank(&recording.settings) {
+        environment.set(request_variables);
+        add_tracer(&mut environment, tracer, &recording.settings, &session.trace)?;
+    }
+    let mut is_on = !schedule.starts_paused();
+    let keep_schedule = |time| {
+        let (wanted, next) = schedule.at(time);
+        if session.leads && std::mem::replace(&mut is_on, wanted) != wanted {
+            // A trace that has vanished is reported at the end.
+            let _ = control::switch(&session.trace, &session.ledger, wanted);
+        }
+        next.filter(|_| session.leads)
+    };
+    match child::run(program, &environment, keep_schedule) {
+        Ok(status) => Ok(Recorded { status, trace: finish(recording, &session, status) }),
+        Err(error) => {
+            session.abandon();
+            Err(error)
+        }
+    }
+}
+
+fn counter_table(recording: &Recording) -> Option<Counters> {
+    let kind = if counts_kernels(&recording.request) { "dispatch" } else { "sample" };
+    let names = counter_names(&recording.request);
+    recording.has_counters().then(|| Counters { kind: kind.into(), names })
+}
+
+fn traces_this_rank(settings: &Settings) -> bool {
+    let ranks = settings.ranks.as_ref();
+    Job::of_this_process().zip(ranks).is_none_or(|(job, ranks)| ranks.contains(job.rank))
+}
+
+fn add_tracer(
+    environment: &mut Environment,
+    tracer: PathBuf,
+    settings: &Settings,
+    trace: &Path,
+) -> Result<()> {
+    environment.set(Settings { trace: trace.into(), ..settings.clone() }.environment());
+    environment.extend_list("LD_PRELOAD", ":", std::slice::from_ref(&tracer), &[]);
+    let has_tools = environment.get("HSA_TOOLS_LIB").is_some();
+    let first = has_tools.then(|| libraries::FIRST_TOOL.install()).transpose()?;
+    environment.extend_list("HSA_TOOLS_LIB", " ", first.as_slice(), &[tracer]);
+    if settings.domains.intersects(Domains::GPU)
+        && !settings.options.contains(Options::NO_INTERCEPT)
+    {
+        keep_queues_in_reach(environment);
+    }
+    Ok(())
+}
+
+/// Switches off the runtimes' options that would take the queues out of the tracer's reach.
+fn keep_queues_in_reach(environment: &mut Environment) {
+    let switches = [
+        (gpu::DIRECT_DOORBELL, "HIP would start kernels before they can be timed"),
+        ("HSA_ALLOCATE_QUEUE_DEV_MEM", "every packet would be read back from device memory"),
+    ];
+    for (name, reason) in switches {
+        if environment.get(name).is_some_and(|value| value != "0") {
+            tell(&format!("{name} is set to 0 for this run: {reason}"));
+        }
+        environment.set([(name, "0")]);
+    }
+}
+
+/// Whatever goes wrong now, the launcher still ends as the program did.
+fn finish(recording: &Recording, session: &Session, status: ExitStatus) -> Option<PathBuf> {
+    match session.finish() {
+        Ok(Ended { outcome, is_last, writes_files }) => {
+            recovery::report(&session.shown, &outcome, is_last && !recording.quiet);
+            if is_last {
+                summary::print(&session.shown, recording.quiet, status, |processes, is_empty| {
+                    explain::gaps(processes, recording, is_empty)
+                });
+            }
+            writes_files.then(|| session.shown.clone())
+        }
+        Err(error) => {
+            tell(&format!("{error:#}"));
+            None
+        }
+    }
+}
