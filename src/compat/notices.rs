@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rocprof_rs::settings::Domains;
-
 use super::command_line::CommandLine;
 use super::flags::Format;
 use super::plan::{Dialect, Style, recorded_domains};
+use super::sources;
 use crate::analysis::kernel_names::KernelNames;
+use crate::record::functions;
 use crate::util::output::tell;
 use crate::util::path::shown;
+use crate::util::prose::series;
 
 /// Each notice is given once, however many passes and ranks it applies to.
 pub fn announce(lines: &[CommandLine]) {
@@ -34,7 +35,8 @@ pub fn announce(lines: &[CommandLine]) {
             );
         }
         notices.extend(unrecorded_globs(line).map(|glob| {
-            format!("--include {glob} matches no function of the recorded sources; add --hip-trace, --hsa-trace or --kfd-trace")
+            let flags = series(&sources::flags_of_calls(), "or");
+            format!("--include {glob} matches no function of the recorded sources; add {flags}")
         }));
         if flags.output_format.contains(&Format::Json) {
             notices
@@ -52,13 +54,8 @@ pub fn announce(lines: &[CommandLine]) {
 
 /// `--include` narrows the sources and adds none.
 fn unrecorded_globs<'a>(line: &CommandLine<'a>) -> impl Iterator<Item = &'a String> {
-    let sources = [("hip", Domains::HIP), ("hsa_", Domains::HSA), ("hsaKmt", Domains::KFD)];
     let recorded = recorded_domains(line);
-    line.include.iter().filter(move |glob| {
-        sources
-            .iter()
-            .any(|(prefix, source)| glob.starts_with(prefix) && !recorded.intersects(*source))
-    })
+    line.include.iter().filter(move |glob| !functions::matched_by(glob).intersects(recorded))
 }
 
 /// The user's own defaults for rocprof.

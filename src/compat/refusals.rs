@@ -1,12 +1,17 @@
 //! Options of the old tools that have no counterpart, each with what to do instead.
 
+use wildmatch::WildMatch;
+
+use super::sources;
+use crate::util::prose::series;
+
 const USE_V3: &str = "use rocprofv3 for it";
 const OWN_METRICS: &str = "collect the basic counters with --pmc, and compute the metric from them";
 const SERIALIZED: &str =
     "counted kernels run one at a time; --sample-pmc counts while they overlap";
 
 /// Globs with blanks between them. They apply only to what the parser does not know.
-const REFUSED: [(&str, &str); 16] = [
+const REFUSED: [(&str, &str); 15] = [
     ("-m -E --extra-counters", OWN_METRICS),
     ("--parallel-kernels -ns --no-serialization", SERIALIZED),
     (
@@ -31,15 +36,15 @@ const REFUSED: [(&str, &str); 16] = [
         "--sdk-soversion --sdk-version --readlink --realpath --suppress-marker-preload --benchmark-mode",
         "leave it out; --rocm-root chooses the SDK, which only counters need",
     ),
-    (
-        "--*-trace",
-        "the sources are --hip-trace, --hsa-trace, --kfd-trace, --roctx-trace, --kernel-trace and \
-         --memory-copy-trace; use rocprofv3 for others",
-    ),
 ];
 
-pub fn alternative(option: &str) -> Option<&'static str> {
-    let names =
-        |globs: &str| globs.split(' ').any(|glob| wildmatch::WildMatch::new(glob).matches(option));
-    REFUSED.iter().find(|(globs, _)| names(globs)).map(|(_, alternative)| *alternative)
+pub fn alternative(option: &str) -> Option<String> {
+    let names = |globs: &str| globs.split(' ').any(|glob| WildMatch::new(glob).matches(option));
+    if let Some((_, alternative)) = REFUSED.iter().find(|(globs, _)| names(globs)) {
+        return Some((*alternative).into());
+    }
+    names("--*-trace").then(|| {
+        let flags = series(&sources::flags_of_all_sources(), "and");
+        format!("the sources are {flags}; use rocprofv3 for others")
+    })
 }

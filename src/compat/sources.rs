@@ -1,100 +1,179 @@
-//! The flags that choose what is recorded.
+//! The flags that choose what is recorded. Those of the APIs follow from [`rocprof_rs::apis::APIS`].
+//!
+//! Each is given, not given, or declined as in rocprofv3's `--hsa-trace=no`.
 
-use clap::Args;
+use std::sync::LazyLock;
+
 use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use rocprof_rs::apis::{ApiId, GroupId};
 use rocprof_rs::settings::Domains;
 
-/// Declares flags that are given, not given, or declined as in rocprofv3's `--hsa-trace=no`.
-macro_rules! source_flags {
-    ($($(#[$attribute:meta])* $name:ident,)*) => {
-        #[derive(Args, Clone, Debug, Default)]
-        pub struct SourceFlags {$(
-            $(#[$attribute])*
-            #[arg(
-                long, num_args = 0..=1, require_equals = true, default_missing_value = "true",
-                value_name = "no", value_parser = BoolishValueParser::new(), hide_possible_values = true
-            )]
-            pub $name: Option<bool>,
-        )*}
-    };
+use crate::util::prose::series;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flag {
+    Sys,
+    Runtime,
+    Api(ApiId),
+    /// rocprofv2's `--hip-api` and `--hsa-api`, which bring no kernels or copies.
+    CallsAlone(ApiId),
+    Kernels,
+    Copies,
+    Roctx,
+    /// rocprofv3's name for [`Flag::Roctx`].
+    Marker,
+    Kfd,
+    Group(GroupId),
 }
 
-source_flags! {
-    /// Record HIP calls, kernels and copies
-    hip_trace,
-    /// Record HSA calls, kernels and copies
-    hsa_trace,
-    /// Record HIP and HSA calls, kernels, copies and ROCTx
-    #[arg(short = 's')]
-    sys_trace,
-    /// Record kernels
-    kernel_trace,
-    /// Record copies and fills
-    #[arg(hide_short_help = true)]
-    memory_copy_trace,
-    /// Record ROCTx ranges and marks
-    #[arg(hide_short_help = true)]
-    roctx_trace,
-    /// Record the driver's requests and its own events, such as page faults
-    #[arg(hide_short_help = true)]
-    kfd_trace,
-    /// Record HIP calls, kernels, copies and ROCTx, which is the default
-    #[arg(short = 'r', hide_short_help = true)]
-    runtime_trace,
-    #[arg(hide = true)] marker_trace,
-    #[arg(hide = true)] hip_api,
-    #[arg(hide = true)] hsa_api,
-    #[arg(hide = true)] hip_runtime_trace,
-    #[arg(hide = true)] hip_compiler_trace,
-    #[arg(hide = true)] hsa_core_trace,
-    #[arg(hide = true)] hsa_amd_trace,
-    #[arg(hide = true)] hsa_image_trace,
-    #[arg(hide = true)] hsa_finalizer_trace,
+/// The APIs that rocprof and rocprofv2 knew.
+const OLD_APIS: [ApiId; 2] = [ApiId::HIP, ApiId::HSA];
+
+/// Every flag with its long name. The widest come first, since a later one overrules.
+static FLAGS: LazyLock<Vec<(Flag, String)>> = LazyLock::new(|| {
+    let groups = GroupId::all().filter(|group| group.api.row().groups.len() > 1);
+    [Flag::Sys, Flag::Runtime]
+        .into_iter()
+        .chain(ApiId::all().map(Flag::Api))
+        .chain(OLD_APIS.map(Flag::CallsAlone))
+        .chain([Flag::Kernels, Flag::Copies, Flag::Roctx, Flag::Marker, Flag::Kfd])
+        .chain(groups.map(Flag::Group))
+        .map(|flag| (flag, flag.long()))
+        .collect()
+});
+
+impl Flag {
+    fn long(self) -> String {
+        let source = match self {
+            Self::CallsAlone(api) => return format!("{}-api", api.row().name),
+            Self::Sys => "sys",
+            Self::Runtime => "runtime",
+            Self::Api(api) => api.row().name,
+            Self::Kernels => "kernel",
+            Self::Copies => "memory-copy",
+            Self::Roctx => "roctx",
+            Self::Marker => "marker",
+            Self::Kfd => "kfd",
+            Self::Group(group) => group.row().flag,
+        };
+        format!("{source}-trace")
+    }
+
+    fn turns_on(self) -> Domains {
+        match self {
+            Self::Sys => Domains::of_sys_trace(),
+            Self::Runtime => Domains::of_runtime_trace(),
+            Self::Api(api) if api.row().queues_gpu_work => Domains::of_api(api) | Domains::GPU,
+            Self::Api(api) | Self::CallsAlone(api) => Domains::of_api(api),
+            Self::Kernels => Domains::KERNELS,
+            Self::Copies => Domains::COPIES,
+            Self::Roctx | Self::Marker => Domains::ROCTX,
+            Self::Kfd => Domains::KFD,
+            Self::Group(group) => Domains::of_group(group),
+        }
+    }
+
+    /// With `=no`.
+    fn turns_off(self) -> Domains {
+        match self {
+            Self::Sys | Self::Runtime => Domains::empty(),
+            Self::Api(api) => Domains::of_api(api),
+            _ => self.turns_on(),
+        }
+    }
+
+    /// `None` for the spellings that are kept only for old scripts.
+    fn help(self) -> Option<String> {
+        let everything = || {
+            let apis = ApiId::all().filter(|&api| self.turns_on().intersects(Domains::of_api(api)));
+            let titles = Vec::from_iter(apis.map(|api| api.row().title));
+            format!("Record {} calls, kernels, copies and ROCTx", series(&titles, "and"))
+        };
+        Some(match self {
+            Self::Sys => everything(),
+            Self::Runtime => format!("{}. This is the default", everything()),
+            Self::Api(api) if api.row().queues_gpu_work => {
+                format!("Record {} calls, kernels and copies", api.row().title)
+            }
+            Self::Api(api) => format!("Record {} calls", api.row().title),
+            Self::Kernels => "Record the kernels that run on the GPU".into(),
+            Self::Copies => "Record memory copies and fills".into(),
+            Self::Roctx => "Record the ranges and marks that the program sets with ROCTx".into(),
+            Self::Kfd => {
+                "Record requests to the GPU driver, and the events that it reports, such as page faults"
+                    .into()
+            }
+            Self::Group(group) => {
+                let (api, name) = (group.api.row(), group.row().flag);
+                let part = name.strip_prefix(api.name).map_or(name, |part| part.trim_matches('-'));
+                format!("Record the calls of the \"{part}\" part of {}", api.title)
+            }
+            Self::CallsAlone(_) | Self::Marker => return None,
+        })
+    }
+
+    fn definition(self, long: &'static str) -> Arg {
+        let letter = match self {
+            Self::Sys => Some('s'),
+            Self::Runtime => Some('r'),
+            _ => None,
+        };
+        // `-h` must fit a screen, however many APIs there are.
+        let is_common =
+            matches!(self, Self::Sys | Self::Kernels | Self::Api(ApiId::HIP | ApiId::HSA));
+        let flag = Arg::new(long)
+            .long(long)
+            .short(letter)
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true")
+            .value_name("no")
+            .value_parser(BoolishValueParser::new())
+            .hide_possible_values(true);
+        match self.help() {
+            Some(help) => flag.help(help).hide_short_help(!is_common),
+            None => flag.hide(true),
+        }
+    }
 }
+
+/// The flags that record calls, as they are typed.
+pub fn flags_of_calls() -> Vec<String> {
+    ApiId::all().map(Flag::Api).chain([Flag::Kfd]).map(typed).collect()
+}
+
+/// One flag for each source, as it is typed.
+pub fn flags_of_all_sources() -> Vec<String> {
+    [flags_of_calls(), [Flag::Roctx, Flag::Kernels, Flag::Copies].map(typed).into()].concat()
+}
+
+fn typed(flag: Flag) -> String {
+    format!("--{}", flag.long())
+}
+
+/// The answer to each of [`FLAGS`].
+#[derive(Clone, Debug)]
+pub struct SourceFlags(Vec<Option<bool>>);
 
 impl SourceFlags {
-    /// Each flag, with what it turns on and what its `=no` turns off. A later one overrules.
-    fn widest_first(&self) -> [(Option<bool>, Domains, Domains); 17] {
-        let exactly = |flag, domains| (flag, domains, domains);
-        [
-            (self.sys_trace, Domains::all().difference(Domains::KFD), Domains::empty()),
-            (self.runtime_trace, Domains::of_runtime_trace(), Domains::empty()),
-            (self.hip_trace, Domains::HIP.union(Domains::GPU), Domains::HIP),
-            (self.hsa_trace, Domains::HSA.union(Domains::GPU), Domains::HSA),
-            exactly(self.hip_api, Domains::HIP),
-            exactly(self.hsa_api, Domains::HSA),
-            exactly(self.kernel_trace, Domains::KERNELS),
-            exactly(self.memory_copy_trace, Domains::COPIES),
-            exactly(self.roctx_trace, Domains::ROCTX),
-            exactly(self.marker_trace, Domains::ROCTX),
-            exactly(self.kfd_trace, Domains::KFD),
-            exactly(self.hip_runtime_trace, Domains::HIP_RUNTIME),
-            exactly(
-                self.hip_compiler_trace,
-                Domains::of_group(rocprof_rs::apis::GroupId::HIP_COMPILER),
-            ),
-            exactly(self.hsa_core_trace, Domains::HSA_CORE),
-            exactly(self.hsa_amd_trace, Domains::of_group(rocprof_rs::apis::GroupId::HSA_AMD)),
-            exactly(self.hsa_image_trace, Domains::of_group(rocprof_rs::apis::GroupId::HSA_IMAGE)),
-            exactly(
-                self.hsa_finalizer_trace,
-                Domains::of_group(rocprof_rs::apis::GroupId::HSA_FINALIZER),
-            ),
-        ]
+    fn given(&self) -> impl Iterator<Item = (Flag, bool)> {
+        FLAGS.iter().zip(&self.0).filter_map(|((flag, _), answer)| Some((*flag, (*answer)?)))
+    }
+
+    fn is_on(&self, flag: Flag) -> bool {
+        self.given().any(|given| given == (flag, true))
     }
 
     fn applied_to(&self, start: Domains) -> Domains {
-        self.widest_first().into_iter().fold(start, |domains, (flag, on, off)| match flag {
-            Some(true) => domains.union(on),
-            Some(false) => domains.difference(off),
-            None => domains,
+        self.given().fold(start, |domains, (flag, is_on)| {
+            if is_on { domains | flag.turns_on() } else { domains - flag.turns_off() }
         })
     }
 
     /// What the flags name; `None` if none turns anything on.
     pub fn asked(&self) -> Option<Domains> {
-        let any = self.widest_first().iter().any(|(flag, ..)| *flag == Some(true));
-        any.then(|| self.applied_to(Domains::empty()))
+        self.given().any(|(_, is_on)| is_on).then(|| self.applied_to(Domains::empty()))
     }
 
     pub fn domains(&self) -> Domains {
@@ -102,18 +181,49 @@ impl SourceFlags {
     }
 
     pub fn declined(&self) -> Domains {
-        Domains::all().difference(self.applied_to(Domains::all()))
+        Domains::all() - self.applied_to(Domains::all())
+    }
+
+    pub fn names_kernels(&self) -> bool {
+        self.is_on(Flag::Kernels)
     }
 
     pub fn names_roctx(&self) -> bool {
-        [self.roctx_trace, self.marker_trace].contains(&Some(true))
+        self.is_on(Flag::Roctx) || self.is_on(Flag::Marker)
     }
 
     /// As in rocprof, if the line has none of the flags that rocprof lacked.
     pub fn implies_statistics(&self) -> bool {
-        let on = |flags: &[Option<bool>]| flags.iter().filter(|it| **it == Some(true)).count();
-        let implying = on(&[self.hip_trace, self.hsa_trace, self.sys_trace, self.roctx_trace]);
-        let given = self.widest_first().iter().filter(|(flag, ..)| flag.is_some()).count();
-        implying > 0 && given == implying + on(&[self.kfd_trace])
+        let implies = |flag| match flag {
+            Flag::Api(api) => OLD_APIS.contains(&api),
+            _ => matches!(flag, Flag::Sys | Flag::Roctx),
+        };
+        self.given().any(|(flag, _)| implies(flag))
+            && self.given().all(|(flag, is_on)| is_on && (implies(flag) || flag == Flag::Kfd))
+    }
+}
+
+impl Args for SourceFlags {
+    fn augment_args(command: Command) -> Command {
+        command.args(FLAGS.iter().map(|(flag, long)| flag.definition(long)))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for SourceFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut flags = Self(vec![None; FLAGS.len()]);
+        flags.update_from_arg_matches(matches)?;
+        Ok(flags)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for ((_, long), answer) in FLAGS.iter().zip(&mut self.0) {
+            *answer = matches.get_one(long).copied().or(*answer);
+        }
+        Ok(())
     }
 }

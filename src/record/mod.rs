@@ -4,6 +4,7 @@
 mod child;
 mod environment;
 pub mod explain;
+pub mod functions;
 pub mod launch;
 pub mod libraries;
 pub mod passes;

@@ -3,4 +3,5 @@
 pub mod format;
 pub mod output;
 pub mod path;
+pub mod prose;
 pub mod units;

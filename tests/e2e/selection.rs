@@ -1,5 +1,10 @@
 //! Which flags record what.
 
+use std::fs;
+
+use rocprof_rs::apis::APIS;
+use serde_json::{Value, json};
+
 use crate::support::{Rocprof, program};
 
 /// Runs a program that makes HIP calls, kernels and copies, and one that makes ROCTx calls.
@@ -45,4 +50,28 @@ fn the_other_flags_record_one_source_each() {
     assert_eq!(recorded(&["--roctx-trace"]), "roctx");
     assert_eq!(recorded(&["--kfd-trace"]), "kfd");
     assert_eq!(recorded(&["--kernel-trace", "--roctx-trace"]), "roctx kernels");
+}
+
+#[test]
+fn each_row_of_the_table_has_flags_help_completions_and_keys() {
+    let help = Rocprof::bare().arg("--help").run().stdout;
+    let completions = Rocprof::bare().args(["completions", "bash"]).run().stdout;
+    let planned = |rocprof: Rocprof| {
+        let printed = rocprof.args(["--ctf", "--dry-run"]).run().stdout;
+        serde_json::from_str::<Value>(&printed).unwrap()["runs"][0]["domains"].take()
+    };
+    for api in APIS {
+        let mut whole = Vec::from_iter(api.groups.iter().map(|group| group.word));
+        whole.extend(if api.queues_gpu_work { &["kernels", "copies"][..] } else { &[] });
+        let parts = api.groups.iter().filter(|_| api.groups.len() > 1);
+        for (name, words) in parts.map(|it| (it.flag, vec![it.word])).chain([(api.name, whole)]) {
+            let flag = format!("--{name}-trace");
+            assert!(help.contains(&flag) && completions.contains(&flag), "{flag}");
+            assert_eq!(planned(Rocprof::bare().arg(&flag)), json!(words), "{flag}");
+            let from_file = Rocprof::bare().args(["-i", "in.yaml"]);
+            let job = format!("jobs:\n- {}_trace: true", name.replace('-', "_"));
+            fs::write(from_file.path("in.yaml"), job).unwrap();
+            assert_eq!(planned(from_file), json!(words), "{flag}");
+        }
+    }
 }

@@ -5,15 +5,17 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Context, Result, ensure};
-use rocprof_rs::format::{api, ioctls};
+use rocprof_rs::apis::APIS;
 use rocprof_rs::settings::{self, Settings};
 
 use super::options::{CodeObjects, Options};
 use super::runs::Run;
 use crate::compat::{Plan, Style};
 use crate::folder::claim::{Destination, Existing};
+use crate::record::functions;
 use crate::record::program::{self, Program};
 use crate::record::recording::{Chosen, Recording, blame};
+use crate::util::prose::series;
 
 /// For each run, its recording and the files to derive from it. All are checked now, so that no
 /// mistake waits for the runs before it.
@@ -94,16 +96,12 @@ fn tracer_settings(run: &Run) -> Settings {
 
 /// A glob that matches nothing is a typing error, and would leave the trace empty or too large.
 fn check_globs(options: &Options) -> Result<()> {
+    let titles = Vec::from_iter(APIS.iter().map(|api| api.title).chain(["KFD"]));
     for glob in options.sources.include.iter().chain(&options.sources.exclude) {
-        let known = api::FUNCTIONS
-            .iter()
-            .any(|function| wildmatch::WildMatch::new(glob).matches(function.name))
-            || ioctls::REQUESTS
-                .iter()
-                .any(|request| wildmatch::WildMatch::new(glob).matches(&request.function()));
         ensure!(
-            known,
-            "{glob:?} matches no HIP, HSA or KFD function; a glob must match the whole name, as in 'hipMemcpy*'"
+            !functions::matched_by(glob).is_empty(),
+            "{glob:?} matches no {} function; a glob must match the whole name, as in 'hipMemcpy*'",
+            series(&titles, "or")
         );
     }
     Ok(())

@@ -63,7 +63,7 @@ pub struct Options {
     pub command: Vec<OsString>,
 }
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug)]
 pub struct Sources {
     #[command(flatten)]
     pub flags: SourceFlags,
