@@ -5,12 +5,14 @@ use std::fs::OpenOptions;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 
-use rocprof_rs::settings::{Domains, Options};
+use rocprof_rs::apis::ApiId;
+use rocprof_rs::settings::{Domains, Options, Settings};
 
-use super::program;
 use super::recording::Recording;
+use super::{functions, program};
 use crate::trace::Process;
 use crate::util::path::shown;
+use crate::util::prose::series;
 
 /// What keeps programs from the GPU, with the remedy.
 pub fn device_problem() -> Option<String> {
@@ -32,36 +34,26 @@ pub fn gaps(processes: &[Process], recording: &Recording, is_empty: bool) -> Vec
     if let Some(obstacle) = program::obstacle(program).filter(|_| processes.is_empty()) {
         return vec![format!("nothing was recorded: {} {obstacle}", shown(program))];
     }
-    let hooked = |name: &str| {
-        processes
-            .iter()
-            .flat_map(|process| &process.runtimes)
-            .any(|runtime| runtime.name == name.as_bytes())
+    let is_hooked = |api: ApiId| {
+        let mut runtimes = processes.iter().flat_map(|process| &process.runtimes);
+        runtimes.any(|runtime| runtime.name == api.row().name.as_bytes())
     };
+    let recorded = recorded_domains(settings);
     // What only the default asks for is worth a remark only if nothing else came of the run.
-    let asked = recording.chosen.domains.unwrap_or(if is_empty {
-        Domains::of_runtime_trace()
-    } else {
-        Domains::empty()
-    });
-    let mut gaps = Vec::new();
-    if asked.intersects(Domains::HIP) && !hooked("hip") {
-        gaps.push("no HIP calls: the HIP runtime was never loaded".into());
+    let by_default = if is_empty { recorded } else { Domains::empty() };
+    let mut expected = recording.chosen.domains.unwrap_or(by_default) & recorded;
+    if is_hooked(ApiId::HIP) {
+        expected |= recorded & Domains::GPU;
     }
-    let needs_hsa = asked.intersects(Domains::HSA.union(Domains::GPU))
-        || (hooked("hip") && settings.domains.intersects(Domains::GPU));
-    if needs_hsa && !hooked("hsa") {
-        gaps.push(
-            "no HSA calls, kernels or copies: the HSA runtime was never loaded, did not start, or \
-             is ROCm 5.2's in a program that overwrites HSA_TOOLS_LIB"
-                .into(),
-        );
-    }
-    if !hooked("hsa") && recording.virtual_gpu.is_none() && (needs_hsa || is_empty || hooked("hip"))
-    {
+    let unhooked = ApiId::all().filter(|&api| !is_hooked(api));
+    let mut gaps = Vec::from_iter(unhooked.filter_map(|api| never_loaded(api, expected)));
+    let needs_gpu =
+        expected.intersects(Domains::HSA | Domains::GPU) || is_empty || is_hooked(ApiId::HIP);
+    if needs_gpu && !is_hooked(ApiId::HSA) && recording.virtual_gpu.is_none() {
         gaps.extend(device_problem());
     }
     if recording.chosen.roctx_by_name
+        && recorded.contains(Domains::ROCTX)
         && processes.iter().all(|process| process.count("roctx_events") == 0)
     {
         gaps.push("no ROCTx events: the program made no ROCTx call while recording, or has ROCTx linked into itself".into());
@@ -86,4 +78,25 @@ pub fn gaps(processes: &[Process], recording: &Recording, is_empty: bool) -> Vec
         );
     }
     gaps
+}
+
+/// Without the APIs of which `--include` and `--exclude` leave no function.
+fn recorded_domains(settings: &Settings) -> Domains {
+    let selected = functions::all().filter(|(name, _)| settings.selects(name));
+    let possible = selected.map(|(_, domains)| domains).chain([Domains::GPU, Domains::ROCTX]);
+    settings.domains & possible.collect()
+}
+
+/// Names those of the `expected` sources that would have come through the runtime of `api`.
+fn never_loaded(api: ApiId, expected: Domains) -> Option<String> {
+    let title = api.row().title;
+    let mut sources = vec![(Domains::of_api(api), format!("{title} calls"))];
+    let mut cause = format!("the {title} runtime was never loaded");
+    if api == ApiId::HSA {
+        sources.extend([(Domains::KERNELS, "kernels".into()), (Domains::COPIES, "copies".into())]);
+        cause += ", did not start, or is ROCm 5.2's in a program that overwrites HSA_TOOLS_LIB";
+    }
+    sources.retain(|(domains, _)| expected.intersects(*domains));
+    let missing = Vec::from_iter(sources.into_iter().map(|(_, noun)| noun));
+    (!missing.is_empty()).then(|| format!("no {}: {cause}", series(&missing, "or")))
 }

@@ -48,6 +48,30 @@ fn hip_calls_asked_of_a_program_without_hip() {
     assert_explained(&run, &["HIP", "never loaded"]);
 }
 
+#[test]
+fn only_what_was_asked_for_is_said_to_be_missing() {
+    let rows = [
+        ("", "HIP calls; kernels or copies"),
+        ("--sys-trace", "HIP calls; HSA calls, kernels or copies"),
+        ("--hip-trace=no", "kernels or copies"),
+        ("--kernel-trace=no --memory-copy-trace=no", "HIP calls"),
+        ("--kernel-trace", "kernels"),
+        ("--memory-copy-trace", "copies"),
+        ("--hsa-core-trace", "HSA calls"),
+        ("--sys-trace --include hsa_init", "HSA calls, kernels or copies"),
+        ("--sys-trace --exclude hsa_*", "HIP calls; kernels or copies"),
+        ("--roctx-trace", "ROCTx events"),
+        ("--roctx-trace --marker-trace=no --kernel-trace", "kernels"),
+    ];
+    for (flags, expected) in rows {
+        let rocprof = Rocprof::on_virtual_gpu().arg("--ctf").args(flags.split_whitespace());
+        let run = rocprof.arg(program("no_gpu.c")).run();
+        let notes = run.stderr.lines().filter_map(|line| line.trim().strip_prefix("Note: no "));
+        let missing = Vec::from_iter(notes.filter_map(|note| note.split(':').next()));
+        assert_eq!(missing.join("; "), expected, "{flags}");
+    }
+}
+
 /// Traces a HIP program where `/dev` holds only what `prepare` puts there, whatever the machine has.
 fn with_private_dev(prepare: &str) -> Run {
     let script = format!(
