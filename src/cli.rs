@@ -3,11 +3,15 @@
 use clap::{Parser, Subcommand};
 
 const EXAMPLES: &str = "Examples:
-  rocprof-rs -d out ./app                Trace HIP calls, kernels, copies and ROCTx
-  mpirun -n 8 rocprof-rs -d out ./app    The same for all ranks, into one trace
+  rocprof-rs -d out ./app                Record ./app into the folder out
+  mpirun -n 8 rocprof-rs -d out ./app    Record all ranks into one trace
   rocprof-rs stats out                   See where the time went";
 
-/// Trace an AMD GPU program to CTF.
+/// Record what a program does on AMD GPUs, and analyse the trace
+///
+/// By default, rocprof-rs records what --runtime-trace names. If you choose sources with options
+/// such as --hip-trace and --kernel-trace, it records only those. You can combine them, and =no
+/// takes a source away, as in --sys-trace --hsa-trace=no.
 #[derive(Parser)]
 #[command(
     name = "rocprof-rs",
@@ -30,17 +34,17 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Analysis(crate::commands::Reader),
-    /// Start or stop a running capture, or ask about it
+    /// Start or pause the recording of a running program, or show its state
     Ctl(crate::commands::ctl::Arguments),
     /// Check that programs can be traced on this machine, and say what to fix
     Doctor(crate::commands::doctor::Arguments),
     #[command(hide = true)]
     DoctorProbe(crate::commands::doctor::probe::Arguments),
-    /// Complete a trace whose launcher was killed
+    /// Complete a trace after rocprof-rs itself was killed, as by a job's time limit
     Recover(crate::commands::recover::Arguments),
     #[command(flatten)]
     Document(crate::commands::manual::Document),
-    /// Show the hardware counters of whole GPUs, with no program
+    /// Show the hardware counters of whole GPUs live, without running a program
     Monitor(crate::commands::monitor::Arguments),
     #[command(name = crate::commands::monitor::WATCH_COMMAND, hide = true)]
     CountersWatch(crate::commands::monitor::WatchArguments),

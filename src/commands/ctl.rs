@@ -19,16 +19,20 @@ use crate::util::path::shown;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder that was given to -d
+    /// The output folder of the recording, as it was given to -d
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// What to do, to all processes of that recording on this host
     action: Action,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Action {
+    /// Start or resume recording
     Start,
+    /// Pause recording, while the program keeps running
     Stop,
+    /// Say whether it is recording or paused
     Status,
 }
 

@@ -13,8 +13,11 @@ use crate::util::output;
 
 #[derive(clap::Subcommand)]
 pub enum Document {
-    /// Print the completion script for a shell
-    Completions { shell: Shell },
+    /// Print a script that lets a shell complete these commands and options
+    Completions {
+        /// The shell that is to load the script
+        shell: Shell,
+    },
     /// Print the man page
     Man,
 }

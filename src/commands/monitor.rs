@@ -35,25 +35,26 @@ pub const WATCH_COMMAND: &str = "counters-watch";
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The counters, such as SQ_WAVES,GRBM_COUNT
+    /// Show these hardware counters, such as SQ_WAVES,GRBM_COUNT. `rocprof-rs -L` lists them all
     #[arg(long, value_name = "COUNTERS", value_parser = counters::counter_list)]
     pmc: CounterList,
-    /// The GPUs, numbered from 0 [default: all]
+    /// Show only these GPUs, which are numbered from 0 [default: all]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = counters::gpu)]
     gpu: Vec<u32>,
-    /// Time between samples [default: 50ms]
+    /// Take a sample this often [default: 50ms]
     #[arg(long, value_name = "TIME", value_parser = units::positive_duration)]
     interval: Option<Duration>,
-    /// Stop after this long, instead of at Ctrl-C
+    /// Stop after this long, such as 30s. Without it, stop with Ctrl-C
     #[arg(long, value_name = "TIME", value_parser = units::positive_duration)]
     duration: Option<Duration>,
-    /// Keep the samples as a trace in this folder
+    /// Also save the samples as a trace in this folder
     #[arg(short = 'd', long = "output-directory", value_name = "DIR")]
     directory: Option<PathBuf>,
-    /// Replace an earlier trace in that folder
+    /// Replace a trace that is already in that folder
     #[arg(long, requires = "directory")]
     overwrite: bool,
-    /// The ROCm folder that holds rocprofiler-sdk [default: $ROCM_PATH, the runtime's, /opt/rocm]
+    /// Load rocprofiler-sdk, which reads the counters, from this ROCm folder. By default it is
+    /// looked for in $ROCM_PATH, beside the HSA runtime, and in /opt/rocm
     #[arg(long, value_name = "DIR")]
     rocm_root: Option<PathBuf>,
     #[command(flatten)]

@@ -14,7 +14,7 @@ use crate::util::path::shown;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder that was given to -d
+    /// The output folder of the recording, as it was given to -d
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }

@@ -32,19 +32,22 @@ pub struct Flags {
     /// Also write rocprof's CSV files of kernel times and statistics
     #[arg(long)]
     pub stats: bool,
-    /// The name of those files [default: results]
+    /// Write the result files of rocprof, or those of -f, under this name. For rocprof's files the
+    /// default is `results`
     #[arg(short = 'o', long, value_name = "NAME", hide_short_help = true)]
     pub output_file: Option<OsString>,
-    /// Also write rocprofv3's files: csv, pftrace, or json for Chrome's trace viewer
+    /// Also write result files as rocprofv3 does. The formats are csv, pftrace for Perfetto, and
+    /// json for Chrome's trace viewer
     #[arg(
         short = 'f', long, value_name = "FORMAT", value_delimiter = ',', value_parser = format,
         hide_short_help = true
     )]
     pub output_format: Vec<Format>,
-    /// Shorten the kernel names in those files to the function's name
+    /// With `on`, name each kernel in the result files by its function alone, without template
+    /// arguments and parameters
     #[arg(long, value_name = "on|off", hide_possible_values = true, hide_short_help = true)]
     pub basenames: Option<Switch>,
-    /// Name each kernel in those files after the ROCTx range that launched it
+    /// Name each kernel in the result files after the ROCTx range in which it was launched
     #[arg(long, alias = "kernel-rename", hide_short_help = true)]
     pub roctx_rename: bool,
 

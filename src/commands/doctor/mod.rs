@@ -36,7 +36,7 @@ pub struct Arguments {
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
-    /// Look for the runtimes and the SDK only in this folder
+    /// Look for ROCm's libraries only in this folder, such as /opt/rocm-6.3.0
     #[arg(long, value_name = "DIR")]
     rocm_root: Option<PathBuf>,
     #[command(flatten)]

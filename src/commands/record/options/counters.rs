@@ -18,55 +18,63 @@ pub const DEFAULT_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Args, Clone, Debug)]
 pub struct CounterOptions {
-    /// Counters of each kernel, such as SQ_WAVES,TCC_HIT[0]; a run per use
+    /// Read these hardware counters for each kernel
+    ///
+    /// Separate the names with commas, as in `SQ_WAVES,TCC_HIT[0]`. The program runs once for each
+    /// --pmc, and more often if the hardware cannot count a whole list at once.
     #[arg(long, value_name = "COUNTERS", value_parser = counter_list)]
     pub pmc: Vec<CounterList>,
 
-    /// Counters of the whole GPU, sampled over time; each use is one run of the program
+    /// Sample these hardware counters of the whole GPU while the program runs. The program runs
+    /// once for each --sample-pmc
     #[arg(long, value_name = "COUNTERS", value_parser = counter_list, hide_short_help = true)]
     pub sample_pmc: Vec<CounterList>,
 
-    /// Time between samples [default: 50ms]
+    /// Take the samples of --sample-pmc this often [default: 50ms]
     #[arg(long, value_name = "TIME", value_parser = units::positive_duration, hide_short_help = true)]
     pub sample_interval: Option<Duration>,
 
-    /// Count only on these GPUs, numbered from 0 as in the trace
+    /// Read counters only on these GPUs, which are numbered from 0 as in the trace
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = gpu, hide_short_help = true)]
     pub gpu: Vec<u32>,
 
-    /// Count only these kernel dispatches, numbered from 0: 3:9 is 3 to 8, 3: is 3 onwards
+    /// Read counters only for these kernel launches, which are numbered from 0. The range 3:9 means
+    /// launches 3 to 8, and 3: means all from 3 on
     #[arg(long, value_name = "RANGE", hide_short_help = true)]
     pub dispatch_range: Option<DispatchRange>,
 
-    /// Count only kernels whose name contains this text, or that of another --kernel
+    /// Read counters only for kernels whose name contains this text. Repeat the option to choose
+    /// more kernels
     #[arg(long, value_name = "TEXT", value_parser = one_line, hide_short_help = true)]
     pub kernel: Vec<String>,
 
-    /// Count only kernels whose name contains a match
+    /// Read counters only for kernels whose name contains a match of this regular expression
     #[arg(long, value_name = "REGEX", value_parser = regex, hide_short_help = true)]
     pub kernel_include_regex: Option<Regex>,
 
-    /// Count no kernel whose name contains a match
+    /// Read no counters for kernels whose name contains a match of this regular expression
     #[arg(long, value_name = "REGEX", value_parser = regex, hide_short_help = true)]
     pub kernel_exclude_regex: Option<Regex>,
 
-    /// Count only these launches of each kernel, numbered from 1, such as 1,3-4
+    /// Read counters only for these launches of each kernel, such as 1,3-4. A kernel's first launch
+    /// is number 1
     #[arg(long, value_name = "LIST", hide_short_help = true)]
     pub kernel_iteration_range: Option<Iterations>,
 
-    /// Take counters, filters and options from a text, XML, JSON or YAML file
+    /// Read counters, filters and options from an input file of rocprof or rocprofv3, in text, XML,
+    /// JSON or YAML
     #[arg(short, long, value_name = "FILE", hide_short_help = true)]
     pub input: Option<PathBuf>,
 
-    /// Print the planned runs as JSON, and run nothing
+    /// Print the planned runs of the program as JSON, and run nothing
     #[arg(long, hide_short_help = true)]
     pub dry_run: bool,
 
-    /// List the counters of each GPU
+    /// List the hardware counters that each GPU offers
     #[arg(short = 'L', long, alias = "list-avail", group = "listing")]
     pub list_counters: bool,
 
-    /// List only the counters that the hardware has
+    /// List only the counters that the hardware counts directly
     #[arg(long, group = "listing", hide_short_help = true)]
     pub list_basic: bool,
 
@@ -78,7 +86,8 @@ pub struct CounterOptions {
     #[arg(long, requires = "listing", hide_short_help = true)]
     pub json: bool,
 
-    /// The ROCm folder that holds rocprofiler-sdk [default: $ROCM_PATH, the runtime's, /opt/rocm]
+    /// Load rocprofiler-sdk, which reads the counters, from this ROCm folder. By default it is
+    /// looked for in $ROCM_PATH, beside the HSA runtime, and in /opt/rocm
     #[arg(long, value_name = "DIR", hide_short_help = true)]
     pub rocm_root: Option<PathBuf>,
 }

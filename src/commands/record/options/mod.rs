@@ -19,28 +19,36 @@ use crate::util::units;
 
 #[derive(Args, Clone, Debug)]
 pub struct Options {
-    /// Write only the trace, without the CSV files that rocprof implied
+    /// Write the CTF trace alone, without rocprof's CSV files
+    ///
+    /// Every recording writes a trace in the Common Trace Format (CTF) to DIR/CTF_trace. Without
+    /// --ctf, options that rocprof also had, such as --hip-trace, write rocprof's result files as
+    /// well. Files that you ask for with --stats, -o or -f are written in either case.
     #[arg(long, alias = "ctf-format")]
     pub ctf: bool,
-    /// The output folder [default: rocprof-out]
+    /// Write the trace into this folder [default: rocprof-out]
+    ///
+    /// The name can contain placeholders, such as %hostname%, %rank%, %job%, %pid% and %env{NAME}%.
     #[arg(short = 'd', long = "output-directory", value_name = "DIR")]
     pub directory: Option<PathBuf>,
-    /// Replace an earlier trace in that folder
+    /// Replace a trace that is already in the output folder
     #[arg(long, conflicts_with = "append")]
     pub overwrite: bool,
-    /// Add to an earlier trace in that folder
+    /// Add to a trace that is already in the output folder
     #[arg(long, hide_short_help = true)]
     pub append: bool,
     /// Stop recording when the trace reaches this size, such as 500M
     #[arg(long, value_name = "SIZE", value_parser = units::size, hide_short_help = true)]
     pub max_size: Option<u64>,
-    /// Copy staged events to the stream files this often, for reading while the program runs
+    /// Write new events to the trace this often, such as every 1s, so that you can read it while
+    /// the program runs. Events survive a crash without this
     #[arg(long, value_name = "TIME", value_parser = units::positive_duration, hide_short_help = true)]
     pub flush_rate: Option<Duration>,
-    /// Leave out the two events per operation that only Trace Compass needs
+    /// Make the trace smaller by leaving out the two events for each kernel or copy that only the
+    /// Trace Compass viewer needs
     #[arg(long, hide_short_help = true)]
     pub no_lane_labels: bool,
-    /// Print no summary, unless events were lost
+    /// Print no summary at the end, unless events were lost
     #[arg(short, long)]
     pub quiet: bool,
 
@@ -55,10 +63,11 @@ pub struct Options {
     #[command(flatten)]
     pub counters: CounterOptions,
 
-    /// Run the program without the tracer, as for the virtual GPU alone
+    /// Run the program without recording anything. With --virtual-gpu, this gives it the simulated
+    /// GPU alone
     #[arg(long, hide_short_help = true)]
     pub no_trace: bool,
-    /// The program and its arguments
+    /// The program to run, followed by its arguments
     #[arg(value_name = "PROGRAM", trailing_var_arg = true, hide_short_help = true)]
     pub command: Vec<OsString>,
 }
@@ -67,31 +76,33 @@ pub struct Options {
 pub struct Sources {
     #[command(flatten)]
     pub flags: SourceFlags,
-    /// Which code objects to copy to DIR/code_objects
+    /// Choose which code objects (the binaries of the GPU kernels) are copied to DIR/code_objects
     #[arg(long, value_name = "MODE", default_value = "symbols", hide_short_help = true)]
     pub code_objects: CodeObjects,
-    /// Record only the functions that match these globs
+    /// Record only the calls of functions whose whole name matches one of these patterns, such as
+    /// 'hipMemcpy*,hipMalloc'
     #[arg(long, value_name = "GLOB", value_delimiter = ',', hide_short_help = true)]
     pub include: Vec<String>,
-    /// Do not wrap the functions that match these globs
+    /// Leave out the calls of functions whose whole name matches one of these patterns. The kernels
+    /// that they launch are still recorded
     #[arg(long, value_name = "GLOB", value_delimiter = ',', hide_short_help = true)]
     pub exclude: Vec<String>,
-    /// Trace only these ranks, such as 0-3,8
+    /// Record only these MPI ranks, such as 0-3,8
     #[arg(long, value_name = "RANKS", hide_short_help = true)]
     pub profile_mpi_ranks: Option<RankSet>,
-    /// Leave the program's queues alone; no kernels are recorded
+    /// Do not touch the program's GPU queues. No kernels are recorded then
     #[arg(long, hide_short_help = true)]
     pub no_queue_intercept: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum CodeObjects {
-    /// None: record only where they come from
+    /// Copy none, and record only where each comes from
     #[default]
     Symbols,
-    /// Those that exist only in memory
+    /// Copy those that exist only in memory
     Memory,
-    /// All of them
+    /// Copy all of them
     All,
 }
 

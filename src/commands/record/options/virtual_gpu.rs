@@ -11,16 +11,16 @@ use crate::util::units;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct VirtualGpuOptions {
-    /// Run on a simulated GPU: real runtimes, but kernels do not execute
+    /// Use a simulated GPU: ROCm runs, but kernels compute nothing
     #[arg(long = "virtual-gpu", id = "virtual_gpu")]
     enabled: bool,
-    /// How many GPUs to simulate [default: 1]
+    /// Simulate this many GPUs, from 1 to 4 [default: 1]
     #[arg(long = "virtual-gpus", value_name = "N", value_parser = 1..=4, hide_short_help = true)]
     count: Option<i64>,
-    /// How long each simulated kernel takes [default: 5us]
+    /// Make each simulated kernel take this long [default: 5us]
     #[arg(long = "virtual-kernel-time", value_name = "TIME", value_parser = units::duration, hide_short_help = true)]
     kernel_time: Option<Duration>,
-    /// Log all that the simulated GPU runs to PREFIX.<pid>
+    /// Write a log of all that the simulated GPU runs to the file PREFIX.<pid>
     #[arg(long = "virtual-gpu-log", value_name = "PREFIX", hide_short_help = true)]
     log: Option<PathBuf>,
 }

@@ -10,7 +10,7 @@ use crate::record::schedule::{Period, Schedule};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Window {
-    /// With `off`, start paused, until `rocprof-rs ctl DIR start`
+    /// With `off`, record nothing until you run `rocprof-rs ctl DIR start`
     #[arg(
         long,
         value_name = "on|off",
@@ -19,22 +19,25 @@ pub struct Window {
         hide_short_help = true
     )]
     pub trace_start: Switch,
-    /// Start paused, until the program calls roctxProfilerResume
+    /// Record only from the program's calls of roctxProfilerResume to its calls of
+    /// roctxProfilerPause
     #[arg(long, hide_short_help = true)]
     pub selected_regions: bool,
-    /// Record only while a ROCTx range of this name is open
+    /// Record only while the program is inside a ROCTx range of this name
     #[arg(long, value_name = "NAME", hide_short_help = true)]
     pub range: Option<OsString>,
-    /// After DELAY, record for LENGTH, and again every PERIOD; as in 1s:100ms:5s
+    /// Wait for DELAY, record for LENGTH, and record again every PERIOD. For example, 1s:100ms:5s
+    /// records 100 ms out of every 5 s, starting after 1 s
     #[arg(long, value_name = "DELAY:LENGTH[:PERIOD]", value_parser = Period::repeating, hide_short_help = true)]
     pub trace_period: Option<Period>,
-    /// Wait for DELAY and record for LENGTH, COUNT times (0: for ever); several follow each other
+    /// Wait for DELAY and then record for LENGTH, COUNT times over. A COUNT of 0 repeats for ever.
+    /// If you give several periods, they run one after another
     #[arg(
         short = 'P', long, value_name = "DELAY:LENGTH:COUNT", value_parser = Period::counted,
         conflicts_with = "trace_period", hide_short_help = true
     )]
     pub collection_period: Vec<Period>,
-    /// The unit of --collection-period
+    /// Read the times of --collection-period in this unit
     #[arg(long, value_name = "UNIT", default_value = "sec", hide_short_help = true)]
     pub collection_period_unit: TimeUnit,
 }
