@@ -101,9 +101,33 @@ fn all_forms_say_the_same_however_they_were_saved() {
 }
 
 #[test]
-fn one_tab_may_stand_for_a_whole_indentation() {
+fn a_tab_of_another_width_is_named_as_the_cause() {
     let spaces = "jobs:\n  -\n      pmc: A\n      gpu: 1\n";
-    assert_eq!(runs("in.yaml", spaces.replace("      gpu", "\tgpu")), runs("in.yaml", spaces));
+    assert_eq!(runs("in.yaml", spaces.replace("      ", "\t\t")), runs("in.yaml", spaces));
+    let mixed = spaces.replace("      gpu", "\tgpu");
+    assert_refused("in.yaml", &mixed, &[], "in.yaml:4: ");
+    assert_refused("in.yaml", &mixed, &[], "line 4 is indented with a tab");
+}
+
+#[test]
+fn utf16_needs_its_byte_order_mark() {
+    let encoded = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_be_bytes));
+    assert_eq!(runs("in.txt", encoded("\u{feff}pmc: A")), runs("in.txt", "pmc: A"));
+    assert_refused("in.txt", encoded("pmc: A"), &[], "UTF-16 without a byte order mark");
+}
+
+#[test]
+fn comments_in_json_leave_strings_and_line_numbers_alone() {
+    let json = "/* it's\n # two lines */ {\"jobs\": [{ // \"a\n\"pmc\": \"A\", # /* b\n\
+                \"quiet\": true# c\n, \"gpu\": 1# d\n, \"kernel\": [\"f#1 // g\", 'h#{1,}',],\n}]}";
+    assert_eq!(runs("in.json", json)[0]["filters"]["kernels"], json!(["f#1 // g", "h#{1,}"]));
+    assert_refused("in.json", json.replace("kernel", "kernels"), &[], "in.json:6: unknown key");
+    assert_refused("in.json", json.replace("\"A\",", "\"A\""), &[], "this is not valid JSON");
+}
+
+#[test]
+fn yaml_may_be_written_with_braces() {
+    assert_eq!(runs("in.yaml", "{jobs: [{pmc: A}]}"), runs("in.txt", "pmc: A"));
 }
 
 #[test]
@@ -166,6 +190,24 @@ fn the_command_line_may_repeat_a_value_but_not_contradict_it() {
 }
 
 #[test]
+fn a_job_adds_to_the_command_line_and_is_checked_with_it() {
+    let yaml = "jobs:\n- hsa_core_trace: true\n  virtual_gpus: 2\n  overwrite: true\n- pmc: A\n";
+    let runs =
+        runs_with("in.yaml", yaml, &["--ctf", "--roctx-trace", "--virtual-gpu", "-d", "out"]);
+    assert_eq!(runs[0]["domains"], json!(["hsa-core", "roctx"]));
+    assert_eq!(runs[0]["output_directory"], "out/pass_1");
+    assert_eq!(runs[1]["domains"], json!(["roctx", "kernels"]));
+    assert_refused("in.yaml", yaml, &[], "in.yaml:2: --virtual-gpus needs --virtual-gpu");
+    assert_refused(
+        "in.yaml",
+        yaml,
+        &["--append"],
+        "in.yaml:4: --overwrite cannot be used with --append",
+    );
+    assert_refused("in.yaml", "jobs:\n- append: on", &["--overwrite"], "cannot be used with");
+}
+
+#[test]
 fn a_fault_is_refused_with_its_file_line_and_cause() {
     let cases = [
         ("pmc: A\n\nkernels: b", "in:3: unknown key \"kernels\""),
@@ -187,6 +229,10 @@ fn a_fault_is_refused_with_its_file_line_and_cause() {
         ),
         ("jobs:\n- pmc: A\n  PMC: B", "in:3: the key \"PMC\" is given twice"),
         ("jobs:\n- pmc: A\n  kernel_include_regex: a(", "in:3: bad regular expression"),
+        (
+            "jobs:\n- code_objects: some",
+            "in:2: \"some\" is not one of the possible values: symbols",
+        ),
         ("jobs:\n- input: in", "in:2: unknown key \"input\""),
         ("jobs:\n- pmc: A\n  sample_pmc: B", "in:2: --pmc and --sample-pmc"),
         ("{\"jobs\": [{\"pmc\": \"A\",\n\"kernel_iteration_range\": \"[0]\"}]}", "in:2: bad range"),

@@ -1,7 +1,6 @@
 //! The output folder: whose trace is in it, and starting, joining, replacing or extending that trace.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -332,5 +331,5 @@ pub fn size_of_trace(trace: &Path) -> u64 {
 }
 
 fn random() -> u64 {
-    RandomState::new().hash_one(sys::boot_time())
+    getrandom::u64().expect("Linux has random numbers")
 }

@@ -4,11 +4,15 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use nix::sys::stat::Mode;
 use nix::unistd::{AccessFlags, eaccess, getgid, getuid};
+use object::elf::{FileHeader64, PT_INTERP};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{Endianness, FileKind, ReadCache};
 
 use crate::util::path::shown;
 
@@ -87,27 +91,21 @@ pub fn find(name: &OsStr) -> Result<PathBuf, CannotRun> {
 /// Why the loader will not preload anything into this program, if it will not.
 pub fn obstacle(path: &Path) -> Option<&'static str> {
     let status = path.metadata().ok()?;
-    let changes_user = status.mode() & 0o4000 != 0 && status.uid() != getuid().as_raw();
-    let changes_group = status.mode() & 0o2010 == 0o2010 && status.gid() != getgid().as_raw();
+    let mode = Mode::from_bits_truncate(status.mode());
+    let changes_user = mode.contains(Mode::S_ISUID) && status.uid() != getuid().as_raw();
+    let changes_group =
+        mode.contains(Mode::S_ISGID | Mode::S_IXGRP) && status.gid() != getgid().as_raw();
     if changes_user || changes_group {
         return Some("is a setuid or setgid program, for which the loader ignores LD_PRELOAD");
     }
-    let file = File::open(path).ok()?;
-    let number = |offset: u64, size: usize| {
-        let mut bytes = [0; 8];
-        file.read_exact_at(&mut bytes[..size], offset).ok().map(|()| u64::from_le_bytes(bytes))
-    };
-    const ELF: u64 = u32::from_le_bytes(*b"\x7fELF") as u64;
-    const INTERPRETER: u64 = 3;
-    if number(0, 4)? != ELF {
-        return None;
-    }
-    if number(4, 1)? != 2 {
+    let file = &ReadCache::new(File::open(path).ok()?);
+    if FileKind::parse(file).ok()? == FileKind::Elf32 {
         return Some("is a 32-bit program, which cannot load our library");
     }
-    let (headers, size, count) = (number(32, 8)?, number(54, 2)?, number(56, 2)?);
-    let is_dynamic = (0..count)
-        .any(|index| number(headers.saturating_add(index * size), 4) == Some(INTERPRETER));
+    let header = FileHeader64::<Endianness>::parse(file).ok()?;
+    let endian = header.endian().ok()?;
+    let segments = header.program_headers(endian, file).ok()?;
+    let is_dynamic = segments.iter().any(|segment| segment.p_type(endian) == PT_INTERP);
     (!is_dynamic)
         .then_some("is a statically linked program, into which no library can be preloaded")
 }

@@ -52,16 +52,6 @@ fn gfx(version: u64) -> String {
     format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100)
 }
 
-/// Whether the process has `CAP_PERFMON`, or `CAP_SYS_ADMIN`, which includes it.
-pub fn may_count_all_processes() -> bool {
-    const SYS_ADMIN_OR_PERFMON: u64 = 1 << 21 | 1 << 38;
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let effective = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
-    effective
-        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .is_some_and(|mask| mask & SYS_ADMIN_OR_PERFMON != 0)
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -9,6 +9,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, bail};
 use nix::unistd::{alarm, dup2_stdout, mkdtemp};
 use rocprof_rs::settings::Domains;
+use rocprof_rs::sources::counters::has_perfmon;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             let mut survey = Survey {
                 kfd_problem: explain::device_problem(),
                 gpus: devices::gpus(),
-                cap_perfmon: devices::may_count_all_processes(),
+                cap_perfmon: has_perfmon(),
                 ..Survey::default()
             };
             // Loading a library can be the end of this process.

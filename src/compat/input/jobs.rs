@@ -1,70 +1,20 @@
 //! rocprofv3's JSON and YAML forms: `jobs` is a list of runs, whose keys are long options.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
-use super::tree::{self, Node, Value};
-use super::{Fault, Job, MAX_JOBS, Setting};
+use super::tree::{Node, Value};
+use super::{Fault, Job, MAX_JOBS, Setting, json, yaml};
 
 pub fn from_json(text: &str) -> Result<Vec<Job>, Fault> {
-    from_tree(&without_comments(text))
+    from_tree(json::parse(text)?)
 }
 
-/// YAML forbids indenting with tabs, but editors do it, so each width up to eight is tried.
 pub fn from_yaml(text: &str) -> Result<Vec<Job>, Fault> {
-    let with_width = |width: usize| {
-        let lines = text.lines().map(|line| {
-            let content = line.trim_start_matches([' ', '\t', '-']);
-            let indent = &line[..line.len() - content.len()];
-            let indent = indent.replace("-\t", &format!("{:width$}", "-"));
-            format!("{}{}\n", indent.replace('\t', &" ".repeat(width)), content.replace('\t', " "))
-        });
-        from_tree(&lines.collect::<String>())
-    };
-    with_width(2).or_else(|fault| {
-        let others = (3..=8).filter(|_| text.contains('\t'));
-        others.map(with_width).find_map(Result::ok).ok_or(fault)
-    })
+    yaml::parse(text).and_then(from_tree).map_err(|fault| yaml::suspect_tabs(text, fault))
 }
 
-/// JSON without `//`, `#` and `/* */` comments or tabs. Every line keeps its number.
-fn without_comments(text: &str) -> String {
-    let mut clean = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some(first) = rest.chars().next() {
-        let (length, comment) = if first == '#' || rest.starts_with("//") {
-            (rest.find('\n').unwrap_or(rest.len()), true)
-        } else if rest.starts_with("/*") {
-            (rest.find("*/").map_or(rest.len(), |end| end + 2), true)
-        } else if matches!(first, '"' | '\'') {
-            (quoted_length(rest, first), false)
-        } else {
-            (first.len_utf8(), first == '\t')
-        };
-        let (piece, after) = rest.split_at(length);
-        if comment {
-            clean.push(' ');
-            clean.extend(piece.matches('\n'));
-        } else {
-            clean.push_str(piece);
-        }
-        rest = after;
-    }
-    clean
-}
-
-fn quoted_length(text: &str, quote: char) -> usize {
-    let mut escaped = false;
-    for (at, c) in text.char_indices().skip(1) {
-        if c == quote && !escaped {
-            return at + 1;
-        }
-        escaped = c == '\\' && !escaped;
-    }
-    text.len()
-}
-
-fn from_tree(text: &str) -> Result<Vec<Job>, Fault> {
-    let Some(root) = tree::parse(text)? else { return Ok(Vec::new()) };
+fn from_tree(root: Option<Node>) -> Result<Vec<Job>, Fault> {
+    let Some(root) = root else { return Ok(Vec::new()) };
     let mut jobs = Vec::new();
     for entry in entries(&root, "the file must be a map with the key `jobs`")? {
         match (entry.key.as_str(), &entry.node.value) {
@@ -105,7 +55,7 @@ struct Entry<'a> {
 /// The entries of a map, with those that YAML's `<<` brings in.
 fn entries<'a>(map: &'a Node, otherwise: &str) -> Result<Vec<Entry<'a>>, Fault> {
     let Value::Map(pairs) = &map.value else { return Err(Fault::new(map.line, otherwise)) };
-    let (mut own, mut inherited, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut own, mut inherited, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
     for (name, node) in pairs {
         let Value::Text(text) = &name.value else {
             return Err(Fault::new(name.line, "a key must be a name"));

@@ -3,7 +3,6 @@
 use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command};
-use rocprof_rs::sources::counters::name::nearest;
 
 use super::{Fault, Job, Setting, words};
 
@@ -97,9 +96,18 @@ fn find_option<'a>(command: &'a Command, key: &str) -> Result<&'a Arg, String> {
     };
     let options = || command.get_arguments().filter(allowed);
     options().find(|option| names(option).any(|name| name == key)).ok_or_else(|| {
-        let nearest = nearest(key, options().flat_map(names), 2).join(" and ");
+        let nearest = nearest(key, options().flat_map(names)).join(" and ");
         format!("unknown key {key:?}: the nearest are {nearest}").replace('-', "_")
     })
+}
+
+/// The two of the `known` names that are most like `key`.
+fn nearest<'a>(key: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    // No option is longer, and the cost grows with the length.
+    let key: String = key.chars().take(100).collect();
+    let mut ranked = Vec::from_iter(known.map(|name| (strsim::levenshtein(&key, name), name)));
+    ranked.sort_unstable();
+    ranked.into_iter().take(2).map(|(_, name)| name).collect()
 }
 
 fn arguments(option: &Arg, setting: &Setting) -> Result<Vec<String>, String> {

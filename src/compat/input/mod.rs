@@ -5,11 +5,13 @@
 
 mod classic;
 mod jobs;
+mod json;
 mod merge;
 mod text;
 mod tree;
 mod words;
 mod xml;
+mod yaml;
 
 use std::fs::File;
 use std::io::Read;
@@ -92,7 +94,10 @@ pub fn read(path: &Path) -> Result<Vec<Job>> {
         bail!("{}: an input file may not be larger than 1 MiB", path.display());
     }
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let jobs = parse(&decode(&bytes), &extension).map_err(|fault| fault.in_file(path))?;
+    // A byte order mark can choose UTF-16. Bytes that are no text do no harm in a comment, and
+    // `merge` refuses their replacement in a value.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let jobs = parse(&plain_spacing(&text), &extension).map_err(|fault| fault.in_file(path))?;
     if jobs.is_empty() {
         bail!(
             "{}: the file asks for nothing; a line such as `pmc: SQ_WAVES` would",
@@ -102,36 +107,31 @@ pub fn read(path: &Path) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// Text with `\n` line ends and no byte order mark, from UTF-8 or the UTF-16 of Windows' tools.
-/// Other bytes do no harm in a comment, and `merge` refuses their replacement in a value.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
+/// With `\n` line ends, and without the invisible characters that pasting and joining files leave.
+fn plain_spacing(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', "").replace('\u{a0}', " ")
 }
 
 /// The content decides the form where it can, since files are often misnamed or come from a pipe.
 fn parse(text: &str, extension: &str) -> Result<Vec<Job>, Fault> {
     if let Some(line) = text.lines().position(|line| line.contains('\0')) {
-        return Err(Fault::new(line + 1, "this is not a text file"));
+        let cause =
+            "this is not a text file, or it is UTF-16 without a byte order mark: save it as UTF-8";
+        return Err(Fault::new(line + 1, cause));
     }
     let mut lines = text.lines().map(str::trim);
     let first = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
     let first = first.to_lowercase();
+    // YAML can have braces too, around words without quotes.
+    let is_named_yaml = matches!(extension, "yaml" | "yml");
     if first.starts_with('<') {
         xml::parse(text)
-    } else if first.starts_with(['{', '[', '/']) {
+    } else if first.starts_with('/') || first.starts_with(['{', '[']) && !is_named_yaml {
         jobs::from_json(text)
     } else if first.starts_with("jobs")
         || first.starts_with("---")
-        || matches!(extension, "yaml" | "yml" | "json")
+        || is_named_yaml
+        || extension == "json"
     {
         jobs::from_yaml(text)
     } else {
