@@ -65,8 +65,8 @@ fn man(command: Command) -> Result<Vec<u8>> {
 
 fn render_usage(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     // The synopsis of `Man` would list every option a second time.
-    let usage = command.clone().render_usage().to_string();
-    verbatim("SYNOPSIS", usage.trim_start_matches("Usage:").lines().map(str::trim), page)?;
+    let usage = command.clone().help_template("{usage}").render_help().to_string();
+    verbatim("SYNOPSIS", usage.lines().map(str::trim), page)?;
     let man = Man::new(command.clone());
     man.render_description_section(page)?;
     man.render_options_section(page)?;

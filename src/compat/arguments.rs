@@ -22,31 +22,31 @@ const V2_SPELLINGS: [(&str, &str); 8] = [
     ("--output-file-name", "--output-file"),
 ];
 /// In rocprof these turn timestamps on, whatever an earlier `--timestamp` said.
-const TIMED: [&str; 4] = ["stats", "hip-trace", "hsa-trace", "sys-trace"];
-const LATE_OFF: &str = "--timestamp=off";
+const NEED_TIMESTAMPS: [&str; 4] = ["stats", "hip-trace", "hsa-trace", "sys-trace"];
+const TIMESTAMPS_OFF: &str = "--timestamp=off";
 
 /// `arguments` start with our own name. Those of a subcommand come back unchanged.
 pub fn normalize(command: &Command, arguments: &[OsString]) -> Result<Vec<OsString>> {
     let (name, rest) = arguments.split_at(arguments.len().min(1));
-    let mut line = Line { command, rest, done: name.to_vec() };
+    let mut rewriter = Rewriter { command, rest, done: name.to_vec() };
     while let Some(word) =
-        line.take_if(|word| word.starts_with('-') && !["-", "--"].contains(&word))
+        rewriter.take_if(|word| word.starts_with('-') && !["-", "--"].contains(&word))
     {
-        line.option(word)?;
+        rewriter.option(word)?;
     }
-    if line.rest.first().is_some_and(|word| word == "--") {
-        line.done.push("--separated".into());
+    if rewriter.rest.first().is_some_and(|word| word == "--") {
+        rewriter.done.push("--separated".into());
     }
-    Ok([&line.done, line.rest].concat())
+    Ok([&rewriter.done, rewriter.rest].concat())
 }
 
-struct Line<'a> {
+struct Rewriter<'a> {
     command: &'a Command,
     rest: &'a [OsString],
     done: Vec<OsString>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> Rewriter<'a> {
     fn take_if(&mut self, fits: impl FnOnce(&str) -> bool) -> Option<&'a OsString> {
         let (word, rest) = self.rest.split_first()?;
         fits(&word.to_string_lossy()).then(|| {
@@ -117,8 +117,8 @@ impl<'a> Line<'a> {
         let Some(on) = self.truth(value) else {
             bail!("--{long} is yes or no, not {:?}", value.unwrap_or_default());
         };
-        if on && TIMED.contains(&long) {
-            self.done.retain(|earlier| earlier != LATE_OFF);
+        if on && NEED_TIMESTAMPS.contains(&long) {
+            self.done.retain(|earlier| earlier != TIMESTAMPS_OFF);
         }
         match (on, option.get_action().takes_values()) {
             (true, _) => self.done.push(format!("--{long}").into()),

@@ -70,7 +70,7 @@ pub struct Flags {
     #[arg(long, hide = true, value_name = "LIBRARY", value_delimiter = ':')]
     pub preload: Vec<PathBuf>,
     #[command(flatten)]
-    pub idle: Idle,
+    pub ignored: Ignored,
 
     /// Added by `normalize`: the line has an option that only rocprofv2 has.
     #[arg(long, hide = true)]
@@ -82,7 +82,7 @@ pub struct Flags {
 
 /// Accepted, with a notice that they change nothing.
 #[derive(Args, Clone, Debug, Default)]
-pub struct Idle {
+pub struct Ignored {
     #[arg(long, hide = true, value_name = "on|off")]
     obj_tracking: Option<Switch>,
     #[arg(long, hide = true, value_name = "on|off")]
@@ -109,7 +109,7 @@ pub struct Idle {
     minimum_output_data: Option<u64>,
 }
 
-impl Idle {
+impl Ignored {
     /// `--cmd-qts on` is not among them: it asks for what we always do.
     pub fn given(&self) -> impl Iterator<Item = &'static str> + use<> {
         let options = [

@@ -18,16 +18,16 @@ pub fn announce(lines: &[CommandLine]) {
     if rocprof_rs::job::Job::of_this_process().is_some_and(|job| job.rank != 0) {
         return;
     }
-    let (mut idle, mut notices) = (BTreeSet::new(), BTreeSet::new());
+    let (mut ignored, mut notices) = (BTreeSet::new(), BTreeSet::new());
     for line in lines {
         let (flags, style) = (line.flags, Style::of(line));
-        idle.extend(flags.idle.given());
+        ignored.extend(flags.ignored.given());
         if flags.timestamp.is_some() && style.dialect != Some(Dialect::V1) {
-            idle.insert("--timestamp");
+            ignored.insert("--timestamp");
         }
         let has_files = style.dialect.is_some();
         if flags.output_file.is_some() && !has_files && flags.summary_output_file.is_none() {
-            idle.insert("-o");
+            ignored.insert("-o");
         }
         if flags.kernel_names() != KernelNames::Full && !has_files && !flags.wants_summary() {
             notices.insert(
@@ -46,8 +46,8 @@ pub fn announce(lines: &[CommandLine]) {
             notices.insert(format!("{} is not read: give its settings as options", shown(&file)));
         }
     }
-    if !idle.is_empty() {
-        tell(&format!("no effect here: {}", Vec::from_iter(idle).join(", ")));
+    if !ignored.is_empty() {
+        tell(&format!("no effect here: {}", Vec::from_iter(ignored).join(", ")));
     }
     notices.iter().for_each(|notice| tell(notice));
 }

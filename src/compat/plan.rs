@@ -38,7 +38,7 @@ impl Style {
         let name = flags.output_file.as_deref();
         let named = name.is_some() || line.directory.is_some();
         let v1_only = flags.stats || name.is_some_and(|name| name.as_bytes().ends_with(b".csv"));
-        let v2_only = flags.v2_spelling || flags.idle.tool_version == Some(2);
+        let v2_only = flags.v2_spelling || flags.ignored.tool_version == Some(2);
         let v3_only = flags.separated || line.input.is_some() && line.classic_input().is_none();
         let maybe_v2 = sources.names_kernels() && named && !v3_only && !v1_only;
         let implies = !line.ctf && !line.no_trace;

@@ -43,7 +43,9 @@ pub fn run(
         let next = tick(started.elapsed());
         let patience =
             next.map_or(Duration::from_secs(3600), |next| next.saturating_sub(started.elapsed()));
-        let Some((signal, sender)) = signals::take(signals::relayed(), patience) else { continue };
+        let Some((signal, sender)) = signals::wait_for(signals::relayed(), patience) else {
+            continue;
+        };
         // What we cause ourselves is the SIGPIPE of a write.
         if signal == libc::SIGCHLD || sender as u32 == std::process::id() {
             continue;
@@ -55,7 +57,7 @@ pub fn run(
         }
         // The shell is waiting for us, not the program, to stop.
         if signal == libc::SIGTSTP {
-            signals::suffer(signal);
+            signals::take_default_action(signal);
         }
     }
 }
@@ -68,7 +70,7 @@ pub fn end_like(status: ExitStatus) -> ExitCode {
     // Our core file would replace the program's.
     let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
     let _ = nix::sys::prctl::set_dumpable(false);
-    signals::suffer(signal);
+    signals::take_default_action(signal);
     // The first process of a container is not killed by its own signals.
     ExitCode::from(128 + signal as u8)
 }

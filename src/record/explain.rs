@@ -31,8 +31,8 @@ pub fn device_problem() -> Option<String> {
 /// `is_empty` says that no event of any kind was recorded.
 pub fn gaps(processes: &[Process], recording: &Recording, is_empty: bool) -> Vec<String> {
     let (program, settings) = (&recording.program.path, &recording.settings);
-    if let Some(obstacle) = program::obstacle(program).filter(|_| processes.is_empty()) {
-        return vec![format!("nothing was recorded: {} {obstacle}", shown(program))];
+    if let Some(reason) = program::why_untraceable(program).filter(|_| processes.is_empty()) {
+        return vec![format!("nothing was recorded: {} {reason}", shown(program))];
     }
     let is_hooked = |api: ApiId| {
         let mut runtimes = processes.iter().flat_map(|process| &process.runtimes);

@@ -89,7 +89,7 @@ pub fn find(name: &OsStr) -> Result<PathBuf, CannotRun> {
 }
 
 /// Why the loader will not preload anything into this program, if it will not.
-pub fn obstacle(path: &Path) -> Option<&'static str> {
+pub fn why_untraceable(path: &Path) -> Option<&'static str> {
     let status = path.metadata().ok()?;
     let mode = Mode::from_bits_truncate(status.mode());
     let changes_user = mode.contains(Mode::S_ISUID) && status.uid() != getuid().as_raw();

@@ -59,7 +59,7 @@ pub struct CounterInfo {
 }
 
 pub fn ask(question: &Question, virtual_gpu: Option<&VirtualGpu>) -> Result<Answer> {
-    signals::allow_waiting();
+    signals::keep_children_waitable();
     let mut command = Command::new(env::current_exe().context("cannot find our own file")?);
     command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env_remove("ROCP_TOOL_LIBRARIES");
@@ -135,7 +135,7 @@ fn list(sdk: &Sdk, gpu: Gpu) -> Result<GpuInfo> {
 /// The HSA runtime that the loader would give `program`. A script, or a program that loads it
 /// later, has none. The program does not run.
 pub fn linked_runtime(program: &Path) -> Option<PathBuf> {
-    signals::allow_waiting();
+    signals::keep_children_waitable();
     let mut loader = Command::new("/lib64/ld-linux-x86-64.so.2");
     let listing = loader.arg("--list").arg(fs::canonicalize(program).ok()?).output().ok()?.stdout;
     String::from_utf8_lossy(&listing).lines().find_map(|line| {

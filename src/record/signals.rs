@@ -26,9 +26,9 @@ static INHERITED: OnceLock<Inherited> = OnceLock::new();
 #[used]
 // SAFETY: the section holds pointers to functions that need no arguments.
 #[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = remember;
+static BEFORE_MAIN: extern "C" fn() = remember_inherited;
 
-extern "C" fn remember() {
+extern "C" fn remember_inherited() {
     // SAFETY: these calls only read, into zeroed structures of the right type.
     let inherited = unsafe {
         let mut mask = zeroed();
@@ -99,20 +99,23 @@ pub fn relayed() -> impl Iterator<Item = c_int> {
 }
 
 /// With an inherited, ignored SIGCHLD, the kernel would reap our children.
-pub fn allow_waiting() {
+pub fn keep_children_waitable() {
     // SAFETY: the default disposition runs none of our code.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
-/// From now on signals wait for [`take`], so that none can cut the finishing of the trace short.
+/// From now on signals wait for [`wait_for`], so that none can cut the finishing of the trace short.
 pub fn block_all() {
-    allow_waiting();
+    keep_children_waitable();
     // SAFETY: the set is valid.
     unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(relayed()), std::ptr::null_mut()) };
 }
 
 /// The next of `signals`, with the pid of its sender; `None` after `patience`.
-pub fn take(signals: impl IntoIterator<Item = c_int>, patience: Duration) -> Option<(c_int, i32)> {
+pub fn wait_for(
+    signals: impl IntoIterator<Item = c_int>,
+    patience: Duration,
+) -> Option<(c_int, i32)> {
     let timeout = libc::timespec {
         tv_sec: patience.as_secs() as i64,
         tv_nsec: patience.subsec_nanos().into(),
@@ -130,8 +133,8 @@ pub fn send(pid: u32, signal: c_int) {
     unsafe { libc::kill(pid as i32, signal) };
 }
 
-/// Suffers the default effect of `signal`: the end, or a stop until we are continued.
-pub fn suffer(signal: c_int) {
+/// Lets `signal` do to us what it does by default: end us, or stop us until we are continued.
+pub fn take_default_action(signal: c_int) {
     // SAFETY: the set is valid, and the default disposition runs none of our code.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);

@@ -56,7 +56,7 @@ pub fn serve_if_asked() -> bool {
     let asked = std::env::args_os().next().is_some_and(|name| name == NAME);
     let mut signal = [0];
     while asked && io::stdin().read_exact(&mut signal).is_ok() {
-        let got = signals::take([signal[0].into()], PATIENCE).is_some();
+        let got = signals::wait_for([signal[0].into()], PATIENCE).is_some();
         let _ = io::stdout().write_all(&[got.into()]).and_then(|()| io::stdout().flush());
     }
     asked

@@ -3,13 +3,14 @@
 use rocprof_rs::capture::clock;
 
 use super::probe::Survey;
+use super::runtimes::Name;
 
 const ELSEWHERE: &str = "Install ROCm, or name its folder with --rocm-root";
 
 /// What keeps every program from being traced.
 pub fn problems(survey: &Survey) -> Vec<String> {
     let mut problems = Vec::from_iter(survey.kfd_problem.clone().or_else(|| gpu_problem(survey)));
-    for hsa in survey.runtimes.iter().filter(|runtime| runtime.name == "hsa") {
+    for hsa in survey.runtimes.iter().filter(|runtime| runtime.name == Name::Hsa) {
         match (&hsa.problem, &hsa.path) {
             (Some(problem), _) => {
                 problems.push(format!("the HSA runtime does not load: {problem}. {ELSEWHERE}"));
@@ -39,7 +40,7 @@ fn gpu_problem(survey: &Survey) -> Option<String> {
 /// What limits tracing without preventing it.
 pub fn notes(survey: &Survey) -> Vec<String> {
     let mut notes = Vec::new();
-    for runtime in survey.runtimes.iter().filter(|runtime| runtime.name != "hsa") {
+    for runtime in survey.runtimes.iter().filter(|runtime| runtime.name != Name::Hsa) {
         let problem = runtime.problem.iter();
         notes.extend(problem.map(|problem| format!("a library does not load: {problem}")));
     }

@@ -35,8 +35,10 @@ fn rows(report: &Report) -> Vec<(String, String)> {
     }
     for runtime in &survey.runtimes {
         let absent = if runtime.problem.is_some() { "does not load" } else { "not found" };
-        let label = runtime.name.to_uppercase().replace("ROCTX", "ROCTx");
-        row(&label, &located(&runtime.path, &runtime.version).unwrap_or(absent.into()));
+        row(
+            runtime.name.title(),
+            &located(&runtime.path, &runtime.version).unwrap_or(absent.into()),
+        );
     }
     row("SDK", &located(&survey.sdk.path, &survey.sdk.version).unwrap_or("not found".into()));
     row("Clock source", &report.clock_source);

@@ -12,9 +12,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::util::path::shown;
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Name {
+    Hsa,
+    Hip,
+    Roctx,
+}
+
+impl Name {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Hsa => "HSA",
+            Self::Hip => "HIP",
+            Self::Roctx => "ROCTx",
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Runtime {
-    pub name: String,
+    pub name: Name,
     pub path: Option<String>,
     /// From the file's name, as in the trace.
     pub version: Option<String>,
@@ -31,21 +49,21 @@ pub struct Sdk {
 }
 
 pub struct Kind {
-    name: &'static str,
+    name: Name,
     /// Only development packages and Python wheels have the names without a number.
     files: &'static [&'static str],
     function: &'static CStr,
 }
 
 pub const HSA: Kind =
-    Kind { name: "hsa", files: &[runtime::FILE, "libhsa-runtime64.so"], function: c"hsa_init" };
+    Kind { name: Name::Hsa, files: &[runtime::FILE, "libhsa-runtime64.so"], function: c"hsa_init" };
 const HIP: Kind = Kind {
-    name: "hip",
+    name: Name::Hip,
     files: &["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"],
     function: c"hipMalloc",
 };
 const ROCTX: Kind = Kind {
-    name: "roctx",
+    name: Name::Roctx,
     files: &["librocprofiler-sdk-roctx.so.1", "libroctx64.so.4", "libroctx64.so"],
     function: c"roctxMarkA",
 };
@@ -105,7 +123,7 @@ impl Kind {
         let path = found.iter().flatten().next().map(|library| library.path.as_path());
         let file = path.and_then(Path::file_name).map(OsStr::to_string_lossy);
         Runtime {
-            name: self.name.into(),
+            name: self.name,
             path: path.map(shown),
             version: file.and_then(|file| Some(file.split_once(".so.")?.1.into())),
             problem: found.as_ref().err().cloned(),
