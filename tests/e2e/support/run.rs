@@ -51,6 +51,8 @@ impl Rocprof {
         command
             .current_dir(folder.0.path())
             .env("XDG_CACHE_HOME", folder.0.path().join("cache"))
+            // Two `mpirun`s that start together can fail to make their shared session folder.
+            .env("OMPI_MCA_orte_tmpdir_base", &files)
             // cargo sets this, and it would outrank the RUNPATH that selects the stack.
             .env_remove("LD_LIBRARY_PATH")
             .stdin(File::open("/dev/null").unwrap())
