@@ -4,35 +4,33 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use crate::cli::Cli;
 use crate::util::output;
 
 #[derive(clap::Subcommand)]
 pub enum Document {
-    /// Print the completion script for a shell
-    Completions { shell: Shell },
+    /// Print a script that lets a shell complete these commands and options
+    Completions {
+        /// The shell that is to load the script
+        shell: Shell,
+    },
     /// Print the man page
     Man,
 }
 
 impl Document {
-    pub fn run(self) -> ExitCode {
+    /// `command` is the definition of the whole command line.
+    pub fn run(self, command: Command) -> Result<ExitCode> {
         let text = match self {
-            Self::Completions { shell } => Ok(completions(shell, Cli::command())),
-            Self::Man => man(Cli::command()),
+            Self::Completions { shell } => completions(shell, command),
+            Self::Man => man(command)?,
         };
-        match text.and_then(|text| output::write(None, |out| out.write_all(&text))) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                output::tell(&format!("{error:#}"));
-                ExitCode::from(2)
-            }
-        }
+        output::write(None, |out| out.write_all(&text))?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -67,8 +65,8 @@ fn man(command: Command) -> Result<Vec<u8>> {
 
 fn render_usage(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     // The synopsis of `Man` would list every option a second time.
-    let usage = command.clone().render_usage().to_string();
-    verbatim("SYNOPSIS", usage.trim_start_matches("Usage:").lines().map(str::trim), page)?;
+    let usage = command.clone().help_template("{usage}").render_help().to_string();
+    verbatim("SYNOPSIS", usage.lines().map(str::trim), page)?;
     let man = Man::new(command.clone());
     man.render_description_section(page)?;
     man.render_options_section(page)?;

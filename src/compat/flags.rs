@@ -6,10 +6,16 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use crate::analysis::kernel_names::KernelNames;
-use crate::record::options::Switch;
 
 /// Those that rocprofv3 knows, and ours.
 pub const FORMAT_NAMES: [&str; 6] = ["csv", "json", "pftrace", "otf2", "rocpd", "ctf"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum Switch {
+    #[default]
+    On,
+    Off,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -26,19 +32,22 @@ pub struct Flags {
     /// Also write rocprof's CSV files of kernel times and statistics
     #[arg(long)]
     pub stats: bool,
-    /// The name of those files [default: results]
+    /// Write the result files of rocprof, or those of -f, under this name. For rocprof's files the
+    /// default is `results`
     #[arg(short = 'o', long, value_name = "NAME", hide_short_help = true)]
     pub output_file: Option<OsString>,
-    /// Also write rocprofv3's files: csv, pftrace, or json for Chrome's trace viewer
+    /// Also write result files as rocprofv3 does. The formats are csv, pftrace for Perfetto, and
+    /// json for Chrome's trace viewer
     #[arg(
         short = 'f', long, value_name = "FORMAT", value_delimiter = ',', value_parser = format,
         hide_short_help = true
     )]
     pub output_format: Vec<Format>,
-    /// Shorten the kernel names in those files to the function's name
+    /// With `on`, name each kernel in the result files by its function alone, without template
+    /// arguments and parameters
     #[arg(long, value_name = "on|off", hide_possible_values = true, hide_short_help = true)]
     pub basenames: Option<Switch>,
-    /// Name each kernel in those files after the ROCTx range that launched it
+    /// Name each kernel in the result files after the ROCTx range in which it was launched
     #[arg(long, alias = "kernel-rename", hide_short_help = true)]
     pub roctx_rename: bool,
 
@@ -61,7 +70,7 @@ pub struct Flags {
     #[arg(long, hide = true, value_name = "LIBRARY", value_delimiter = ':')]
     pub preload: Vec<PathBuf>,
     #[command(flatten)]
-    pub idle: Idle,
+    pub ignored: Ignored,
 
     /// Added by `normalize`: the line has an option that only rocprofv2 has.
     #[arg(long, hide = true)]
@@ -69,14 +78,11 @@ pub struct Flags {
     /// Added by `normalize`: `--` ends the options, which rocprofv2 does not allow.
     #[arg(long, hide = true)]
     pub separated: bool,
-    /// The file given to `-i`.
-    #[arg(skip)]
-    pub input_file: Option<PathBuf>,
 }
 
 /// Accepted, with a notice that they change nothing.
 #[derive(Args, Clone, Debug, Default)]
-pub struct Idle {
+pub struct Ignored {
     #[arg(long, hide = true, value_name = "on|off")]
     obj_tracking: Option<Switch>,
     #[arg(long, hide = true, value_name = "on|off")]
@@ -103,7 +109,7 @@ pub struct Idle {
     minimum_output_data: Option<u64>,
 }
 
-impl Idle {
+impl Ignored {
     /// `--cmd-qts on` is not among them: it asks for what we always do.
     pub fn given(&self) -> impl Iterator<Item = &'static str> + use<> {
         let options = [

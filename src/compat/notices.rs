@@ -3,38 +3,40 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rocprof_rs::settings::Domains;
-
+use super::command_line::CommandLine;
 use super::flags::Format;
-use super::plan::{Dialect, Style};
+use super::plan::{Dialect, Style, recorded_domains};
+use super::sources;
 use crate::analysis::kernel_names::KernelNames;
-use crate::record::Options;
+use crate::record::functions;
 use crate::util::output::tell;
 use crate::util::path::shown;
+use crate::util::prose::series;
 
 /// Each notice is given once, however many passes and ranks it applies to.
-pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
+pub fn announce(lines: &[CommandLine]) {
     if rocprof_rs::job::Job::of_this_process().is_some_and(|job| job.rank != 0) {
         return;
     }
-    let (mut idle, mut notices) = (BTreeSet::new(), BTreeSet::new());
-    for options in passes {
-        let (flags, style) = (&options.legacy, Style::of(options));
-        idle.extend(flags.idle.given());
+    let (mut ignored, mut notices) = (BTreeSet::new(), BTreeSet::new());
+    for line in lines {
+        let (flags, style) = (line.flags, Style::of(line));
+        ignored.extend(flags.ignored.given());
         if flags.timestamp.is_some() && style.dialect != Some(Dialect::V1) {
-            idle.insert("--timestamp");
+            ignored.insert("--timestamp");
         }
         let has_files = style.dialect.is_some();
         if flags.output_file.is_some() && !has_files && flags.summary_output_file.is_none() {
-            idle.insert("-o");
+            ignored.insert("-o");
         }
         if flags.kernel_names() != KernelNames::Full && !has_files && !flags.wants_summary() {
             notices.insert(
                 "the trace keeps full kernel names; choose others with --kernel-names of `stats` and `export`".to_owned(),
             );
         }
-        notices.extend(unrecorded_globs(options).map(|glob| {
-            format!("--include {glob} matches no function of the recorded sources; add --hip-trace, --hsa-trace or --kfd-trace")
+        notices.extend(unrecorded_globs(line).map(|glob| {
+            let flags = series(&sources::flags_of_calls(), "or");
+            format!("--include {glob} matches no function of the recorded sources; add {flags}")
         }));
         if flags.output_format.contains(&Format::Json) {
             notices
@@ -44,21 +46,16 @@ pub fn announce<'a>(passes: impl IntoIterator<Item = &'a Options>) {
             notices.insert(format!("{} is not read: give its settings as options", shown(&file)));
         }
     }
-    if !idle.is_empty() {
-        tell(&format!("no effect here: {}", Vec::from_iter(idle).join(", ")));
+    if !ignored.is_empty() {
+        tell(&format!("no effect here: {}", Vec::from_iter(ignored).join(", ")));
     }
     notices.iter().for_each(|notice| tell(notice));
 }
 
 /// `--include` narrows the sources and adds none.
-fn unrecorded_globs(options: &Options) -> impl Iterator<Item = &String> {
-    let sources = [("hip", Domains::HIP), ("hsa_", Domains::HSA), ("hsaKmt", Domains::KFD)];
-    let recorded = options.domains();
-    options.sources.include.iter().filter(move |glob| {
-        sources
-            .iter()
-            .any(|(prefix, source)| glob.starts_with(prefix) && !recorded.intersects(*source))
-    })
+fn unrecorded_globs<'a>(line: &CommandLine<'a>) -> impl Iterator<Item = &'a String> {
+    let recorded = recorded_domains(line);
+    line.include.iter().filter(move |glob| !functions::matched_by(glob).intersects(recorded))
 }
 
 /// The user's own defaults for rocprof.

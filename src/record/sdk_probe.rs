@@ -15,9 +15,9 @@ use rocprof_rs::sources::counters::{NO_HANDSHAKE, locate, set};
 use rocprof_rs::text::printable;
 use serde::{Deserialize, Serialize};
 
-use crate::record::libraries::VIRTUAL_GPU;
-use crate::record::options::VirtualGpu;
-use crate::record::signals;
+use super::libraries::VIRTUAL_GPU;
+use super::signals;
+use super::virtual_gpu::VirtualGpu;
 
 /// The name of the hidden subcommand.
 pub const COMMAND: &str = "counters-probe";
@@ -58,12 +58,12 @@ pub struct CounterInfo {
     pub expression: String,
 }
 
-pub fn ask(question: &Question, virtual_gpu: &VirtualGpu) -> Result<Answer> {
-    signals::allow_waiting();
+pub fn ask(question: &Question, virtual_gpu: Option<&VirtualGpu>) -> Result<Answer> {
+    signals::keep_children_waitable();
     let mut command = Command::new(env::current_exe().context("cannot find our own file")?);
     command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env_remove("ROCP_TOOL_LIBRARIES");
-    if virtual_gpu.enabled {
+    if let Some(virtual_gpu) = virtual_gpu {
         let preloads = env::var_os("LD_PRELOAD").into_iter().chain([VIRTUAL_GPU.install()?.into()]);
         command.env("LD_PRELOAD", preloads.collect::<Vec<_>>().join(":".as_ref()));
         // Its log is the program's account, not ours.
@@ -135,7 +135,7 @@ fn list(sdk: &Sdk, gpu: Gpu) -> Result<GpuInfo> {
 /// The HSA runtime that the loader would give `program`. A script, or a program that loads it
 /// later, has none. The program does not run.
 pub fn linked_runtime(program: &Path) -> Option<PathBuf> {
-    signals::allow_waiting();
+    signals::keep_children_waitable();
     let mut loader = Command::new("/lib64/ld-linux-x86-64.so.2");
     let listing = loader.arg("--list").arg(fs::canonicalize(program).ok()?).output().ok()?.stdout;
     String::from_utf8_lossy(&listing).lines().find_map(|line| {
