@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::trace::{Class, Operation, Trace};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum KernelNames {
     /// Demangled, with template and parameter lists

@@ -1,6 +1,7 @@
 //! What a trace means: statistics, comparisons and verdicts, as values.
 
 pub mod capture;
+pub mod check;
 pub mod diff;
 pub mod domain;
 pub mod kernel_names;

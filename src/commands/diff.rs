@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use rocprof_rs::text::printable;
 
+use super::reader_options::RuleOptions;
 use crate::analysis::diff::compare::compare;
 use crate::analysis::diff::input;
-use crate::analysis::diff::rules::{RuleArguments, Rules};
+use crate::analysis::diff::rules::Rules;
 use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summary::Summary;
 use crate::render;
@@ -41,7 +42,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    rules: RuleArguments,
+    rules: RuleOptions,
     /// How to name kernels [default: as in the baseline file, or full]
     #[arg(long, value_enum, value_name = "STYLE")]
     kernel_names: Option<KernelNames>,
@@ -55,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         !arguments.new.is_empty() || arguments.captures.len() == 2,
         "name two captures, BASE and NEW, or several as BASE... --new NEW..."
     );
-    let rules = Rules::new(&arguments.rules)?;
+    let rules = Rules::new(&arguments.rules.choices())?;
     let paths = [&arguments.captures[..], &arguments.new].concat();
     let summaries = input::load(&paths, arguments.kernel_names)?;
     for (path, summary) in paths.iter().zip(&summaries) {

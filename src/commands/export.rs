@@ -1,81 +1,59 @@
-//! `rocprof-rs export`: a trace for other tools. [`export`] writes any of the formats.
+//! `rocprof-rs export`: a trace for other tools.
 
-use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::builder::PossibleValue;
 
+use super::reader_options::WindowOptions;
 use crate::analysis::capture::Capture;
 use crate::analysis::kernel_names::KernelNames;
-use crate::analysis::window::Window;
-use crate::render::export::{chrome, kernels, perfetto, tracks};
+use crate::render::export::{FORMATS, Format, Options};
 use crate::util::output;
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    /// Protobuf, for ui.perfetto.dev
-    #[value(alias = "pftrace")]
-    Perfetto,
-    /// Chrome's trace event format
-    Json,
-    /// One row for each kernel
-    Csv,
-}
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folder that was given to -d, or a CTF_trace in it
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// [default: json or csv if FILE ends so, else perfetto]
+    /// Write this format [default: the one that the extension of FILE names, or else perfetto]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// The file to write, or `-` for standard output
+    /// Write to this file, or to standard output if it is `-`
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
-    options: Options,
-}
-
-#[derive(Clone, Copy, Default, clap::Args)]
-pub struct Options {
-    #[command(flatten)]
-    pub window: Window,
+    window: WindowOptions,
     /// How to name kernels
     #[arg(long, value_enum, default_value = "full", value_name = "STYLE")]
-    pub kernel_names: KernelNames,
+    kernel_names: KernelNames,
+}
+
+impl clap::ValueEnum for Format {
+    fn value_variants<'a>() -> &'a [Self] {
+        FORMATS
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name).alias(self.extension).help(self.help))
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    arguments.options.window.validate()?;
-    let format = arguments.format.unwrap_or(match arguments.output.extension() {
-        Some(ending) if ending.eq_ignore_ascii_case("json") => Format::Json,
-        Some(ending) if ending.eq_ignore_ascii_case("csv") => Format::Csv,
-        _ => Format::Perfetto,
-    });
+    let options =
+        Options { window: arguments.window.window()?, kernel_names: arguments.kernel_names };
+    let path = &arguments.output;
+    let format = arguments.format.unwrap_or_else(|| Format::for_path(path));
     ensure!(
-        format != Format::Perfetto
-            || arguments.output != Path::new("-")
-            || !io::stdout().is_terminal(),
-        "a Perfetto trace is binary: name a file with -o"
+        format.is_text || !output::is_standard_output(path) || !io::stdout().is_terminal(),
+        "the format {} is binary: name a file with -o",
+        format.name
     );
     let capture = Capture::open(&arguments.folder)?.with_progress();
-    output::write(Some(&arguments.output), |out| {
-        export(&capture, format, arguments.options, out)?;
+    let written = (format.write)(&capture, options, path);
+    if written.is_ok() {
         capture.condition().tell();
-        Ok(())
-    })
-}
-
-pub fn export(
-    capture: &Capture,
-    format: Format,
-    options: Options,
-    out: &mut impl Write,
-) -> io::Result<()> {
-    match format {
-        Format::Perfetto => tracks::draw(capture, options, perfetto::Perfetto::new(out)),
-        Format::Json => tracks::draw(capture, options, chrome::Chrome::new(out)?),
-        Format::Csv => kernels::write_csv(capture, options, out),
     }
+    output::allow_closed_pipe(written)
 }

@@ -8,13 +8,12 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::analysis::capture::Capture;
-use crate::analysis::diff::rules::{RuleArguments, Rules};
+use crate::analysis::diff::rules::{Choices, Rules};
 use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats;
 use crate::analysis::stats::summary::{Grouping, Selection};
-use crate::commands::export::{Format, Options, export};
-use crate::commands::report;
-use crate::render;
+use crate::render::export::{FORMATS, Options};
+use crate::render::{self, report};
 use crate::trace::builder::Builder;
 
 /// Texts and numbers that sit on the parser's and the decoder's limits.
@@ -89,11 +88,12 @@ fn read_in_every_way(folder: &Path) -> bool {
         ..Selection::default()
     };
     render::stats::write_tables(&stats::summarize(&capture, &selection), &mut io::sink()).unwrap();
-    for format in [Format::Perfetto, Format::Json, Format::Csv] {
-        export(&capture, format, Options::default(), &mut io::sink()).unwrap();
+    for format in FORMATS {
+        let scratch = tempfile::tempdir().unwrap();
+        (format.write)(&capture, Options::default(), &scratch.path().join("export")).unwrap();
     }
     let base = [stats::summarize(&capture, &Selection::default())];
-    let rules = Rules::new(&RuleArguments::default()).unwrap();
+    let rules = Rules::new(&Choices::default()).unwrap();
     report::write(&capture, &base, &rules, None, &mut io::sink()).unwrap();
     true
 }

@@ -10,6 +10,7 @@ mod fuzz;
 pub mod manual;
 pub mod monitor;
 pub mod print;
+mod reader_options;
 pub mod recover;
 pub mod report;
 pub mod stats;

@@ -8,6 +8,7 @@ use rocprof_rs::text::printable;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
+use super::reader_options::WindowOptions;
 use crate::analysis::capture::Capture;
 use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::{KernelNames, Namer};
@@ -47,14 +48,14 @@ pub struct Arguments {
     #[arg(long, value_delimiter = ',')]
     tid: Vec<u32>,
     #[command(flatten)]
-    window: Window,
+    window: WindowOptions,
     /// How to name kernels
     #[arg(long, value_enum, default_value = "full", value_name = "STYLE")]
     kernel_names: KernelNames,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    arguments.window.validate()?;
+    let window = arguments.window.window()?;
     let mut capture = Capture::open(&arguments.folder)?;
     // A bar would run through lines that reach the terminal, directly or by way of a pager.
     if std::fs::metadata("/dev/stdout").is_ok_and(|output| output.is_file()) {
@@ -65,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             if capture.traces.len() > 1 && arguments.format == Format::Text {
                 writeln!(out, "# {}", shown(trace.folder()))?;
             }
-            print(trace, arguments, out)?;
+            print(trace, arguments, window, out)?;
         }
         out.flush()?;
         capture.condition().tell();
@@ -73,12 +74,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     })
 }
 
-fn print(trace: &Trace, arguments: &Arguments, out: &mut impl Write) -> io::Result<()> {
+fn print(
+    trace: &Trace,
+    arguments: &Arguments,
+    window: Window,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let usual = [&Domain::SUMMED[..], &[Domain::Driver]].concat();
     let domains = if arguments.domain.is_empty() { &usual } else { &arguments.domain };
     let patterns: Vec<_> = arguments.name.iter().map(|pattern| WildMatch::new(pattern)).collect();
     let namer = Namer::new(trace, arguments.kernel_names);
-    let window = arguments.window.within(trace);
+    let window = window.within(trace);
     let keep = |item: Item| {
         domains.contains(&Domain::of(item))
             && window.contains(&item.times().0)

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
+use super::reader_options::WindowOptions;
 use crate::analysis::capture::Capture;
 use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Grouping, Selection};
-use crate::analysis::window::Window;
 use crate::render;
 use crate::util::output;
 
@@ -37,13 +37,32 @@ pub struct Arguments {
     #[arg(long, value_enum)]
     by: Option<Grouping>,
     #[command(flatten)]
-    window: Window,
+    window: WindowOptions,
     /// How to name kernels
     #[arg(long, value_enum, default_value = "full", value_name = "STYLE")]
     kernel_names: KernelNames,
     /// Write to a file and not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+}
+
+impl ValueEnum for Grouping {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Rank, Self::Gpu, Self::Range]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let (name, help) = match self {
+            Self::Rank => {
+                ("rank", "Keep the ranks of an MPI or Slurm job apart, or else the processes")
+            }
+            Self::Gpu => ("gpu", "Keep the GPUs apart"),
+            Self::Range => {
+                ("range", "Go by the ROCTx range in which a call was made or GPU work was launched")
+            }
+        };
+        Some(PossibleValue::new(name).help(help))
+    }
 }
 
 fn summed_domain() -> impl TypedValueParser<Value = Domain> {
@@ -53,7 +72,7 @@ fn summed_domain() -> impl TypedValueParser<Value = Domain> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { format, by, window, kernel_names, ref domain, .. } = *arguments;
-    window.validate()?;
+    let window = window.window()?;
     let counters = domain.contains(&Domain::Counter);
     ensure!(
         format != Format::Csv

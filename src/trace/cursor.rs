@@ -144,7 +144,7 @@ impl<'t> Cursor<'t> {
 
     fn read_packet(&mut self, offset: u64) -> Result<(), String> {
         let start = self.fill(offset, PACKET_HEAD)?;
-        let packet = Packet::parse(&self.trace.schema, &self.window[start..])?;
+        let packet = self.trace.schema.packet(&self.window[start..])?;
         if packet.stream_id != self.file.first.stream_id {
             return Err("the packet belongs to another kind of stream".to_owned());
         }

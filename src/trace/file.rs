@@ -4,9 +4,10 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use super::class::Class;
 use super::damage::Damage;
 use super::packet::{BLOCK, Packet};
-use super::schema::{Class, Schema};
+use super::schema::Schema;
 
 /// How far from either end of a file to look for an intact packet.
 const SEARCH_BLOCKS: usize = 4096;
@@ -30,7 +31,7 @@ impl StreamFile {
         let packet_at = |offset: u64| {
             let mut head = [0; 512];
             let length = file.read_at(&mut head, offset).map_err(|error| error.to_string())?;
-            Packet::parse(schema, &head[..length])
+            schema.packet(&head[..length])
         };
         let blocks = (0..size.div_ceil(BLOCK)).map(|block| block * BLOCK);
         let first = packet_at(0).or_else(|reason| {

@@ -14,6 +14,7 @@
 //! is listed by [`Trace::damage`]. Strings are bytes, exactly as the program gave them.
 
 mod calls;
+mod class;
 mod cursor;
 mod damage;
 mod file;
@@ -29,6 +30,7 @@ mod ranges;
 mod record;
 mod role;
 mod schema;
+mod scope;
 mod totals;
 mod tsdl;
 mod walk;
@@ -42,6 +44,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub use self::calls::Call;
+pub use self::class::Class;
 pub use self::cursor::Event;
 pub use self::damage::Damage;
 pub use self::file::StreamFile;
@@ -52,10 +55,10 @@ pub use self::process::{Ending, Names, Process};
 use self::progress::Progress;
 pub use self::ranges::Range;
 pub use self::record::{Record, Value};
-pub use self::schema::Class;
 use self::schema::Schema;
+pub use self::scope::Walk;
 pub use self::totals::GpuTotals;
-pub use self::walk::{Item, Sample, Walk};
+pub use self::walk::{Item, Sample};
 
 const MAX_METADATA: u64 = 256 << 20;
 const MAX_DAMAGE_LISTED: usize = 100;

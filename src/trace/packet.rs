@@ -1,9 +1,9 @@
 //! The header and context of a packet.
 
 use super::layout::{Layout, Slot};
-use super::schema::Schema;
 
-const MAGIC: u64 = 0xC1FC_1FC1;
+pub const MAGIC: u64 = 0xC1FC_1FC1;
+pub const CUT_HEADER: &str = "the file ends inside a packet header";
 /// The tracer starts packets at multiples of this, so reading can resume there after damage.
 pub const BLOCK: u64 = 4096;
 /// A larger size is taken for corruption, and never allocated.
@@ -44,24 +44,17 @@ impl Framing {
         let usable = context.fixed_size().is_some() && required.iter().all(|slot| slot.exists());
         usable.then_some(Self { context, required, discarded, owner })
     }
-}
 
-impl Packet {
-    /// Reads the packet that `data` begins with; `data` need not hold its events.
-    pub(super) fn parse(schema: &Schema, data: &[u8]) -> Result<Self, String> {
-        const CUT: &str = "the file ends inside a packet header";
-        let header_size = schema.header.measure(data).ok_or(CUT)?;
-        if schema.header.integer(schema.magic, data) != MAGIC {
-            return Err("no CTF packet starts here".to_owned());
-        }
-        let stream_id = schema.header.integer(schema.stream_id, data);
-        let stream = schema.streams.get(&stream_id);
-        let framing =
-            &stream.ok_or_else(|| format!("the metadata has no stream {stream_id}"))?.framing;
-        let context = &data[header_size..];
-        let events_start = header_size + framing.context.measure(context).ok_or(CUT)?;
-        let read = |slot| framing.context.integer(slot, context);
-        let [size_bits, content_bits, begin, end] = framing.required.map(read);
+    /// `context` is what follows the packet's header.
+    pub fn packet(
+        &self,
+        stream_id: u64,
+        header_size: usize,
+        context: &[u8],
+    ) -> Result<Packet, String> {
+        let events_start = header_size + self.context.measure(context).ok_or(CUT_HEADER)?;
+        let read = |slot| self.context.integer(slot, context);
+        let [size_bits, content_bits, begin, end] = self.required.map(read);
         let (size, content) = (size_bits / 8, content_bits / 8);
         if (size_bits | content_bits) % 8 != 0
             || content < events_start as u64
@@ -72,9 +65,9 @@ impl Packet {
                 "impossible packet: {content_bits} bits of content in {size_bits}"
             ));
         }
-        let [pid, tid, agent, queue] = framing.owner.map(|slot| read(slot) as u32);
-        let (discarded, events_end) = (read(framing.discarded), content as usize);
-        Ok(Self {
+        let [pid, tid, agent, queue] = self.owner.map(|slot| read(slot) as u32);
+        let (discarded, events_end) = (read(self.discarded), content as usize);
+        Ok(Packet {
             pid,
             tid,
             agent,

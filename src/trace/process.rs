@@ -30,7 +30,8 @@ pub struct Process {
     pub ending: Ending,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Ending {
     /// There is no `process_end`: the process still runs, or the trace needs `recover`.
     #[default]

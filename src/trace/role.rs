@@ -1,7 +1,7 @@
 //! What each event class means to the model, decided once from its name and fields.
 
+use super::class::Class;
 use super::layout::{Layout, Slot};
-use super::schema::Class;
 
 pub enum Role {
     CallBegin {

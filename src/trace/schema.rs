@@ -2,52 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::class::Class;
 use super::layout::{Layout, Slot};
-use super::packet::Framing;
+use super::packet::{CUT_HEADER, Framing, MAGIC, Packet};
 use super::role::Role;
 use super::tsdl::{Block, Parser, SyntaxError};
 
 const PRODUCER: &str = "rocprof-rs";
 /// Event ids index a table, so each stream class can cost a megabyte.
 const MAX_STREAM_CLASSES: usize = 64;
-
-/// The stream classes of docs/trace-format.md.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
-    Names,
-    CounterNames,
-    Hip,
-    Hsa,
-    Kfd,
-    Roctx,
-    Operations,
-    Process,
-    Driver,
-    Samples,
-    /// Added by a later version.
-    Unknown,
-}
-
-impl Class {
-    /// In the order of their ids.
-    pub const ALL: [Self; 11] = [
-        Self::Names,
-        Self::CounterNames,
-        Self::Hip,
-        Self::Hsa,
-        Self::Kfd,
-        Self::Roctx,
-        Self::Operations,
-        Self::Process,
-        Self::Driver,
-        Self::Samples,
-        Self::Unknown,
-    ];
-
-    pub fn holds_calls(self) -> bool {
-        matches!(self, Self::Hip | Self::Hsa | Self::Kfd)
-    }
-}
 
 pub struct EventClass {
     pub name: String,
@@ -68,9 +31,9 @@ pub struct Schema {
     pub simulated: bool,
     /// The time of day, in nanoseconds since 1970, at which the clock read 0.
     pub epoch: i64,
-    pub header: Layout,
-    pub magic: Slot,
-    pub stream_id: Slot,
+    header: Layout,
+    magic: Slot,
+    stream_id: Slot,
     pub streams: BTreeMap<u64, StreamClass>,
 }
 
@@ -97,6 +60,18 @@ impl Schema {
             return Err(whole_file("the metadata describes no stream"));
         }
         Ok(schema)
+    }
+
+    /// Reads the packet that `data` begins with; `data` need not hold its events.
+    pub fn packet(&self, data: &[u8]) -> Result<Packet, String> {
+        let header_size = self.header.measure(data).ok_or(CUT_HEADER)?;
+        if self.header.integer(self.magic, data) != MAGIC {
+            return Err("no CTF packet starts here".to_owned());
+        }
+        let stream_id = self.header.integer(self.stream_id, data);
+        let stream = self.streams.get(&stream_id);
+        let stream = stream.ok_or_else(|| format!("the metadata has no stream {stream_id}"))?;
+        stream.framing.packet(stream_id, header_size, &data[header_size..])
     }
 
     fn add_trace(&mut self, block: &Block) -> Result<(), SyntaxError> {

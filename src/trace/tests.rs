@@ -1,3 +1,5 @@
+use rocprof_rs::format::tsdl::{Environment, metadata};
+
 use super::*;
 use crate::trace::builder::Builder;
 
@@ -77,7 +79,8 @@ fn only_the_layouts_of_calls_are_blanked_out() {
         let streams = Schema::parse(source).unwrap().streams.into_values();
         streams.map(|stream| (stream.class, stream.events.iter().flatten().count())).collect()
     };
-    let mut source = crate::folder::tables::metadata(false).into_bytes();
+    let environment = Environment { host: b"node1", simulated: false, boot_epoch: 0 };
+    let mut source = metadata(&environment).into_bytes();
     let mut expected = described(&source);
     for (_, events) in expected.iter_mut().filter(|(class, _)| class.holds_calls()) {
         assert!(std::mem::take(events) > 0);

@@ -8,22 +8,7 @@ use super::merge::merge;
 use super::operations::{Activity, OpenOperations, Operation, counter_values};
 use super::ranges::{OpenRanges, Range};
 use super::role::Role;
-use super::{Class, Damage, Event, StreamFile, Trace};
-
-/// What a walk reads, and how much care it takes.
-#[derive(Clone, Copy, Default)]
-pub struct Walk<'a> {
-    /// Files of other classes are not opened. An operation knows its launch only if the class of
-    /// the launching call is here.
-    pub classes: &'a [Class],
-    /// Fill in [`Call::arguments`].
-    pub arguments: bool,
-    /// Visit calls in step with everything else, and not a packet ahead. This is slower, and with
-    /// `Roctx` among the classes it fills in [`Operation::range`].
-    pub in_step: bool,
-    /// Read HIP and HSA calls only for the launches of operations, and do not visit them.
-    pub launches_only: bool,
-}
+use super::{Class, Damage, Event, StreamFile, Trace, Walk};
 
 /// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
 #[derive(Clone, Copy)]

@@ -16,17 +16,31 @@ pub fn write(
     path: Option<&Path>,
     content: impl FnOnce(&mut Output) -> io::Result<()>,
 ) -> Result<()> {
-    let path = path.filter(|path| *path != Path::new("-"));
-    let failure = || format!("cannot write {}", path.map_or("the output".to_owned(), shown));
-    let sink: Box<dyn Write> = match path {
+    allow_closed_pipe(write_whole(path.unwrap_or(Path::new("-")), content))
+}
+
+/// The same, but a closed pipe is an error.
+pub fn write_whole(path: &Path, content: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<()> {
+    let file = Some(path).filter(|path| !is_standard_output(path));
+    let failure = || format!("cannot write {}", file.map_or("the output".to_owned(), shown));
+    let sink: Box<dyn Write> = match file {
         Some(path) => Box::new(File::create(path).with_context(failure)?),
         None => Box::new(io::stdout().lock()),
     };
     let mut output = BufWriter::with_capacity(1 << 16, sink);
-    match content(&mut output).and_then(|()| output.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.with_context(failure),
-    }
+    content(&mut output).and_then(|()| output.flush()).with_context(failure)
+}
+
+pub fn is_standard_output(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// A reader such as `head` closes its pipe when it has seen enough.
+pub fn allow_closed_pipe(result: Result<()>) -> Result<()> {
+    result.or_else(|error| match error.downcast_ref::<io::Error>() {
+        Some(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
 }
 
 pub fn json(output: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {

@@ -65,8 +65,7 @@ pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
     }
 
     let mut changes = Vec::new();
-    use Metric::{Bytes, Call, Copies, Kernel, Launches, Syncs, Total};
-    for metric in [Total, Launches, Copies, Syncs, Bytes, Kernel, Call] {
+    for metric in Metric::ALL {
         if let Some(reason) = unmeasured(metric, sides) {
             warnings.extend(
                 rules

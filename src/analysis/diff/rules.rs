@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use clap::ValueEnum;
 use rocprof_rs::text::printable;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
@@ -12,7 +11,7 @@ use wildmatch::WildMatch;
 use super::input::read_text;
 use crate::util::path::shown;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Metric {
     /// The time of all kernels together
@@ -32,6 +31,17 @@ pub enum Metric {
 }
 
 impl Metric {
+    /// In the order of a comparison's rows.
+    pub const ALL: [Self; 7] = [
+        Self::Total,
+        Self::Launches,
+        Self::Copies,
+        Self::Syncs,
+        Self::Bytes,
+        Self::Kernel,
+        Self::Call,
+    ];
+
     pub fn is_time(self) -> bool {
         matches!(self, Self::Total | Self::Kernel | Self::Call)
     }
@@ -49,32 +59,17 @@ impl Metric {
     }
 }
 
-#[derive(Default, PartialEq, clap::Args)]
-pub struct RuleArguments {
-    /// Read gates, thresholds and ignore patterns from a TOML file
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// What can fail the comparison [default: all but call]
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "METRIC")]
-    gate: Option<Vec<Metric>>,
-    /// The rise in percent that is allowed: `8` for kernel and total, or `launches=10` for one metric
-    #[arg(long, value_name = "[METRIC=]PERCENT", value_parser = threshold_flag)]
-    threshold: Vec<(Option<Metric>, f64)>,
-    /// Leave out kernels, copies and calls whose names match; `*` stands for any text
-    #[arg(long, value_name = "PATTERN")]
-    ignore: Vec<String>,
+/// What the user has said about the rules. The other fields go before the file's.
+#[derive(Default, PartialEq)]
+pub struct Choices {
+    pub file: Option<PathBuf>,
+    pub gates: Option<Vec<Metric>>,
+    /// A threshold without a metric is for `Kernel` and `Total`.
+    pub thresholds: Vec<(Option<Metric>, f64)>,
+    pub ignored: Vec<String>,
 }
 
-fn threshold_flag(text: &str) -> Result<(Option<Metric>, f64), String> {
-    let Some((metric, value)) = text.split_once('=') else { return Ok((None, percent(text)?)) };
-    let metric = Metric::from_str(metric.trim(), true).map_err(|_| {
-        let known: Vec<_> = Metric::value_variants().iter().map(|metric| metric.name()).collect();
-        format!("the metrics are {}", known.join(", "))
-    })?;
-    Ok((Some(metric), percent(value)?))
-}
-
-fn percent(text: &str) -> Result<f64, String> {
+pub fn percent(text: &str) -> Result<f64, String> {
     let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
     number
         .filter(|number: &f64| number.is_finite() && *number >= 0.0)
@@ -134,25 +129,20 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(arguments: &RuleArguments) -> Result<Self> {
-        let file = arguments.config.as_deref().map(read_file).transpose()?.unwrap_or_default();
+    pub fn new(choices: &Choices) -> Result<Self> {
+        let file = choices.file.as_deref().map(read_file).transpose()?.unwrap_or_default();
         let mut thresholds: BTreeMap<_, _> =
             file.thresholds.into_iter().map(|(metric, percent)| (metric, percent.0)).collect();
-        for &(metric, percent) in &arguments.threshold {
+        for &(metric, percent) in &choices.thresholds {
             let metrics = metric.map_or(vec![Metric::Kernel, Metric::Total], |metric| vec![metric]);
             thresholds.extend(metrics.into_iter().map(|metric| (metric, percent)));
         }
         let mut kernels: Vec<_> = file.kernels.into_iter().collect();
         kernels.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.len()));
-        let usual_gates = || {
-            Metric::value_variants()
-                .iter()
-                .copied()
-                .filter(|&metric| metric != Metric::Call)
-                .collect()
-        };
+        let usual_gates =
+            || Metric::ALL.into_iter().filter(|&metric| metric != Metric::Call).collect();
         Ok(Self {
-            gates: arguments.gate.clone().or(file.gate).unwrap_or_else(usual_gates),
+            gates: choices.gates.clone().or(file.gate).unwrap_or_else(usual_gates),
             thresholds,
             kernels: kernels
                 .iter()
@@ -161,7 +151,7 @@ impl Rules {
             ignored: file
                 .ignore
                 .iter()
-                .chain(&arguments.ignore)
+                .chain(&choices.ignored)
                 .map(|pattern| WildMatch::new(pattern))
                 .collect(),
         })

@@ -11,7 +11,7 @@ pub const FORMAT: &str = "rocprof-rs stats";
 /// Rises only when a reader of the last version would misread the file. New keys do not raise it.
 pub const VERSION: u64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Grouping {
     /// The rank in a job, or else the process

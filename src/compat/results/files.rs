@@ -1,23 +1,18 @@
 //! Derives the old tools' files from the finished traces.
 
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use nix::sys::signal::{SigSet, Signal};
 
-use super::{rows, v1, v2, v3};
+use super::destination::Files;
+use super::{v1, v2, v3};
 use crate::analysis::capture::Capture;
-use crate::analysis::stats::summarize;
-use crate::analysis::stats::summary::{Selection, Summary};
-use crate::commands::export;
 use crate::compat::plan::{Dialect, Plan};
 use crate::folder::run_file;
-use crate::render::stats as render;
 use crate::trace::{Trace, pass_of};
-use crate::util::output::{self, Output, tell};
+use crate::util::output::tell;
 use crate::util::path::shown;
 
 /// A pass whose files this launcher is to write.
@@ -86,72 +81,4 @@ fn pass_folder(plan: &Plan, trace: &Trace) -> Option<String> {
     let number = pass_of(trace.folder()).or(counted.then_some(1))?;
     let is_pmc = plan.has_classic_input || plan.style.dialect == Some(Dialect::V2);
     Some(format!("{}_{number}", if is_pmc { "pmc" } else { "pass" }))
-}
-
-pub struct Files<'a> {
-    pub plan: &'a Plan,
-    /// One trace; for rocprof's files, one for each pass.
-    pub capture: &'a Capture,
-    written: Vec<String>,
-}
-
-impl<'a> Files<'a> {
-    pub fn trace(&self) -> &'a Trace {
-        &self.capture.traces[0]
-    }
-
-    pub fn options(&self) -> export::Options {
-        export::Options { kernel_names: self.plan.kernel_names, ..Default::default() }
-    }
-
-    pub fn summary(&self) -> Summary {
-        let domains = rows::summed(self.plan.domains);
-        let selection =
-            Selection { domains, kernel_names: self.plan.kernel_names, ..Default::default() };
-        summarize(self.capture, &selection)
-    }
-
-    /// Writes the file that has the plan's name between `before` and `after`.
-    pub fn write(
-        &mut self,
-        (before, after): (&str, impl AsRef<OsStr>),
-        content: impl FnOnce(&mut Output) -> io::Result<()>,
-    ) -> Result<()> {
-        let name: std::ffi::OsString =
-            [before.as_ref(), &*self.plan.name, after.as_ref()].into_iter().collect();
-        let path = self.plan.folder.join(name);
-        let input = self.plan.input.as_ref().and_then(|input| input.canonicalize().ok());
-        ensure!(
-            input.is_none() || input != path.canonicalize().ok(),
-            "{} is the input file, so it is not replaced",
-            shown(&path)
-        );
-        let folder = path.parent().unwrap_or(Path::new(""));
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", shown(folder)))?;
-        output::write(Some(&path), content)?;
-        self.written.push(shown(&path));
-        Ok(())
-    }
-
-    pub fn export(&mut self, after: &str, format: export::Format) -> Result<()> {
-        let (capture, options) = (self.capture, self.options());
-        self.write(("", after), |out| export::export(capture, format, options, out))
-    }
-
-    /// The tables of `stats`, to `stdout`, `stderr` or a file with `target` in its name.
-    pub fn tables(&mut self, target: &OsStr) -> Result<()> {
-        let mut text = Vec::new();
-        render::write_tables(&self.summary(), &mut text)?;
-        if target.eq_ignore_ascii_case("stdout") {
-            output::write(None, |out| out.write_all(&text))
-        } else if target.eq_ignore_ascii_case("stderr") {
-            // There is nowhere to report this stream's failure.
-            let _ = io::stderr().write_all(&text);
-            Ok(())
-        } else {
-            let after: std::ffi::OsString =
-                ["_".as_ref(), target, ".txt".as_ref()].into_iter().collect();
-            self.write(("", after), |out| out.write_all(&text))
-        }
-    }
 }

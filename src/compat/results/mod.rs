@@ -1,5 +1,6 @@
 //! The result files of rocprof, rocprofv2 and rocprofv3.
 
+mod destination;
 pub mod files;
 mod rows;
 mod v1;

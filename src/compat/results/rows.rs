@@ -7,7 +7,7 @@ use rocprof_rs::settings::Domains;
 use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
 use crate::analysis::order::by_start;
-use crate::commands::export::Options;
+use crate::render::export::Options;
 use crate::render::export::kernels::for_each_kernel;
 use crate::trace::{Item, Operation, Trace, Walk, Work};
 use crate::util::format::{csv, text};

@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use anyhow::Result;
 use rocprof_rs::settings::Domains;
 
-use super::files::Files;
+use super::destination::Files;
 use super::rows::{self, Kernel, quoted_header};
 use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
 use crate::analysis::stats::summary::Summary;
-use crate::commands::export::{Format, Options};
+use crate::render::export::{Options, chrome};
 use crate::trace::{Operation, Trace};
 use crate::util::format::{counted, csv, percentage, text};
 use crate::util::output::tell;
@@ -40,7 +40,7 @@ pub fn write(files: &mut Files) -> Result<()> {
             files.write(("", ending), |out| statistics(&summary, domain, out))?;
         }
         if plan.style.is_old && plan.domains.difference(Domains::GPU) != Domains::empty() {
-            files.export(".json", Format::Json)?;
+            files.export(".json", chrome::write)?;
         }
     }
     Ok(())

@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use anyhow::Result;
 use rocprof_rs::settings::Domains;
 
-use super::files::Files;
+use super::destination::Files;
 use super::rows::{self, Kernel, quoted};
 use super::v3;
 use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
-use crate::commands::export::{self, Options};
 use crate::compat::flags::Format;
+use crate::render::export::{Options, chrome, perfetto};
 use crate::trace::{Item, Operation, Trace};
 use crate::util::format::text;
 
@@ -74,10 +74,8 @@ pub fn write(files: &mut Files) -> Result<()> {
     for format in &files.plan.style.formats {
         match format {
             Format::Csv => write_csv(files)?,
-            Format::Json => files.export(&format!("{pid}_output.json"), export::Format::Json)?,
-            Format::Perfetto => {
-                files.export(&format!("{pid}_output.pftrace"), export::Format::Perfetto)?
-            }
+            Format::Json => files.export(&format!("{pid}_output.json"), chrome::write)?,
+            Format::Perfetto => files.export(&format!("{pid}_output.pftrace"), perfetto::write)?,
             Format::Text => files.tables("stdout".as_ref())?,
             Format::Ctf => {}
         }

@@ -5,13 +5,13 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::files::Files;
+use super::destination::Files;
 use super::rows::{self, Kernel, quoted, quoted_header};
 use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
 use crate::analysis::stats::summary::{Row, Summary};
-use crate::commands::export::{self, Options};
 use crate::compat::flags::Format;
+use crate::render::export::{Options, chrome, perfetto};
 use crate::trace::{Item, Operation, Trace};
 use crate::util::format::csv;
 
@@ -41,8 +41,8 @@ pub fn write(files: &mut Files) -> Result<()> {
     for format in &files.plan.style.formats {
         match format {
             Format::Csv => write_csv(files)?,
-            Format::Json => files.export("_results.json", export::Format::Json)?,
-            Format::Perfetto => files.export("_results.pftrace", export::Format::Perfetto)?,
+            Format::Json => files.export("_results.json", chrome::write)?,
+            Format::Perfetto => files.export("_results.pftrace", perfetto::write)?,
             Format::Ctf | Format::Text => {}
         }
     }

@@ -2,12 +2,20 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::path::Path;
 
+use anyhow::Result;
 use serde_json::json;
 
-use super::tracks::{Canvas, Kind, Link, Track};
-use crate::analysis::capture::Condition;
+use super::Options;
+use super::tracks::{self, Canvas, Kind, Link, Track};
+use crate::analysis::capture::{Capture, Condition};
 use crate::analysis::span::{Shape, Span};
+use crate::util::output;
+
+pub fn write(capture: &Capture, options: Options, path: &Path) -> Result<()> {
+    output::write_whole(path, |out| tracks::draw(capture, options, Chrome::new(out)?))
+}
 
 /// The format counts microseconds. Writing the digits ourselves keeps every nanosecond.
 struct Microseconds(u64);
@@ -18,14 +26,14 @@ impl fmt::Display for Microseconds {
     }
 }
 
-pub struct Chrome<W> {
+struct Chrome<W> {
     out: W,
     separator: &'static str,
     arrows: u64,
 }
 
 impl<W: Write> Chrome<W> {
-    pub fn new(mut out: W) -> io::Result<Self> {
+    fn new(mut out: W) -> io::Result<Self> {
         write!(out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
         Ok(Self { out, separator: "\n", arrows: 0 })
     }

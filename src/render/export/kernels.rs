@@ -1,14 +1,18 @@
 //! Every kernel that ran, as rows.
 
 use std::io::{self, Write};
+use std::path::Path;
 
+use anyhow::Result;
+
+use super::Options;
 use crate::analysis::capture::Capture;
 use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::{Namer, Symbol};
 use crate::analysis::order::by_start;
-use crate::commands::export::Options;
 use crate::trace::{Item, Operation, Trace, Walk, Work, pass_of};
 use crate::util::format::{csv, text};
+use crate::util::output;
 
 const COLUMNS: &str = "Kernel_Name Start_Timestamp End_Timestamp Duration_Ns Launch_Timestamp Host Pass Process_Id \
     Thread_Id GPU Agent_Id Queue_Id Correlation_Id Grid_Size_X Grid_Size_Y Grid_Size_Z Workgroup_Size_X Workgroup_Size_Y \
@@ -36,8 +40,12 @@ fn optional(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
+pub fn write(capture: &Capture, options: Options, path: &Path) -> Result<()> {
+    output::write_whole(path, |out| write_csv(capture, options, out))
+}
+
 /// The counters of all passes follow the fixed columns; a row fills those of its own pass.
-pub fn write_csv(capture: &Capture, options: Options, out: &mut impl Write) -> io::Result<()> {
+fn write_csv(capture: &Capture, options: Options, out: &mut impl Write) -> io::Result<()> {
     let mut counters = Vec::new();
     for name in capture.traces.iter().flat_map(|trace| &trace.names().dispatch_counters) {
         if !counters.contains(&name) {

@@ -1,6 +1,69 @@
-//! A trace in the formats of other tools.
+//! A capture in the formats of other tools. A format is one file here and one row of [`FORMATS`].
 
 pub mod chrome;
 pub mod kernels;
 pub mod perfetto;
-pub mod tracks;
+mod tracks;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::analysis::capture::Capture;
+use crate::analysis::kernel_names::KernelNames;
+use crate::analysis::window::Window;
+
+/// The first is the default.
+pub const FORMATS: &[Format] = &[
+    Format {
+        name: "perfetto",
+        extension: "pftrace",
+        help: "Write a timeline that ui.perfetto.dev opens",
+        is_text: false,
+        write: perfetto::write,
+    },
+    Format {
+        name: "json",
+        extension: "json",
+        help: "Write a timeline in Chrome's trace event format",
+        is_text: true,
+        write: chrome::write,
+    },
+    Format {
+        name: "csv",
+        extension: "csv",
+        help: "Write a table with one row for each kernel that ran",
+        is_text: true,
+        write: kernels::write,
+    },
+];
+
+#[derive(Clone, Copy)]
+pub struct Format {
+    /// The value of `--format`.
+    pub name: &'static str,
+    /// A path that ends in it chooses the format. `--format` accepts it too.
+    pub extension: &'static str,
+    pub help: &'static str,
+    /// Whether it may go to a terminal.
+    pub is_text: bool,
+    pub write: Writer,
+}
+
+/// Creates whatever the format keeps at a path: a file, a folder or a database.
+pub type Writer = fn(&Capture, Options, &Path) -> Result<()>;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub window: Window,
+    pub kernel_names: KernelNames,
+}
+
+impl Format {
+    pub fn for_path(path: &Path) -> Self {
+        let extension = path.extension().unwrap_or_default();
+        let fitting =
+            FORMATS.iter().find(|format| extension.eq_ignore_ascii_case(format.extension));
+        *fitting.unwrap_or(&FORMATS[0])
+    }
+}

@@ -1,14 +1,18 @@
 //! Perfetto's protobuf format: track events, with the few messages that they need.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::rc::Rc;
 
+use anyhow::Result;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::tracks::{Canvas, Kind, Link, Track};
-use crate::analysis::capture::Condition;
+use super::Options;
+use super::tracks::{self, Canvas, Kind, Link, Track};
+use crate::analysis::capture::{Capture, Condition};
 use crate::analysis::span::{Datum, Shape, Span};
+use crate::util::output;
 
 const SLICE_BEGIN: u32 = 1;
 const SLICE_END: u32 = 2;
@@ -19,6 +23,10 @@ const NEEDS_STATE: u32 = 2;
 const MAX_INTERNED: usize = 16384;
 /// Beyond the ids of all other tracks.
 const REMARKS_TRACK: u64 = 1 << 32;
+
+pub fn write(capture: &Capture, options: Options, path: &Path) -> Result<()> {
+    output::write_whole(path, |out| tracks::draw(capture, options, Perfetto::new(out)))
+}
 
 #[derive(Message)]
 struct Packet {
@@ -120,7 +128,7 @@ struct ThreadDescriptor {
     thread_name: String,
 }
 
-pub struct Perfetto<W> {
+struct Perfetto<W> {
     out: W,
     buffer: Vec<u8>,
     names: FxHashMap<Rc<str>, u64>,
@@ -128,7 +136,7 @@ pub struct Perfetto<W> {
 }
 
 impl<W: Write> Perfetto<W> {
-    pub fn new(out: W) -> Self {
+    fn new(out: W) -> Self {
         Self { out, buffer: Vec::new(), names: FxHashMap::default(), sequence_flags: STATE_CLEARED }
     }
 

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Options;
 use crate::analysis::capture::{Capture, Condition};
 use crate::analysis::domain::Domain;
 use crate::analysis::order::by_start;
 use crate::analysis::span::{Datum, Shape, Span, Spans};
-use crate::commands::export::Options;
 use crate::trace::{Item, Trace, Walk, pass_of};
 use crate::util::format::{clipped, text};
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::charts;
-use super::timeline::Timeline;
+use super::timeline::{Timeline, script_json};
 use crate::analysis::capture::Capture;
+use crate::analysis::check::{Checked, Verdict};
 use crate::analysis::diff::compare::Comparison;
 use crate::analysis::domain::Domain;
 use crate::analysis::stats::summary::{Row, Summary};
-use crate::commands::check::{Checked, Verdict};
 use crate::render::stats::{duration_table, gpu_table};
 use crate::render::table::Table;
 use crate::util::format::{bytes, clipped, counted, duration, markup, text};
@@ -22,15 +22,10 @@ const MAX_BARS: usize = 8;
 
 pub struct Page<'a> {
     pub capture: &'a Capture,
-    pub checked: &'a Checked,
+    pub checked: &'a Checked<'a>,
     pub summary: &'a Summary,
     pub timeline: &'a Timeline,
     pub comparison: Option<&'a Comparison>,
-}
-
-/// JSON that cannot end the `<script>` around it.
-pub fn script_json(value: &serde_json::Value) -> String {
-    value.to_string().replace('<', "\\u003c")
 }
 
 fn shown(text: &str) -> String {
@@ -70,8 +65,9 @@ fn table(table: &Table) -> String {
 
 impl Page<'_> {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let command = self.checked.processes.first().map_or("trace", |process| &process.command);
-        let title = markup(&clipped(command, 120));
+        let first = self.checked.processes.first();
+        let command = first.map_or("trace".into(), |check| text(&check.process.command));
+        let title = markup(&clipped(&command, 120));
         writeln!(out, "<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>")?;
         writeln!(out, "<meta name=viewport content='width=device-width, initial-scale=1'>")?;
         let policy = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";

@@ -156,7 +156,7 @@ impl Timeline {
             return NO_NAME;
         }
         let label = clipped(&printable(name), NAME_WIDTH).into_owned();
-        self.name_bytes += super::page::script_json(&json!(label)).len() + 1;
+        self.name_bytes += script_json(&json!(label)).len() + 1;
         self.labels.push(label);
         self.names.insert(name.to_vec(), self.labels.len() - 1);
         self.labels.len() - 1
@@ -222,6 +222,11 @@ impl Timeline {
             self.lanes.iter().collect::<BTreeMap<_, _>>().into_iter().map(lane).collect();
         json!({ "end": self.end.max(1), "names": self.labels, "lanes": lanes })
     }
+}
+
+/// JSON that cannot end the `<script>` around it.
+pub fn script_json(value: &Value) -> String {
+    value.to_string().replace('<', "\\u003c")
 }
 
 fn series<K: Ord>(all: &mut BTreeMap<K, Series>, key: K) -> Option<&mut Series> {

@@ -1,0 +1,118 @@
+//! Decides whether a capture holds all that the program did.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::capture::{Capture, Condition};
+use super::domain::Domain;
+use crate::trace::{Class, Ending, Item, Process, Trace, Walk};
+
+/// How many unfinished calls and operations are named for each process.
+pub const MAX_NAMED: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Whole,
+    Empty,
+    Lossy,
+    Unfinished,
+}
+
+pub struct Checked<'t> {
+    pub verdict: Verdict,
+    pub condition: Condition,
+    pub processes: Vec<ProcessCheck<'t>>,
+}
+
+/// What reading all events adds to that which a process says of itself.
+pub struct ProcessCheck<'t> {
+    pub trace: &'t Trace,
+    pub process: &'t Process,
+    /// Calls, operations, ranges and samples, and not the events that make them up.
+    pub recorded: BTreeMap<Domain, u64>,
+    pub unfinished_calls: u64,
+    pub first_unfinished_calls: Vec<UnfinishedCall>,
+    /// The runtime's own threads wait in HSA and KFD calls until the end, so only HIP shows this.
+    cut_off_in_a_call: bool,
+}
+
+pub struct UnfinishedCall {
+    pub function: String,
+    pub tid: u32,
+}
+
+/// Decodes every event of the capture.
+pub fn check(capture: &Capture) -> Checked<'_> {
+    let processes: Vec<_> = capture.traces.iter().flat_map(check_trace).collect();
+    let mut condition = capture.condition();
+    let cut_off = processes.iter().filter(|check| check.cut_off_in_a_call).take(MAX_NAMED);
+    condition.problems.extend(
+        cut_off.map(|check| format!("process {} ended inside a HIP call", check.process.pid)),
+    );
+    let verdict = if processes.iter().any(ProcessCheck::is_unfinished) {
+        Verdict::Unfinished
+    } else if condition.partial {
+        Verdict::Lossy
+    } else if processes.iter().all(|check| check.recorded.is_empty()) {
+        Verdict::Empty
+    } else {
+        Verdict::Whole
+    };
+    condition.partial = !condition.problems.is_empty();
+    Checked { verdict, condition, processes }
+}
+
+fn check_trace(trace: &Trace) -> Vec<ProcessCheck<'_>> {
+    // Reading the tables of names is what finds damage in them.
+    trace.names();
+    let processes = trace.processes();
+    let mut checks: Vec<_> =
+        processes.iter().map(|process| ProcessCheck::new(trace, process)).collect();
+    let classes: Vec<_> = Class::ALL
+        .into_iter()
+        .filter(|&class| class > Class::CounterNames && class != Class::Process)
+        .collect();
+    trace.for_each(Walk { classes: &classes, ..Walk::default() }, |item| {
+        if let Ok(index) = processes.binary_search_by_key(&item.pid(), |process| process.pid) {
+            checks[index].add(item);
+        }
+    });
+    checks
+}
+
+impl<'t> ProcessCheck<'t> {
+    fn new(trace: &'t Trace, process: &'t Process) -> Self {
+        Self {
+            trace,
+            process,
+            recorded: BTreeMap::new(),
+            unfinished_calls: 0,
+            first_unfinished_calls: Vec::new(),
+            cut_off_in_a_call: false,
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, item: Item) {
+        *self.recorded.entry(Domain::of(item)).or_default() += 1;
+        if let Item::Call(call) = item
+            && call.end.is_none()
+        {
+            self.unfinished_calls += 1;
+            self.cut_off_in_a_call |=
+                call.api == Class::Hip && self.process.ending == Ending::Abrupt;
+            if self.first_unfinished_calls.len() < MAX_NAMED {
+                let call = UnfinishedCall { function: call.name().to_owned(), tid: call.tid };
+                self.first_unfinished_calls.push(call);
+            }
+        }
+    }
+
+    fn is_unfinished(&self) -> bool {
+        self.process.ending == Ending::Open
+            || self.process.unfinished_count > 0
+            || self.cut_off_in_a_call
+    }
+}

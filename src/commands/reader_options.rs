@@ -1,0 +1,132 @@
+//! The options that several of the reading subcommands share.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+
+use crate::analysis::diff::rules::{Choices, Metric, percent};
+use crate::analysis::kernel_names::KernelNames;
+use crate::analysis::window::Window;
+use crate::util::units;
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct WindowOptions {
+    /// Leave out what starts before this time, such as 1.5s or 20ms. Time counts from the start of the trace
+    #[arg(long, value_name = "TIME", value_parser = nanoseconds)]
+    from: Option<u64>,
+    /// Leave out what starts at this time or later
+    #[arg(long, value_name = "TIME", value_parser = nanoseconds)]
+    to: Option<u64>,
+}
+
+impl WindowOptions {
+    pub fn window(self) -> Result<Window> {
+        ensure!(
+            self.from.unwrap_or(0) < self.to.unwrap_or(u64::MAX),
+            "--to must be later than --from"
+        );
+        Ok(Window { from_ns: self.from, to_ns: self.to })
+    }
+}
+
+fn nanoseconds(text: &str) -> Result<u64, String> {
+    Ok(units::duration(text)?.as_nanos().try_into().unwrap_or(u64::MAX))
+}
+
+impl ValueEnum for KernelNames {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Full, Self::Short, Self::Mangled, Self::Range]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let (name, help) = match self {
+            Self::Full => {
+                ("full", "Use the C++ signature, with its template arguments and parameters")
+            }
+            Self::Short => (
+                "short",
+                "Use the function's name alone, so that all instances of a template share it",
+            ),
+            Self::Mangled => ("mangled", "Use the symbol in the compiled code"),
+            Self::Range => (
+                "range",
+                "Use the ROCTx range in which the kernel was launched, or the signature if there is none",
+            ),
+        };
+        Some(PossibleValue::new(name).help(help))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RuleOptions {
+    /// Read the gates, thresholds and ignored names from this TOML file. The options below take precedence over it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Count a rise as a regression only in these metrics [default: all but call]
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "METRIC")]
+    gate: Option<Vec<Metric>>,
+    /// Allow a rise of this many percent. `8` applies to the metrics kernel and total, and `launches=10` to the one that it names
+    #[arg(long, value_name = "[METRIC=]PERCENT", value_parser = threshold)]
+    threshold: Vec<(Option<Metric>, f64)>,
+    /// Leave out the kernels, copies and calls whose whole name matches this pattern, in which `*` stands for any text
+    #[arg(long, value_name = "PATTERN")]
+    ignore: Vec<String>,
+}
+
+impl RuleOptions {
+    pub fn choices(&self) -> Choices {
+        Choices {
+            file: self.config.clone(),
+            gates: self.gate.clone(),
+            thresholds: self.threshold.clone(),
+            ignored: self.ignore.clone(),
+        }
+    }
+}
+
+fn threshold(text: &str) -> Result<(Option<Metric>, f64), String> {
+    let Some((metric, value)) = text.split_once('=') else { return Ok((None, percent(text)?)) };
+    let metric = Metric::from_str(metric.trim(), true)
+        .map_err(|_| format!("the metrics are {}", Metric::ALL.map(Metric::name).join(", ")))?;
+    Ok((Some(metric), percent(value)?))
+}
+
+impl ValueEnum for Metric {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()).help(match self {
+            Self::Total => "The time of all kernels together",
+            Self::Launches => "The number of kernels that ran",
+            Self::Copies => "The number of memory copies and fills",
+            Self::Syncs => "The number of hip*Synchronize calls",
+            Self::Bytes => "The number of bytes that were copied or filled",
+            Self::Kernel => "The average time of each kernel",
+            Self::Call => "The average time of each function of HIP, HSA or another traced library",
+        }))
+    }
+}
+
+impl ValueEnum for crate::analysis::domain::Domain {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[
+            Self::Kernel,
+            Self::Copy,
+            Self::Hip,
+            Self::Hsa,
+            Self::Kfd,
+            Self::Roctx,
+            Self::Counter,
+            Self::Driver,
+            Self::Process,
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()))
+    }
+}

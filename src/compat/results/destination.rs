@@ -1,0 +1,93 @@
+//! Puts result files where a plan wants them.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::rows;
+use crate::analysis::capture::Capture;
+use crate::analysis::stats::summarize;
+use crate::analysis::stats::summary::{Selection, Summary};
+use crate::compat::plan::Plan;
+use crate::render::{export, stats as render};
+use crate::trace::Trace;
+use crate::util::output::{self, Output};
+use crate::util::path::shown;
+
+pub struct Files<'a> {
+    pub plan: &'a Plan,
+    /// One trace; for rocprof's files, one for each pass.
+    pub capture: &'a Capture,
+    pub written: Vec<String>,
+}
+
+impl<'a> Files<'a> {
+    pub fn trace(&self) -> &'a Trace {
+        &self.capture.traces[0]
+    }
+
+    pub fn options(&self) -> export::Options {
+        export::Options { kernel_names: self.plan.kernel_names, ..Default::default() }
+    }
+
+    pub fn summary(&self) -> Summary {
+        let domains = rows::summed(self.plan.domains);
+        let selection =
+            Selection { domains, kernel_names: self.plan.kernel_names, ..Default::default() };
+        summarize(self.capture, &selection)
+    }
+
+    /// Writes the file that has the plan's name between `before` and `after`.
+    pub fn write(
+        &mut self,
+        affixes: (&str, impl AsRef<OsStr>),
+        content: impl FnOnce(&mut Output) -> io::Result<()>,
+    ) -> Result<()> {
+        self.create(affixes, |path| output::write_whole(path, content))
+    }
+
+    fn create(
+        &mut self,
+        (before, after): (&str, impl AsRef<OsStr>),
+        write: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let name: OsString =
+            [before.as_ref(), &*self.plan.name, after.as_ref()].into_iter().collect();
+        let path = self.plan.folder.join(name);
+        let input = self.plan.input.as_ref().and_then(|input| input.canonicalize().ok());
+        ensure!(
+            input.is_none() || input != path.canonicalize().ok(),
+            "{} is the input file, so it is not replaced",
+            shown(&path)
+        );
+        let folder = path.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", shown(folder)))?;
+        output::allow_closed_pipe(write(&path))?;
+        self.written.push(shown(&path));
+        Ok(())
+    }
+
+    pub fn export(&mut self, after: &str, write: export::Writer) -> Result<()> {
+        let (capture, options) = (self.capture, self.options());
+        self.create(("", after), |path| write(capture, options, path))
+    }
+
+    /// The tables of `stats`, to `stdout`, `stderr` or a file with `target` in its name.
+    pub fn tables(&mut self, target: &OsStr) -> Result<()> {
+        let mut text = Vec::new();
+        render::write_tables(&self.summary(), &mut text)?;
+        if target.eq_ignore_ascii_case("stdout") {
+            output::write(None, |out| out.write_all(&text))
+        } else if target.eq_ignore_ascii_case("stderr") {
+            // There is nowhere to report this stream's failure.
+            let _ = io::stderr().write_all(&text);
+            Ok(())
+        } else {
+            let after: OsString = ["_".as_ref(), target, ".txt".as_ref()].into_iter().collect();
+            self.write(("", after), |out| out.write_all(&text))
+        }
+    }
+}

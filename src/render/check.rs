@@ -1,0 +1,145 @@
+//! The result of `check` as text and as JSON.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::table::write_lines;
+use crate::analysis::capture::Condition;
+use crate::analysis::check::{Checked, MAX_NAMED, ProcessCheck, Verdict};
+use crate::analysis::domain::Domain;
+use crate::trace::{Ending, Process};
+use crate::util::format::{clipped, counted, text};
+use crate::util::output;
+use crate::util::path::shown;
+
+/// The counts that the text shows unless they are 0, and what it calls them.
+const ODDITIES: [(&str, &str); 4] = [
+    ("late_operations", "late operations"),
+    ("overlapping_operations", "overlapping operations"),
+    ("unbalanced_ranges", "unbalanced ranges"),
+    ("unknown_packets", "unknown packets"),
+];
+
+impl Verdict {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Whole => "The trace is whole",
+            Self::Empty => "The trace is empty",
+            Self::Lossy => "The trace is lossy",
+            Self::Unfinished => "The trace is unfinished",
+        }
+    }
+}
+
+pub fn write_text(checked: &Checked, out: &mut impl Write) -> io::Result<()> {
+    for same_trace in checked.processes.chunk_by(|a, b| a.trace.folder() == b.trace.folder()) {
+        writeln!(out, "{}", shown(same_trace[0].trace.folder()))?;
+        same_trace.iter().try_for_each(|check| write_lines(out, &lines(check)))?;
+        writeln!(out)?;
+    }
+    write_lines(out, &checked.condition.sentences())?;
+    writeln!(out, "{}.", checked.verdict.sentence())
+}
+
+fn lines(check: &ProcessCheck) -> Vec<String> {
+    let process = check.process;
+    let rank = process.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
+    let command = text(&process.command);
+    let mut lines = vec![format!("Process {}{rank}: {}", process.pid, clipped(&command, 200))];
+    let mut add = |label: &str, value: &str| lines.push(format!("  {label:<12}{value}"));
+
+    add("recorded", &tally(check.recorded.iter().map(|(domain, &count)| (domain.name(), count))));
+    add("lost", &counted(process.lost, "event"));
+    let operations = counted(process.unfinished_count, "GPU operation");
+    add("unfinished", &format!("{operations}, {}", counted(check.unfinished_calls, "call")));
+    unfinished(check).iter().for_each(|name| add("", name));
+    let anomalies = process.timestamp_anomalies.iter();
+    add("bad times", &tally(anomalies.map(|(reason, &count)| (reason.as_str(), count))));
+    notices(process, true).iter().for_each(|notice| add("not hooked", notice));
+    notices(process, false).iter().for_each(|notice| add("notice", notice));
+    for (name, noun) in ODDITIES {
+        if let count @ 1.. = process.count(name) {
+            add("also", &format!("{count} {noun}"));
+        }
+    }
+    let ending = match process.ending {
+        Ending::Open => "open",
+        Ending::Abrupt => "abrupt: its exit handlers did not run",
+        Ending::Clean => "clean",
+    };
+    add("ending", ending);
+    lines
+}
+
+/// Such as `44 kernel, 4 copy`.
+fn tally<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> String {
+    let parts: Vec<_> = counts.map(|(name, count)| format!("{count} {name}")).collect();
+    if parts.is_empty() { "none".to_owned() } else { parts.join(", ") }
+}
+
+/// The first few operations, and the first few calls.
+fn unfinished(check: &ProcessCheck) -> Vec<String> {
+    let operations = check.process.unfinished.iter().take(MAX_NAMED);
+    let calls = check.first_unfinished_calls.iter();
+    operations
+        .map(|work| format!("{} on agent {}, queue {}", text(&work.name), work.agent, work.queue))
+        .chain(calls.map(|call| format!("{} on thread {}", call.function, call.tid)))
+        .collect()
+}
+
+fn notices(process: &Process, missing: bool) -> Vec<String> {
+    let chosen = process.notices.iter().filter(|notice| notice.missing == missing);
+    chosen.map(|notice| format!("{}: {}", text(&notice.source), text(&notice.text))).collect()
+}
+
+#[derive(Serialize)]
+struct CheckJson<'a> {
+    verdict: Verdict,
+    #[serde(flatten)]
+    condition: &'a Condition,
+    processes: Vec<ProcessJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ProcessJson<'a> {
+    trace: String,
+    pid: u32,
+    rank: Option<u32>,
+    command: String,
+    ending: Ending,
+    recorded: &'a BTreeMap<Domain, u64>,
+    lost_events: u64,
+    unfinished_operations: u64,
+    unfinished_calls: u64,
+    unfinished: Vec<String>,
+    not_hooked: Vec<String>,
+    notices: Vec<String>,
+    timestamp_anomalies: &'a BTreeMap<String, u64>,
+    counts: &'a BTreeMap<String, u64>,
+}
+
+pub fn write_json(checked: &Checked, out: &mut impl Write) -> io::Result<()> {
+    let processes = checked.processes.iter().map(|check| {
+        let process = check.process;
+        ProcessJson {
+            trace: shown(check.trace.folder()),
+            pid: process.pid,
+            rank: process.rank,
+            command: text(&process.command).into_owned(),
+            ending: process.ending,
+            recorded: &check.recorded,
+            lost_events: process.lost,
+            unfinished_operations: process.unfinished_count,
+            unfinished_calls: check.unfinished_calls,
+            unfinished: unfinished(check),
+            not_hooked: notices(process, true),
+            notices: notices(process, false),
+            timestamp_anomalies: &process.timestamp_anomalies,
+            counts: &process.counts,
+        }
+    });
+    let Checked { verdict, ref condition, .. } = *checked;
+    output::json(out, &CheckJson { verdict, condition, processes: processes.collect() })
+}
