@@ -1,11 +1,12 @@
 //! The traces of one run, and what a reader of any result must know about them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::trace::{self, Damage, Ending, Process, Trace};
+use crate::trace::{self, ApiName, Damage, Domain, Ending, Process, Trace};
 use crate::util::format::{counted, text};
 use crate::util::output::tell;
 use crate::util::path::shown;
@@ -56,6 +57,20 @@ impl Capture {
     pub fn with_progress(mut self) -> Self {
         self.traces.iter_mut().for_each(Trace::show_progress);
         self
+    }
+
+    /// The APIs of any of its traces.
+    pub fn api_titles(&self) -> BTreeMap<ApiName, String> {
+        self.traces.iter().flat_map(Trace::apis).map(|api| (api.name, api.title.clone())).collect()
+    }
+
+    /// The domains of any of its traces, in order.
+    pub fn domains(&self) -> Vec<Domain> {
+        Domain::all(self.api_titles().into_keys())
+    }
+
+    pub fn summed_domains(&self) -> Vec<Domain> {
+        self.domains().into_iter().filter(|domain| domain.is_summed()).collect()
     }
 
     /// Each counter pass runs the program again, so only the first counts towards times.

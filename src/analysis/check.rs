@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::capture::{Capture, Condition};
-use super::domain::Domain;
-use crate::trace::{Class, Ending, Item, Process, Trace, Walk};
+use crate::trace::Domain;
+use crate::trace::{Api, Class, Ending, Item, Process, Trace, Walk};
 
 /// How many unfinished calls and operations are named for each process.
 pub const MAX_NAMED: usize = 10;
@@ -34,8 +34,8 @@ pub struct ProcessCheck<'t> {
     pub recorded: BTreeMap<Domain, u64>,
     pub unfinished_calls: u64,
     pub first_unfinished_calls: Vec<UnfinishedCall>,
-    /// The runtime's own threads wait in HSA and KFD calls until the end, so only HIP shows this.
-    cut_off_in_a_call: bool,
+    /// The API in whose call the process died.
+    cut_off_in: Option<&'t Api>,
 }
 
 pub struct UnfinishedCall {
@@ -47,10 +47,10 @@ pub struct UnfinishedCall {
 pub fn check(capture: &Capture) -> Checked<'_> {
     let processes: Vec<_> = capture.traces.iter().flat_map(check_trace).collect();
     let mut condition = capture.condition();
-    let cut_off = processes.iter().filter(|check| check.cut_off_in_a_call).take(MAX_NAMED);
-    condition.problems.extend(
-        cut_off.map(|check| format!("process {} ended inside a HIP call", check.process.pid)),
-    );
+    let cut_off = processes.iter().filter_map(|check| Some((check.process.pid, check.cut_off_in?)));
+    let cut_off =
+        cut_off.map(|(pid, api)| format!("process {pid} ended inside a {} call", api.title));
+    condition.problems.extend(cut_off.take(MAX_NAMED));
     let verdict = if processes.iter().any(ProcessCheck::is_unfinished) {
         Verdict::Unfinished
     } else if condition.partial {
@@ -70,11 +70,10 @@ fn check_trace(trace: &Trace) -> Vec<ProcessCheck<'_>> {
     let processes = trace.processes();
     let mut checks: Vec<_> =
         processes.iter().map(|process| ProcessCheck::new(trace, process)).collect();
-    let classes: Vec<_> = Class::ALL
-        .into_iter()
-        .filter(|&class| class > Class::CounterNames && class != Class::Process)
-        .collect();
-    trace.for_each(Walk { classes: &classes, ..Walk::default() }, |item| {
+    let mut walk = Walk::of_domains(&trace.domains());
+    // What a process says of itself is nothing that it has recorded.
+    walk.classes.retain(|&class| class != Class::Process);
+    trace.for_each(&walk, |item| {
         if let Ok(index) = processes.binary_search_by_key(&item.pid(), |process| process.pid) {
             checks[index].add(item);
         }
@@ -90,19 +89,20 @@ impl<'t> ProcessCheck<'t> {
             recorded: BTreeMap::new(),
             unfinished_calls: 0,
             first_unfinished_calls: Vec::new(),
-            cut_off_in_a_call: false,
+            cut_off_in: None,
         }
     }
 
     #[inline]
     fn add(&mut self, item: Item) {
-        *self.recorded.entry(Domain::of(item)).or_default() += 1;
+        *self.recorded.entry(item.domain()).or_default() += 1;
         if let Item::Call(call) = item
             && call.end.is_none()
         {
             self.unfinished_calls += 1;
-            self.cut_off_in_a_call |=
-                call.api == Class::Hip && self.process.ending == Ending::Abrupt;
+            if self.process.ending == Ending::Abrupt && !call.api.name.is_below_the_program() {
+                self.cut_off_in = self.trace.api(call.api.name);
+            }
             if self.first_unfinished_calls.len() < MAX_NAMED {
                 let call = UnfinishedCall { function: call.name().to_owned(), tid: call.tid };
                 self.first_unfinished_calls.push(call);
@@ -113,6 +113,6 @@ impl<'t> ProcessCheck<'t> {
     fn is_unfinished(&self) -> bool {
         self.process.ending == Ending::Open
             || self.process.unfinished_count > 0
-            || self.cut_off_in_a_call
+            || self.cut_off_in.is_some()
     }
 }

@@ -3,7 +3,6 @@
 pub mod capture;
 pub mod check;
 pub mod diff;
-pub mod domain;
 pub mod kernel_names;
 pub mod order;
 pub mod span;

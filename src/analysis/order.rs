@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-use crate::trace::{Item, Trace, Walk};
+use crate::trace::{Extras, Item, Trace, Walk};
 
 const BLOCK: u64 = 4096;
 /// Past this, long items come where they end. None is dropped.
@@ -50,7 +50,7 @@ pub fn by_start<T, E>(
     mut make: impl FnMut(Item) -> Option<T>,
     mut emit: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), E> {
-    let walk = Walk { in_step: true, ..walk };
+    let walk = &walk.with(Extras::IN_STEP);
     let mut long_items = Vec::new();
     let mut horizon = Horizon::default();
     trace.for_each(walk, |item| {

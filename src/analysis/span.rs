@@ -6,8 +6,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use super::domain::Domain;
 use super::kernel_names::{KernelNames, Namer};
+use crate::trace::Domain;
 use crate::trace::{Item, Operation, Record, Trace, Value, Work};
 use crate::util::format::text;
 
@@ -172,7 +172,7 @@ impl<'t> Spans<'t> {
     pub fn make(&mut self, item: Item) -> Span {
         let (start, end) = item.times();
         let mut span = Span {
-            domain: Domain::of(item),
+            domain: item.domain(),
             shape: Shape::Instant,
             name: shared(&mut self.names, name_of(item, &self.namer)),
             pid: item.pid(),

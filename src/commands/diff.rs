@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use rocprof_rs::text::printable;
 
-use super::reader_options::RuleOptions;
+use super::shared_options::RuleOptions;
 use crate::analysis::diff::compare::compare;
 use crate::analysis::diff::input;
 use crate::analysis::diff::rules::Rules;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValue;
 
-use super::reader_options::WindowOptions;
+use super::shared_options::WindowOptions;
 use crate::analysis::capture::Capture;
 use crate::analysis::kernel_names::KernelNames;
 use crate::render::export::{FORMATS, Format, Options};

@@ -82,17 +82,15 @@ impl Dice {
 /// Returns whether the trace opened.
 fn read_in_every_way(folder: &Path) -> bool {
     let Ok(capture) = Capture::open(folder) else { return false };
-    let selection = Selection {
-        by: Some(Grouping::Range),
-        kernel_names: KernelNames::Mangled,
-        ..Selection::default()
-    };
+    let all = Selection::of(capture.summed_domains());
+    let selection =
+        Selection { by: Some(Grouping::Range), kernel_names: KernelNames::Mangled, ..all.clone() };
     render::stats::write_tables(&stats::summarize(&capture, &selection), &mut io::sink()).unwrap();
     for format in FORMATS {
         let scratch = tempfile::tempdir().unwrap();
         (format.write)(&capture, Options::default(), &scratch.path().join("export")).unwrap();
     }
-    let base = [stats::summarize(&capture, &Selection::default())];
+    let base = [stats::summarize(&capture, &all)];
     let rules = Rules::new(&Choices::default()).unwrap();
     report::write(&capture, &base, &rules, None, &mut io::sink()).unwrap();
     true
@@ -144,6 +142,7 @@ fn no_damage_to_a_built_trace_causes_a_panic() {
         trace.range("step", time, time + 500);
         trace.counted_kernel("k()", [time + 10, time + 100, time + 1200], 64, &[1.0, 2.0]);
         trace.copy(64, time + 300, time + 400);
+        trace.collective(time + 600, Some(time + 700));
         trace.sample(time, &[0.5]);
     }
     let out = tempfile::tempdir().unwrap();

@@ -10,9 +10,9 @@ mod fuzz;
 pub mod manual;
 pub mod monitor;
 pub mod print;
-mod reader_options;
 pub mod recover;
 pub mod report;
+mod shared_options;
 pub mod stats;
 
 use std::process::ExitCode;

@@ -8,17 +8,19 @@ use rocprof_rs::text::printable;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-use super::reader_options::WindowOptions;
+use super::shared_options::{DomainNames, WindowOptions};
 use crate::analysis::capture::Capture;
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::{KernelNames, Namer};
 use crate::analysis::order::by_start;
 use crate::analysis::span::{Fields, Shape, Span, Spans, name_of, thread_of};
 use crate::analysis::window::Window;
-use crate::trace::{Item, Trace, Walk, pass_of};
+use crate::trace::Domain;
+use crate::trace::{Extras, Item, Trace, Walk, pass_of};
 use crate::util::format::{duration, text};
 use crate::util::output;
 use crate::util::path::shown;
+
+const DOMAINS: DomainNames = DomainNames(|_| true);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -36,8 +38,8 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Only these kinds of event [default: all but process]
-    #[arg(long, value_enum, value_delimiter = ',')]
-    domain: Vec<Domain>,
+    #[arg(long, value_delimiter = ',', value_parser = DOMAINS)]
+    domain: Vec<String>,
     /// Only names that match; `*` stands for any text and `?` for one character
     #[arg(long, value_name = "PATTERN")]
     name: Vec<String>,
@@ -61,12 +63,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if std::fs::metadata("/dev/stdout").is_ok_and(|output| output.is_file()) {
         capture = capture.with_progress();
     }
+    let mut domains = DOMAINS.find(&arguments.domain, &capture)?;
+    if domains.is_empty() {
+        domains = capture.domains();
+        domains.retain(|&domain| domain != Domain::Process);
+    }
     output::write(None, |out| {
         for trace in &capture.traces {
             if capture.traces.len() > 1 && arguments.format == Format::Text {
                 writeln!(out, "# {}", shown(trace.folder()))?;
             }
-            print(trace, arguments, window, out)?;
+            print(trace, arguments, window, &domains, out)?;
         }
         out.flush()?;
         capture.condition().tell();
@@ -78,15 +85,14 @@ fn print(
     trace: &Trace,
     arguments: &Arguments,
     window: Window,
+    domains: &[Domain],
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let usual = [&Domain::SUMMED[..], &[Domain::Driver]].concat();
-    let domains = if arguments.domain.is_empty() { &usual } else { &arguments.domain };
     let patterns: Vec<_> = arguments.name.iter().map(|pattern| WildMatch::new(pattern)).collect();
     let namer = Namer::new(trace, arguments.kernel_names);
     let window = window.within(trace);
     let keep = |item: Item| {
-        domains.contains(&Domain::of(item))
+        domains.contains(&item.domain())
             && window.contains(&item.times().0)
             && (arguments.pid.is_empty() || arguments.pid.contains(&item.pid()))
             && (arguments.tid.is_empty()
@@ -103,12 +109,7 @@ fn print(
             writeln!(out)
         }
     };
-    let walk = Walk {
-        classes: &Domain::classes(domains),
-        arguments: true,
-        in_step: true,
-        ..Walk::default()
-    };
+    let walk = Walk::of_domains(domains).with(Extras::ARGUMENTS);
     by_start(trace, walk, keep, |item| Some(spans.make(item)), emit)
 }
 
@@ -127,15 +128,13 @@ fn line(span: &Span, origin: u64) -> String {
     };
     let (name, arguments) = (&span.name, &span.arguments);
     let what = match (span.domain, span.results.0.as_slice()) {
-        (Domain::Hip | Domain::Hsa | Domain::Kfd, []) => format!("{name}({arguments})"),
-        (Domain::Hip | Domain::Hsa | Domain::Kfd, [(key, value), others @ ..])
-            if &**key == "retval" =>
-        {
+        (Domain::Api(_), []) => format!("{name}({arguments})"),
+        (Domain::Api(_), [(key, value), others @ ..]) if &**key == "retval" => {
             let others: String =
                 others.iter().map(|(key, value)| format!(", {key}={value}")).collect();
             format!("{name}({arguments}) = {value}{others}")
         }
-        (Domain::Hip | Domain::Hsa | Domain::Kfd, _) => {
+        (Domain::Api(_), _) => {
             format!("{name}({arguments}) {}", span.results)
         }
         _ => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::diff::ensure_usable;
-use super::reader_options::RuleOptions;
+use super::shared_options::RuleOptions;
 use crate::analysis::capture::Capture;
 use crate::analysis::diff::input;
 use crate::analysis::diff::rules::{Choices, Rules};

@@ -4,16 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValue;
 
-use super::reader_options::WindowOptions;
+use super::shared_options::{DomainNames, WindowOptions};
 use crate::analysis::capture::Capture;
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Grouping, Selection};
 use crate::render;
+use crate::trace::Domain;
 use crate::util::output;
+
+const DOMAINS: DomainNames = DomainNames(Domain::is_summed);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -29,8 +31,8 @@ pub struct Arguments {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Only these kinds of event [default: all]
-    #[arg(long, value_delimiter = ',', value_parser = summed_domain())]
-    domain: Vec<Domain>,
+    #[arg(long, value_delimiter = ',', value_parser = DOMAINS)]
+    domain: Vec<String>,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
     /// Sum up each rank, GPU or ROCTx range by itself
@@ -65,26 +67,17 @@ impl ValueEnum for Grouping {
     }
 }
 
-fn summed_domain() -> impl TypedValueParser<Value = Domain> {
-    PossibleValuesParser::new(Domain::SUMMED.map(Domain::name))
-        .try_map(|name| Domain::from_str(&name, false))
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { format, by, window, kernel_names, ref domain, .. } = *arguments;
+    let Arguments { format, by, window, kernel_names, .. } = *arguments;
     let window = window.window()?;
-    let counters = domain.contains(&Domain::Counter);
+    let capture = Capture::open(&arguments.folder)?.with_progress();
+    let named = DOMAINS.find(&arguments.domain, &capture)?;
+    let counters = named.contains(&Domain::Counter);
     ensure!(
-        format != Format::Csv
-            || !counters
-            || domain.iter().all(|&domain| domain == Domain::Counter),
+        format != Format::Csv || !counters || named.len() == 1,
         "counters have CSV columns of their own: ask for --domain counter alone"
     );
-    let domains = Domain::SUMMED
-        .into_iter()
-        .filter(|each| domain.is_empty() || domain.contains(each))
-        .collect();
-    let capture = Capture::open(&arguments.folder)?.with_progress();
+    let domains = if named.is_empty() { capture.summed_domains() } else { named };
     let summary = summarize(&capture, &Selection { domains, by, kernel_names, window });
     if format != Format::Table {
         summary.condition.tell();

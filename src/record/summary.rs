@@ -84,20 +84,20 @@ fn kinds(trace: &Trace, work: &GpuTotals) -> Vec<String> {
         trace.events(&[class], |_| events += 1);
         events
     };
+    let calls = trace.apis().iter().map(|api| {
+        (total(trace.processes(), &api.count_name()).div_ceil(2), format!("{} call", api.title))
+    });
     let kinds = [
-        (events("hip_events").div_ceil(2), "HIP call"),
-        (events("hsa_events").div_ceil(2), "HSA call"),
-        (events("kfd_events").div_ceil(2), "KFD call"),
         (events("roctx_events").saturating_sub(events("roctx_launches")), "ROCTx event"),
         (work.kernels.values().map(|total| total.launches).sum(), "kernel"),
         (work.copies, "copy"),
         (count(Class::Driver), "driver event"),
         (count(Class::Samples), "counter sample"),
     ];
-    kinds
-        .into_iter()
+    calls
+        .chain(kinds.map(|(count, noun)| (count, noun.to_owned())))
         .filter(|(count, _)| *count > 0)
-        .map(|(count, noun)| counted(count, noun).replace("copys", "copies"))
+        .map(|(count, noun)| counted(count, &noun).replace("copys", "copies"))
         .collect()
 }
 
@@ -136,7 +136,7 @@ fn post_mortem(trace: &Trace, status: ExitStatus) -> Vec<String> {
     };
     if has_abrupt_ending(trace) {
         let mut open = BTreeMap::<_, Vec<_>>::new();
-        trace.calls(&[Class::Hip, Class::Hsa, Class::Kfd], |call| {
+        trace.calls(trace.apis().iter().map(|api| api.name), |call| {
             if call.end.is_none() && ended_abruptly(call.pid) {
                 open.entry((call.pid, call.tid))
                     .or_default()

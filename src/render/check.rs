@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::table::write_lines;
 use crate::analysis::capture::Condition;
 use crate::analysis::check::{Checked, MAX_NAMED, ProcessCheck, Verdict};
-use crate::analysis::domain::Domain;
+use crate::trace::Domain;
 use crate::trace::{Ending, Process};
 use crate::util::format::{clipped, counted, text};
 use crate::util::output;

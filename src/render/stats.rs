@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::analysis::domain::Domain;
 use crate::analysis::stats::sketch::EXACT_LIMIT;
 use crate::analysis::stats::summary::{CounterRow, GpuRow, Row, Summary};
 use crate::render::table::{Table, write_lines};
+use crate::trace::Domain;
 use crate::util::format::{bytes, clipped, csv, duration, number};
 
 /// Long enough to tell template instances apart. CSV and JSON have whole names.
@@ -23,8 +23,20 @@ fn title(kind: &str, group: Option<&str>) -> String {
     group.map_or(kind.to_owned(), |group| format!("{kind}: {}", clipped(group, NAME_WIDTH)))
 }
 
+fn domain_title(summary: &Summary, domain: Domain) -> String {
+    match domain {
+        Domain::Kernel => "Kernels".to_owned(),
+        Domain::Copy => "Copies".to_owned(),
+        Domain::Api(api) => format!("{} calls", summary.api_titles[&api]),
+        Domain::Roctx => "ROCTx ranges".to_owned(),
+        Domain::Counter => "Counters".to_owned(),
+        Domain::Driver => "Driver events".to_owned(),
+        Domain::Process => "Process events".to_owned(),
+    }
+}
+
 /// For rows of one domain and group; there must be at least one.
-pub fn duration_table(rows: &[Row]) -> Table {
+pub fn duration_table(summary: &Summary, rows: &[Row]) -> Table {
     let copies = rows[0].domain == Domain::Copy;
     let mut header =
         vec!["Calls", "Total", "Share", "Average", "Min", "Median", "P99", "Max", "StdDev"];
@@ -53,7 +65,7 @@ pub fn duration_table(rows: &[Row]) -> Table {
         cells
     };
     Table {
-        title: title(rows[0].domain.title(), rows[0].group.as_deref()),
+        title: title(&domain_title(summary, rows[0].domain), rows[0].group.as_deref()),
         header,
         rows: rows.iter().map(cells).collect(),
     }
@@ -107,7 +119,9 @@ fn counter_table(rows: &[CounterRow]) -> Table {
 
 pub fn write_tables(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     let gpu_work = summary.rows.partition_point(|row| row.domain <= Domain::Copy);
-    let tables = |rows| <[Row]>::chunk_by(rows, Row::shares_table_with).map(duration_table);
+    let tables = |rows| {
+        <[Row]>::chunk_by(rows, Row::shares_table_with).map(|rows| duration_table(summary, rows))
+    };
     let counters = summary
         .counters
         .chunk_by(|a, b| a.sampled == b.sampled && a.group == b.group)

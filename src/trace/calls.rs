@@ -8,14 +8,13 @@ use rustc_hash::FxHashMap;
 use super::record::Record;
 use super::role::Role;
 use super::schema::EventClass;
-use super::{Class, Event, Walk};
+use super::{Api, Event, Extras};
 
 /// Calls left by `longjmp` or an exception never end. Past this depth the oldest is given up.
 const MAX_DEPTH: usize = 256;
 
 pub struct Call<'a> {
-    /// `Hip`, `Hsa` or `Kfd`.
-    pub api: Class,
+    pub api: &'a Api,
     /// The same for all calls of one function of one API, within a trace.
     pub function: u16,
     pub pid: u32,
@@ -65,7 +64,7 @@ struct Stack<'t> {
 
 /// The open calls of one file.
 pub struct CallStacks<'t> {
-    api: Class,
+    api: &'t Api,
     keep_arguments: bool,
     keep_details: bool,
     thread: (u32, u32),
@@ -75,13 +74,11 @@ pub struct CallStacks<'t> {
 }
 
 impl<'t> CallStacks<'t> {
-    pub fn new(api: Class, options: Walk) -> Self {
-        let (keep_arguments, keep_details) =
-            (options.arguments, options.arguments || options.in_step);
+    pub fn new(api: &'t Api, extras: Extras) -> Self {
         Self {
             api,
-            keep_arguments,
-            keep_details,
+            keep_arguments: extras.contains(Extras::ARGUMENTS),
+            keep_details: extras.intersects(Extras::ARGUMENTS | Extras::IN_STEP),
             thread: (0, 0),
             stack: Stack::default(),
             parked: FxHashMap::default(),

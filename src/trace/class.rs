@@ -1,13 +1,13 @@
 //! What kind of events a stream file holds.
 
+use super::api::ApiName;
+
 /// The stream classes of docs/trace-format.md.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Names,
     CounterNames,
-    Hip,
-    Hsa,
-    Kfd,
+    Calls(ApiName),
     Roctx,
     Operations,
     Process,
@@ -18,22 +18,21 @@ pub enum Class {
 }
 
 impl Class {
-    /// In the order of their ids.
-    pub const ALL: [Self; 11] = [
-        Self::Names,
-        Self::CounterNames,
-        Self::Hip,
-        Self::Hsa,
-        Self::Kfd,
-        Self::Roctx,
-        Self::Operations,
-        Self::Process,
-        Self::Driver,
-        Self::Samples,
-        Self::Unknown,
-    ];
+    /// The class that has this id in every trace. The metadata says which ids hold calls.
+    pub(super) fn with_fixed_id(id: u16) -> Option<Self> {
+        Some(match id {
+            0 => Self::Names,
+            1 => Self::CounterNames,
+            5 => Self::Roctx,
+            6 => Self::Operations,
+            7 => Self::Process,
+            8 => Self::Driver,
+            9 => Self::Samples,
+            _ => return None,
+        })
+    }
 
     pub fn holds_calls(self) -> bool {
-        matches!(self, Self::Hip | Self::Hsa | Self::Kfd)
+        matches!(self, Self::Calls(_))
     }
 }

@@ -4,8 +4,8 @@
 //! let trace = Trace::open(Path::new("out/CTF_trace"))?;        // or each of find(Path::new("out"))?
 //! for process in trace.processes() { ... }                     // notices, counts, losses: reads no call
 //! trace.operations(|operation| ...);                           // kernels and copies, paired and named
-//! trace.calls(&[Class::Hip], |call| ...);                      // paired; `end` is None if it never returned
-//! trace.walk(Walk { classes, .. }, |item| ...)?;               // any mix of these, in one pass
+//! trace.calls([ApiName::HIP], |call| ...);                     // paired; `end` is None if it never returned
+//! trace.walk(&Walk::of_domains(..), |item| ...)?;              // any mix of these, in one pass
 //! trace.events(&[Class::Process], |event| event.fields.text("name"));   // raw events, fields by name
 //! for damage in trace.damage() { ... }                         // what those passes could not read
 //! ```
@@ -13,10 +13,12 @@
 //! Only unusable metadata is an error. A damaged stream file yields what is intact, and the rest
 //! is listed by [`Trace::damage`]. Strings are bytes, exactly as the program gave them.
 
+mod api;
 mod calls;
 mod class;
 mod cursor;
 mod damage;
+mod domain;
 mod file;
 mod find;
 mod launches;
@@ -43,10 +45,12 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+pub use self::api::{Api, ApiName};
 pub use self::calls::Call;
 pub use self::class::Class;
 pub use self::cursor::Event;
 pub use self::damage::Damage;
+pub use self::domain::Domain;
 pub use self::file::StreamFile;
 pub use self::find::{find, pass_of};
 use self::operations::GpuTable;
@@ -56,7 +60,7 @@ use self::progress::Progress;
 pub use self::ranges::Range;
 pub use self::record::{Record, Value};
 use self::schema::Schema;
-pub use self::scope::Walk;
+pub use self::scope::{Extras, Walk};
 pub use self::totals::GpuTotals;
 pub use self::walk::{Item, Sample};
 
@@ -154,6 +158,20 @@ impl Trace {
         self.schema.epoch
     }
 
+    /// The APIs whose calls it can hold, by name.
+    pub fn apis(&self) -> &[Api] {
+        &self.schema.apis
+    }
+
+    pub fn api(&self, name: ApiName) -> Option<&Api> {
+        self.apis().iter().find(|api| api.name == name)
+    }
+
+    /// All kinds of thing that it can hold, in order.
+    pub fn domains(&self) -> Vec<Domain> {
+        Domain::all(self.apis().iter().map(|api| api.name))
+    }
+
     /// When the first packet begins.
     pub fn start(&self) -> u64 {
         self.files.iter().map(|file| file.first.begin).min().unwrap_or(0)
@@ -202,17 +220,13 @@ impl Trace {
     }
 
     /// Visits calls, operations, ranges and the rest in one pass, until `visit` fails.
-    pub fn walk<E>(
-        &self,
-        options: Walk,
-        visit: impl FnMut(Item) -> Result<(), E>,
-    ) -> Result<(), E> {
-        walk::walk(self, options, visit)
+    pub fn walk<E>(&self, walk: &Walk, visit: impl FnMut(Item) -> Result<(), E>) -> Result<(), E> {
+        walk::walk(self, walk, visit)
     }
 
     /// The same for a visitor that cannot fail.
-    pub fn for_each(&self, options: Walk, mut visit: impl FnMut(Item)) {
-        let Ok(()) = self.walk(options, |item| {
+    pub fn for_each(&self, walk: &Walk, mut visit: impl FnMut(Item)) {
+        let Ok(()) = self.walk(walk, |item| {
             visit(item);
             Ok::<_, Infallible>(())
         });
@@ -220,16 +234,17 @@ impl Trace {
 
     /// Visits kernels and copies in the order of their ends, without reading any call.
     pub fn operations(&self, mut visit: impl FnMut(&Operation)) {
-        self.for_each(Walk { classes: &[Class::Operations], ..Walk::default() }, |item| {
+        self.for_each(&Walk::of_classes(&[Class::Operations]), |item| {
             if let Item::Operation(operation) = item {
                 visit(operation);
             }
         });
     }
 
-    /// Visits the calls of some of `Hip`, `Hsa` and `Kfd`, without their arguments.
-    pub fn calls(&self, apis: &[Class], mut visit: impl FnMut(&Call)) {
-        self.for_each(Walk { classes: apis, ..Walk::default() }, |item| {
+    /// Visits the calls of some APIs, without their arguments.
+    pub fn calls(&self, apis: impl IntoIterator<Item = ApiName>, mut visit: impl FnMut(&Call)) {
+        let classes: Vec<_> = apis.into_iter().map(Class::Calls).collect();
+        self.for_each(&Walk::of_classes(&classes), |item| {
             if let Item::Call(call) = item {
                 visit(call);
             }

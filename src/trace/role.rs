@@ -1,5 +1,6 @@
 //! What each event class means to the model, decided once from its name and fields.
 
+use super::api::Api;
 use super::class::Class;
 use super::layout::{Layout, Slot};
 
@@ -43,19 +44,25 @@ pub struct OperationSlots {
 }
 
 impl Role {
+    pub fn in_api(api: &Api, name: &str, layout: &Layout) -> Self {
+        let [begin, end] = &api.suffixes;
+        if name.ends_with(begin) {
+            let correlation_id = layout.slot("correlation_id");
+            Self::CallBegin { correlation_id, suffix_length: begin.len() }
+        } else if name.ends_with(end) {
+            Self::CallEnd
+        } else {
+            Self::Other
+        }
+    }
+
+    pub fn launches(&self) -> bool {
+        matches!(self, Self::CallBegin { correlation_id, .. } if correlation_id.exists())
+    }
+
+    /// For a class that holds no calls.
     pub fn of(class: Class, name: &str, layout: &Layout) -> Self {
         let correlation_id = layout.slot("correlation_id");
-        if class.holds_calls() {
-            let (begin, end) =
-                if class == Class::Hip { ("Begin", "End") } else { ("_begin", "_end") };
-            return match name {
-                _ if name.ends_with(begin) => {
-                    Self::CallBegin { correlation_id, suffix_length: begin.len() }
-                }
-                _ if name.ends_with(end) => Self::CallEnd,
-                _ => Self::Other,
-            };
-        }
         match (class, name) {
             (Class::Roctx, "roctx_begin") => Self::RangeBegin,
             (Class::Roctx, "roctx_end") => Self::RangeEnd,

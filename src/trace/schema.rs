@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::api::Api;
 use super::class::Class;
+use super::domain::Domain;
 use super::layout::{Layout, Slot};
 use super::packet::{CUT_HEADER, Framing, MAGIC, Packet};
 use super::role::Role;
@@ -31,6 +33,8 @@ pub struct Schema {
     pub simulated: bool,
     /// The time of day, in nanoseconds since 1970, at which the clock read 0.
     pub epoch: i64,
+    /// By name.
+    pub apis: Vec<Api>,
     header: Layout,
     magic: Slot,
     stream_id: Slot,
@@ -44,7 +48,7 @@ impl Schema {
         if memchr::memmem::find(source, format!("\"{PRODUCER}\"").as_bytes()).is_none() {
             return Err(whole_file("this is not the metadata of a rocprof-rs trace"));
         }
-        let mut schema = Self::default();
+        let mut schema = Self { apis: Api::undeclared(), ..Self::default() };
         let mut parser = Parser::new(source)?;
         while let Some(block) = parser.next_block()? {
             match block.keyword {
@@ -94,7 +98,21 @@ impl Schema {
         }
         self.hostname = block.text("hostname").unwrap_or_default().to_vec();
         self.simulated = block.number("simulated").is_some_and(|flag| flag != 0);
-        Ok(())
+        // A stream's class is settled when the stream is described.
+        if self.streams.is_empty() {
+            self.apis = Api::all_of(block)?;
+        }
+        let clashes = |api: &&Api| {
+            Class::with_fixed_id(api.stream_id).is_some()
+                || Domain::named(api.name.as_str()) != Some(Domain::Api(api.name))
+        };
+        match self.apis.iter().find(clashes) {
+            Some(api) => Err(block.error(format!(
+                "the API {:?} takes a name or a stream class that has another meaning",
+                api.name
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn add_clock(&mut self, block: &Block) -> Result<(), SyntaxError> {
@@ -125,7 +143,9 @@ impl Schema {
         let framing = Framing::new(block.layout(&["packet.context"])).ok_or_else(|| {
             block.error("the packet context lacks its sizes or times, or varies in size")
         })?;
-        let class = Class::ALL.get(usize::from(id)).copied().unwrap_or(Class::Unknown);
+        let api = self.apis.iter().find(|api| api.stream_id == id);
+        let class = api.map(|api| Class::Calls(api.name)).or(Class::with_fixed_id(id));
+        let class = class.unwrap_or(Class::Unknown);
         match self.streams.insert(id.into(), StreamClass { class, framing, events: Vec::new() }) {
             Some(_) => Err(block.error(format!("stream {id} is described twice"))),
             None => Ok(()),
@@ -134,7 +154,8 @@ impl Schema {
 
     fn add_event(&mut self, block: &Block) -> Result<(), SyntaxError> {
         let id = id_of(block, "id")?;
-        let stream = self.streams.get_mut(&id_of(block, "stream_id")?.into());
+        let stream_id = id_of(block, "stream_id")?;
+        let stream = self.streams.get_mut(&stream_id.into());
         let stream =
             stream.ok_or_else(|| block.error("the event's stream is not described before it"))?;
         let name = block.text("name").ok_or_else(|| block.error("the event has no name"))?;
@@ -143,7 +164,14 @@ impl Schema {
         if layout.is_too_complex() {
             return Err(block.error("the event has too many strings and sequences"));
         }
-        let role = Role::of(stream.class, &name, &layout);
+        let role = match self.apis.iter_mut().find(|api| api.stream_id == stream_id) {
+            Some(api) => {
+                let role = Role::in_api(api, &name, &layout);
+                api.launches |= role.launches();
+                role
+            }
+            None => Role::of(stream.class, &name, &layout),
+        };
         let id = usize::from(id);
         if stream.events.len() <= id {
             stream.events.resize_with(id + 1, || None);
@@ -158,14 +186,21 @@ impl Schema {
 
 /// We write each event on a line of its own. Spaces keep the offsets that errors name.
 pub fn blank_out_calls(source: &mut [u8]) {
-    let calls = Class::ALL.into_iter().filter(|class| class.holds_calls());
+    let apis = declared_apis(source).unwrap_or_default();
     let starts: Vec<_> =
-        calls.map(|class| format!("event {{ stream_id = {};", class as u8)).collect();
+        apis.iter().map(|api| format!("event {{ stream_id = {};", api.stream_id)).collect();
     for line in source.split_mut(|&byte| byte == b'\n') {
         if starts.iter().any(|start| line.starts_with(start.as_bytes())) {
             line.fill(b' ');
         }
     }
+}
+
+/// Reads no further than the `env` block. Parsing the whole text reports whatever is wrong there.
+fn declared_apis(source: &[u8]) -> Option<Vec<Api>> {
+    let mut parser = Parser::new(source).ok()?;
+    let mut blocks = std::iter::from_fn(|| parser.next_block().ok()?);
+    Api::all_of(&blocks.find(|block| block.keyword == "env")?).ok()
 }
 
 fn id_of(block: &Block, key: &str) -> Result<u16, SyntaxError> {

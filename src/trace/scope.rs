@@ -1,18 +1,55 @@
-//! The options of a walk.
+//! What a walk reads, and how much care it takes.
 
 use super::class::Class;
+use super::domain::Domain;
 
-/// What a walk reads, and how much care it takes.
-#[derive(Clone, Copy, Default)]
-pub struct Walk<'a> {
-    /// Files of other classes are not opened. An operation knows its launch only if the class of
-    /// the launching call is here.
-    pub classes: &'a [Class],
-    /// Fill in [`Call::arguments`].
-    pub arguments: bool,
-    /// Visit calls in step with everything else, and not a packet ahead. This is slower, and with
-    /// `Roctx` among the classes it fills in [`Operation::range`].
-    pub in_step: bool,
-    /// Read HIP and HSA calls only for the launches of operations, and do not visit them.
-    pub launches_only: bool,
+bitflags::bitflags! {
+    /// Each of these makes a walk slower.
+    #[derive(Clone, Copy)]
+    pub struct Extras: u8 {
+        /// Also read the APIs that launch GPU work, so that an operation knows its launch. Their
+        /// calls are visited only if their class is among the walk's.
+        const LAUNCHES = 1;
+        /// Keep the arguments of calls.
+        const ARGUMENTS = 1 << 1;
+        /// Visit calls in step with everything else, and not a packet ahead. With `Roctx` among
+        /// the classes, calls and operations then know their range.
+        const IN_STEP = 1 << 2;
+    }
+}
+
+#[derive(Clone)]
+pub struct Walk {
+    /// Files of other classes are not opened.
+    pub classes: Vec<Class>,
+    pub extras: Extras,
+}
+
+impl Walk {
+    pub fn of_classes(classes: &[Class]) -> Self {
+        Self { classes: classes.to_vec(), extras: Extras::empty() }
+    }
+
+    /// Finds the things of these domains with their launches and ranges, and whatever else is in
+    /// the same files.
+    pub fn of_domains(domains: &[Domain]) -> Self {
+        let mut walk = Self::of_classes(&[]);
+        for domain in domains {
+            let classes: &[Class] = match *domain {
+                Domain::Kernel | Domain::Copy => &[Class::Operations, Class::Roctx],
+                Domain::Counter => &[Class::Operations, Class::Roctx, Class::Samples],
+                Domain::Api(api) => &[Class::Calls(api), Class::Roctx],
+                Domain::Roctx => &[Class::Roctx],
+                Domain::Driver => &[Class::Driver],
+                Domain::Process => &[Class::Process, Class::Unknown],
+            };
+            walk.classes.extend(classes);
+        }
+        walk.extras.set(Extras::LAUNCHES, walk.classes.contains(&Class::Operations));
+        walk
+    }
+
+    pub fn with(self, extras: Extras) -> Self {
+        Self { extras: self.extras | extras, ..self }
+    }
 }

@@ -20,7 +20,7 @@ fn pairs_nested_calls_across_clock_wraps() {
     builder.call("hipMalloc", 4 * wrap, None);
     let (_out, trace) = open(builder);
     let mut calls = Vec::new();
-    trace.calls(&[Class::Hip], |call| {
+    trace.calls([ApiName::HIP], |call| {
         calls.push(format!("{} {} {:?}", call.name(), call.start, call.end))
     });
     let expected = [
@@ -41,7 +41,7 @@ fn overlapping_operations_find_their_launches() {
     builder.copy(64, 500, 600);
     let (_out, trace) = open(builder);
     let mut found = Vec::new();
-    trace.for_each(Walk { classes: &Class::ALL, ..Walk::default() }, |item| {
+    trace.for_each(&Walk::of_domains(&[Domain::Kernel]), |item| {
         if let Item::Operation(op) = item {
             let name = String::from_utf8_lossy(&op.name);
             found.push(format!(

@@ -8,7 +8,7 @@ use super::merge::merge;
 use super::operations::{Activity, OpenOperations, Operation, counter_values};
 use super::ranges::{OpenRanges, Range};
 use super::role::Role;
-use super::{Class, Damage, Event, StreamFile, Trace, Walk};
+use super::{Class, Damage, Domain, Event, Extras, StreamFile, Trace, Walk};
 
 /// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
 #[derive(Clone, Copy)]
@@ -35,6 +35,19 @@ impl Item<'_> {
         }
     }
 
+    #[inline]
+    pub fn domain(&self) -> Domain {
+        match self {
+            Self::Call(call) => Domain::Api(call.api.name),
+            Self::Operation(operation) if operation.is_kernel() => Domain::Kernel,
+            Self::Operation(_) => Domain::Copy,
+            Self::Range(_) | Self::Mark(_) => Domain::Roctx,
+            Self::Sample(_) => Domain::Counter,
+            Self::Other(Class::Driver, _) => Domain::Driver,
+            Self::Other(..) => Domain::Process,
+        }
+    }
+
     pub fn pid(&self) -> u32 {
         match self {
             Self::Call(call) => call.pid,
@@ -58,8 +71,8 @@ pub struct Sample {
 struct FileState<'t> {
     class: Class,
     events: u64,
-    pairs_calls: bool,
-    calls: CallStacks<'t>,
+    /// `None` unless the file holds calls that are to be visited.
+    calls: Option<CallStacks<'t>>,
     operations: OpenOperations<'t>,
 }
 
@@ -75,16 +88,26 @@ struct Walker<'t> {
 
 pub fn walk<E>(
     trace: &Trace,
-    options: Walk,
+    walk: &Walk,
     mut visit: impl FnMut(Item) -> Result<(), E>,
 ) -> Result<(), E> {
-    let files = trace.files_of(options.classes);
+    let in_step = walk.extras.contains(Extras::IN_STEP);
+    let mut classes = walk.classes.clone();
+    if walk.extras.contains(Extras::LAUNCHES) {
+        let launching = trace.apis().iter().filter(|api| api.launches);
+        classes.extend(launching.map(|api| Class::Calls(api.name)));
+    }
+    let files = trace.files_of(&classes);
     let has = |class| files.iter().any(|file| file.class == class);
     let state = |file: &&StreamFile| FileState {
         class: file.class,
         events: 0,
-        pairs_calls: !options.launches_only || file.class == Class::Kfd,
-        calls: CallStacks::new(file.class, options),
+        calls: match file.class {
+            Class::Calls(name) if walk.classes.contains(&file.class) => {
+                trace.api(name).map(|api| CallStacks::new(api, walk.extras))
+            }
+            _ => None,
+        },
         operations: OpenOperations::default(),
     };
     let mut walker = Walker {
@@ -92,16 +115,18 @@ pub fn walk<E>(
         files: files.iter().map(state).collect(),
         launches: has(Class::Operations).then(Launches::default),
         ranges: FxHashMap::default(),
-        attribute_ranges: options.in_step && has(Class::Roctx),
+        attribute_ranges: in_step && has(Class::Roctx),
         activity: Activity::default(),
     };
-    let hurried = |file: &StreamFile| file.class.holds_calls() && !options.in_step;
+    let hurried = |file: &StreamFile| file.class.holds_calls() && !in_step;
     trace.progress.during(files.iter().map(|file| file.size).sum(), || {
         merge(trace, &files, hurried, |file, event| walker.event(file, &event, &mut visit))
     })?;
 
     for (state, file) in walker.files.iter_mut().zip(&files) {
-        state.calls.finish(|call| visit(Item::Call(call)))?;
+        if let Some(calls) = &mut state.calls {
+            calls.finish(|call| visit(Item::Call(call)))?;
+        }
         if state.operations.unmatched() > 0 && file.discarded == 0 {
             trace.report(Damage::new(
                 &file.path,
@@ -110,7 +135,7 @@ pub fn walk<E>(
             ));
         }
     }
-    compare_counts(trace, options.classes, &files, &walker.files);
+    compare_counts(trace, &classes, &files, &walker.files);
     walker
         .ranges
         .into_values()
@@ -120,21 +145,16 @@ pub fn walk<E>(
 
 /// Only the tracer's own count shows a file that is gone, or cut between two packets.
 fn compare_counts(trace: &Trace, classes: &[Class], files: &[&StreamFile], states: &[FileState]) {
-    let counted = [
-        (Class::Hip, "hip_events"),
-        (Class::Hsa, "hsa_events"),
-        (Class::Kfd, "kfd_events"),
-        (Class::Roctx, "roctx_events"),
-        (Class::Operations, "gpu_events"),
-    ];
-    for (class, count) in counted.into_iter().filter(|(class, _)| classes.contains(class)) {
+    let calls = trace.apis().iter().map(|api| (Class::Calls(api.name), api.count_name()));
+    let others = [(Class::Roctx, "roctx_events".into()), (Class::Operations, "gpu_events".into())];
+    for (class, count) in calls.chain(others).filter(|(class, _)| classes.contains(class)) {
         let mut read = FxHashMap::<u32, u64>::default();
         for (file, state) in files.iter().zip(states).filter(|(file, _)| file.class == class) {
             *read.entry(file.pid).or_default() += state.events;
         }
         for process in trace.processes() {
             let (found, written) =
-                (read.get(&process.pid).copied().unwrap_or(0), process.count(count));
+                (read.get(&process.pid).copied().unwrap_or(0), process.count(&count));
             if found.saturating_add(process.lost) < written {
                 let reason = format!(
                     "process {} wrote {written} {count}, and {found} are here",
@@ -169,11 +189,13 @@ impl<'t> Walker<'t> {
                 .add((pid, tid), Launch { correlation_id, time: event.time, range: range_of(tid) });
         }
         match &event.class.role {
-            Role::CallBegin { .. } | Role::CallEnd if !state.pairs_calls => Ok(()),
-            Role::CallBegin { .. } => {
-                state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
-            }
-            Role::CallEnd => state.calls.end(event, |call| visit(Item::Call(call))),
+            Role::CallBegin { .. } => state.calls.as_mut().map_or(Ok(()), |calls| {
+                calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
+            }),
+            Role::CallEnd => state
+                .calls
+                .as_mut()
+                .map_or(Ok(()), |calls| calls.end(event, |call| visit(Item::Call(call)))),
             Role::LaneLabel | Role::Launch { .. } => Ok(()),
             Role::OperationBegin(slots) => {
                 state.operations.begin(self.trace, slots, event, &mut self.activity);

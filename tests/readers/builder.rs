@@ -5,6 +5,9 @@ use std::fs;
 use std::path::Path;
 
 const METADATA: &str = include_str!("builder.tsdl");
+/// An API that no reader has heard of. Its suffixes are unlike those of any other.
+const THIRD_API_KEYS: &str = r#"api_12_name = "mesh"; api_12_title = "MeshLib"; api_12_begin = "Enter"; api_12_end = "Leave";"#;
+const THIRD_API_CLASS: u64 = 12;
 const PACKET: usize = 4096;
 pub const FUNCTIONS: [&str; 3] = ["hipLaunchKernel", "hipDeviceSynchronize", "hipMalloc"];
 
@@ -71,6 +74,9 @@ impl Builder {
         let (file, owner) = match class {
             1 => ("metrics_stream".to_owned(), vec![]),
             2 => (format!("{}_hip_api_{}", self.pid, self.tid), vec![self.pid, self.tid]),
+            THIRD_API_CLASS => {
+                (format!("{}_mesh_api_{}", self.pid, self.tid), vec![self.pid, self.tid])
+            }
             5 => (format!("{}_roctx_{}", self.pid, self.tid), vec![self.pid, self.tid]),
             6 => (
                 format!("{}_kernel_events_{}", self.pid, self.queue),
@@ -126,6 +132,16 @@ impl Builder {
         id
     }
 
+    /// A call of `meshReduce`, which makes the trace declare the third API. Returns its correlation id.
+    pub fn collective(&mut self, start: u64, end: Option<u64>) -> u64 {
+        let id = self.new_id();
+        self.add(THIRD_API_CLASS, start, 0, &[longs(&[id]), words(&[8])]);
+        if let Some(end) = end {
+            self.add(THIRD_API_CLASS, end, 1, &[words(&[0])]);
+        }
+        id
+    }
+
     /// A launch of 10 ns at `launched`, and its kernel.
     pub fn kernel(&mut self, name: impl AsRef<[u8]>, launched: u64, start: u64, end: u64) {
         self.counted_kernel(name, [launched, start, end], 256, &[]);
@@ -139,7 +155,19 @@ impl Builder {
         counters: &[f64],
     ) {
         let [launched, start, end] = times;
-        let id = longs(&[self.call("hipLaunchKernel", launched, Some(launched + 10))]);
+        let id = self.call("hipLaunchKernel", launched, Some(launched + 10));
+        self.kernel_of_call(id, name, [start, end], grid, counters);
+    }
+
+    pub fn kernel_of_call(
+        &mut self,
+        correlation_id: u64,
+        name: impl AsRef<[u8]>,
+        [start, end]: [u64; 2],
+        grid: u32,
+        counters: &[f64],
+    ) {
+        let id = longs(&[correlation_id]);
         self.add(6, start, 0, &[vec![0], id.clone(), text("")]);
         self.add(6, start, 1, &[vec![0]]);
         self.add(
@@ -204,8 +232,11 @@ impl Builder {
     pub fn write(mut self, out: &Path) {
         let folder = out.join("CTF_trace");
         fs::create_dir_all(&folder).unwrap();
-        let flag = format!("simulated = {}", u8::from(self.simulated));
-        fs::write(folder.join("metadata"), METADATA.replace("simulated = 0", &flag)).unwrap();
+        let mut env = format!("simulated = {};", u8::from(self.simulated));
+        if self.streams.values().any(|stream| stream.class == THIRD_API_CLASS) {
+            env += THIRD_API_KEYS;
+        }
+        fs::write(folder.join("metadata"), METADATA.replace("simulated = 0;", &env)).unwrap();
         for (name, stream) in &mut self.streams {
             stream.events.sort_by_key(|event| event.time);
             fs::write(folder.join(name), stream.packets()).unwrap();

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::noise::{Noise, Reading, Sides, mean};
 use super::rules::{Metric, Rules};
 use crate::analysis::capture::SIMULATED;
-use crate::analysis::domain::Domain;
 use crate::analysis::stats::summary::{Row, Summary};
+use crate::trace::Domain;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -87,24 +87,31 @@ pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
     }
 }
 
-fn domains_of(metric: Metric) -> &'static [Domain] {
+/// The domain without which a metric cannot be measured.
+fn main_domain(metric: Metric) -> Domain {
     match metric {
-        Metric::Total | Metric::Launches | Metric::Kernel => &[Domain::Kernel],
-        Metric::Copies | Metric::Bytes => &[Domain::Copy],
-        Metric::Syncs => &[Domain::Hip],
-        Metric::Call => &[Domain::Hip, Domain::Hsa],
+        Metric::Total | Metric::Launches | Metric::Kernel => Domain::Kernel,
+        Metric::Copies | Metric::Bytes => Domain::Copy,
+        Metric::Syncs | Metric::Call => Domain::HIP,
+    }
+}
+
+fn measures(metric: Metric, domain: Domain) -> bool {
+    match metric {
+        Metric::Call => matches!(domain, Domain::Api(_)) && domain != Domain::KFD,
+        _ => domain == main_domain(metric),
     }
 }
 
 /// Why a metric's absence from a side says nothing about the program.
 fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<String> {
-    let domain = domains_of(metric)[0];
+    let domain = main_domain(metric);
     let mut all = sides.into_iter().flatten();
     if all.clone().any(|summary| !summary.selection.domains.contains(&domain)) {
         return Some(format!("a baseline was made without --domain {}", domain.name()));
     }
-    let has_calls = |summary: &Summary| summary.rows_of(Domain::Hip).next().is_some();
-    (domain == Domain::Hip && all.clone().any(has_calls) && !all.all(has_calls))
+    let has_calls = |summary: &Summary| summary.rows_of(Domain::HIP).next().is_some();
+    (domain == Domain::HIP && all.clone().any(has_calls) && !all.all(has_calls))
         .then(|| "only some captures have HIP calls".to_owned())
 }
 
@@ -124,7 +131,7 @@ fn readings<'a>(metric: Metric, sides: [&'a [Summary]; 2], rules: &Rules) -> Rea
         let rows = summary
             .rows
             .iter()
-            .filter(|row| domains_of(metric).contains(&row.domain) && !rules.ignores(&row.name));
+            .filter(|row| measures(metric, row.domain) && !rules.ignores(&row.name));
         let sum = |count: fn(&Row) -> u64| Reading {
             value: rows.clone().fold(0.0, |sum, row| sum + count(row) as f64),
             ..Reading::default()

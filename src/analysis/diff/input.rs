@@ -12,6 +12,7 @@ use crate::analysis::capture::Capture;
 use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{FORMAT, Selection, Summary, VERSION};
+use crate::trace::{ApiName, Domain};
 use crate::util::path::shown;
 
 const MAX_FILE: u64 = 256 << 20;
@@ -20,19 +21,21 @@ const MAX_FILE: u64 = 256 << 20;
 pub fn load(paths: &[PathBuf], kernel_names: Option<KernelNames>) -> Result<Vec<Summary>> {
     let baseline = |path: &PathBuf| (!path.is_dir()).then(|| read_baseline(path)).transpose();
     let baselines = paths.iter().map(baseline).collect::<Result<Vec<_>>>()?;
-    let mut selection =
-        baselines.iter().flatten().next().map(|first| first.selection.clone()).unwrap_or_default();
-    selection.domains = Selection::default().domains;
-    selection.kernel_names = kernel_names.unwrap_or(selection.kernel_names);
+    let first = baselines.iter().flatten().next().map(|first| &first.selection);
+    let window = first.map(|first| first.window).unwrap_or_default();
+    let kernel_names = kernel_names.or(first.map(|first| first.kernel_names)).unwrap_or_default();
 
     let summary = |(path, baseline): (&PathBuf, Option<Summary>)| {
         let summary = match baseline {
             Some(baseline) => baseline,
-            None => summarize(&Capture::open(path)?.with_progress(), &selection),
+            None => {
+                let capture = Capture::open(path)?.with_progress();
+                let all = Selection::of(capture.summed_domains());
+                summarize(&capture, &Selection { kernel_names, window, ..all })
+            }
         };
         ensure!(
-            summary.selection.kernel_names == selection.kernel_names
-                && summary.selection.window == selection.window,
+            summary.selection.kernel_names == kernel_names && summary.selection.window == window,
             "{} was made with another --kernel-names, --from or --to than the rest",
             shown(path)
         );
@@ -68,10 +71,14 @@ fn read_baseline(path: &Path) -> Result<Summary> {
         shown(path)
     );
 
+    // Any word can be the name of an API, so only the selection shows a misspelled domain.
+    let known = Domain::all([ApiName::HIP, ApiName::HSA, ApiName::KFD]);
     let mut names = std::collections::BTreeSet::new();
     for row in &summary.rows {
         let fault = if row.calls == 0 {
             "has no calls"
+        } else if !known.contains(&row.domain) && !summary.selection.domains.contains(&row.domain) {
+            "has a domain that the baseline's selection lacks"
         } else if !names.insert((row.domain, &row.name)) {
             "is there twice"
         } else {

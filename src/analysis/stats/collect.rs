@@ -10,25 +10,33 @@ use super::gpus::Loads;
 use super::summary::{CounterRow, FORMAT, GpuRow, Grouping, Row, Selection, Summary, VERSION};
 use super::tally::{CounterValues, Durations, Group, Keyed, OTHERS, Shortcuts, rounded};
 use crate::analysis::capture::Capture;
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::{KernelNames, Namer};
-use crate::trace::{self, Call, Class, Item, Operation, Trace, Walk};
+use crate::trace::Domain;
+use crate::trace::{self, ApiName, Call, Extras, Item, Operation, Trace, Walk};
 use crate::util::format::{percentage, text};
 
 const MAX_ROWS: usize = 16384;
 const MAX_RANGE_ROWS: usize = 4096;
 const MAX_GROUPS: usize = 4096;
-const TIMED: [Domain; 6] =
-    [Domain::Kernel, Domain::Copy, Domain::Hip, Domain::Hsa, Domain::Kfd, Domain::Roctx];
 
 /// The sums of all traces.
 struct Totals {
     groups: Keyed<()>,
-    durations: [Keyed<Durations>; TIMED.len()],
+    /// For each timed domain of the selection, in order.
+    durations: Vec<(Domain, Keyed<Durations>)>,
     /// Per kernel, then sampled; each by the index in `counter_names`.
     counters: [Keyed<Vec<CounterValues>>; 2],
     counter_names: Vec<Vec<u8>>,
     unfinished: u64,
+}
+
+/// Where in `Totals::durations` the things of one trace go, if they are wanted.
+struct Tables {
+    kernels: Option<usize>,
+    copies: Option<usize>,
+    ranges: Option<usize>,
+    /// By the index of the API.
+    calls: Vec<Option<usize>>,
 }
 
 /// Adds one trace to the totals.
@@ -37,8 +45,8 @@ struct Collector<'a> {
     capture: &'a Capture,
     trace: &'a Trace,
     selection: &'a Selection,
-    /// By domain.
-    wanted: [bool; Domain::SUMMED.len()],
+    tables: Tables,
+    wants_counters: bool,
     window: Range<u64>,
     namer: Namer<'a>,
     loads: Loads,
@@ -49,23 +57,17 @@ struct Collector<'a> {
     known_groups: FxHashMap<usize, Group>,
 }
 
-/// Sums up `domains`. With `launches_only`, these do not include HIP and HSA.
-fn sum(
-    capture: &Capture,
-    selection: &Selection,
-    domains: &[Domain],
-    launches_only: bool,
-) -> (Totals, Vec<GpuRow>) {
-    let mut totals = Totals::new();
+/// Sums up some of the selection's domains.
+fn sum(capture: &Capture, selection: &Selection, domains: &[Domain]) -> (Totals, Vec<GpuRow>) {
+    let mut totals = Totals::new(&selection.domains);
     let mut gpus = Vec::new();
     for trace in &capture.traces {
         let counts = |domain: &Domain| *domain == Domain::Counter || !capture.is_repeat(trace);
         let domains: Vec<_> = domains.iter().copied().filter(counts).collect();
         let mut collector = Collector::new(&mut totals, capture, trace, selection, &domains);
-        let classes = Domain::classes(&domains);
-        let in_step = selection.needs_ranges();
-        let walk = Walk { classes: &classes, arguments: false, in_step, launches_only };
-        trace.for_each(walk, |item| collector.add(item));
+        let mut walk = Walk::of_domains(&domains);
+        walk.extras.set(Extras::IN_STEP, selection.needs_ranges());
+        trace.for_each(&walk, |item| collector.add(item));
         if domains.contains(&Domain::Kernel) || domains.contains(&Domain::Copy) {
             gpus.extend(collector.loads.into_rows(capture, trace));
         }
@@ -73,11 +75,16 @@ fn sum(
     (totals, gpus)
 }
 
-/// Gives the HIP and HSA calls to a second thread, where they share no groups or ranges with the rest.
-/// This thread still decodes them, for the launches, and so finds any damage.
+/// Gives the calls of the APIs that launch to a second thread, where they share no groups or ranges
+/// with the rest. This thread still decodes them, for the launches, and so finds any damage.
 fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, Vec<GpuRow>)> {
-    let (calls, rest): (Vec<_>, Vec<_>) =
-        selection.domains.iter().partition(|domain| matches!(domain, Domain::Hip | Domain::Hsa));
+    let launches = |domain: &Domain| match *domain {
+        Domain::Api(name) => {
+            capture.traces.iter().filter_map(|trace| trace.api(name)).all(|api| api.launches)
+        }
+        _ => false,
+    };
+    let (calls, rest): (Vec<_>, Vec<_>) = selection.domains.iter().copied().partition(launches);
     if calls.is_empty()
         || !rest.contains(&Domain::Kernel)
         || selection.by.is_some()
@@ -89,14 +96,16 @@ fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, 
     let sum_calls = || {
         let traces =
             folders.iter().map(|folder| Trace::open(folder).ok()).collect::<Option<_>>()?;
-        Some(sum(&Capture::of(traces), selection, &calls, false).0)
+        Some(sum(&Capture::of(traces), selection, &calls).0)
     };
     std::thread::scope(|scope| {
         let other = std::thread::Builder::new().spawn_scoped(scope, sum_calls).ok()?;
-        let (mut totals, gpus) = sum(capture, selection, &rest, true);
-        let mut of_calls = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        for domain in calls.iter().map(|domain| *domain as usize) {
-            std::mem::swap(&mut totals.durations[domain], &mut of_calls.durations[domain]);
+        let (mut totals, gpus) = sum(capture, selection, &rest);
+        let of_calls = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        for (ours, theirs) in totals.durations.iter_mut().zip(of_calls.durations) {
+            if calls.contains(&theirs.0) {
+                *ours = theirs;
+            }
         }
         totals.unfinished += of_calls.unfinished;
         Some((totals, gpus))
@@ -105,7 +114,7 @@ fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, 
 
 pub fn summarize(capture: &Capture, selection: &Selection) -> Summary {
     let (totals, gpus) = sum_in_parallel(capture, selection)
-        .unwrap_or_else(|| sum(capture, selection, &selection.domains, false));
+        .unwrap_or_else(|| sum(capture, selection, &selection.domains));
     let mut condition = capture.condition();
     condition.notes = totals.notes(capture);
     let distinct =
@@ -128,6 +137,7 @@ pub fn summarize(capture: &Capture, selection: &Selection) -> Summary {
         rows,
         gpus,
         counters,
+        api_titles: capture.api_titles(),
     }
 }
 
@@ -149,12 +159,23 @@ impl<'a> Collector<'a> {
         let counter_indexes = [&names.dispatch_counters, &names.sample_counters]
             .map(|table| table.iter().map(|name| totals.counter_index(name)).collect());
         let window = selection.window.within(trace);
+        let table = |domain| {
+            let table = totals.durations.iter().position(|(timed, _)| *timed == domain);
+            table.filter(|_| domains.contains(&domain))
+        };
+        let tables = Tables {
+            kernels: table(Domain::Kernel),
+            copies: table(Domain::Copy),
+            ranges: table(Domain::Roctx),
+            calls: trace.apis().iter().map(|api| table(Domain::Api(api.name))).collect(),
+        };
         Self {
             totals,
             capture,
             trace,
             selection,
-            wanted: Domain::SUMMED.map(|domain| domains.contains(&domain)),
+            tables,
+            wants_counters: domains.contains(&Domain::Counter),
             namer: Namer::new(trace, selection.kernel_names),
             loads: Loads::new(window.clone()),
             window,
@@ -176,40 +197,42 @@ impl<'a> Collector<'a> {
     }
 
     #[inline]
-    fn takes(&self, domain: Domain, start: u64) -> bool {
-        self.wanted[domain as usize] && self.window.contains(&start)
+    fn in_window(&self, table: Option<usize>, start: u64) -> Option<usize> {
+        table.filter(|_| self.window.contains(&start))
+    }
+
+    fn takes_counters(&self, time: u64) -> bool {
+        self.wants_counters && self.window.contains(&time)
     }
 
     #[inline]
     fn add_call(&mut self, call: &Call) {
-        let domain = Domain::of_api(call.api);
-        if !self.takes(domain, call.start) {
+        let Some(table) = self.in_window(self.tables.calls[call.api.index], call.start) else {
             return;
-        }
+        };
         let Some(end) = call.end else {
             // The runtime's own threads are always waiting in the driver at the end.
-            return self.totals.unfinished += u64::from(call.api != Class::Kfd);
+            return self.totals.unfinished += u64::from(call.api.name != ApiName::KFD);
         };
         let group = self.group(call.pid, None, call.range);
-        let row = self.row(domain, group, Some(call.function.into()), |_| call.name().as_bytes());
+        let row = self.row(table, group, Some(call.function.into()), |_| call.name().as_bytes());
         row.sketch.add(end.saturating_sub(call.start));
     }
 
     fn add_operation(&mut self, operation: &Operation) {
         self.loads.add(operation);
-        let domain = if operation.is_kernel() { Domain::Kernel } else { Domain::Copy };
-        let timed = self.takes(domain, operation.start);
-        let counted =
-            !operation.counters.is_empty() && self.takes(Domain::Counter, operation.start);
-        if !timed && !counted {
+        let table = if operation.is_kernel() { self.tables.kernels } else { self.tables.copies };
+        let table = self.in_window(table, operation.start);
+        let counted = !operation.counters.is_empty() && self.takes_counters(operation.start);
+        if table.is_none() && !counted {
             return;
         }
         let group = self.group(operation.pid, Some(operation.gpu), operation.range.as_deref());
 
-        if timed {
+        if let Some(table) = table {
             let label =
                 operation.label.filter(|_| self.selection.kernel_names != KernelNames::Range);
-            let row = self.row(domain, group, label, |namer| namer.name(operation));
+            let row = self.row(table, group, label, |namer| namer.name(operation));
             row.add_work(&operation.work, operation.end - operation.start);
         }
         if counted {
@@ -219,21 +242,21 @@ impl<'a> Collector<'a> {
     }
 
     fn add_range(&mut self, range: &trace::Range) {
-        if self.takes(Domain::Roctx, range.start) {
+        if let Some(table) = self.in_window(self.tables.ranges, range.start) {
             let Some(end) = range.end else { return self.totals.unfinished += 1 };
             let group = if self.selection.by == Some(Grouping::Rank) {
                 self.group(range.pid, None, None)
             } else {
                 0
             };
-            let table = &mut self.totals.durations[Domain::Roctx as usize];
+            let table = &mut self.totals.durations[table].1;
             let row = table.index_of(group, &range.message);
             table.at(row).sketch.add(end.saturating_sub(range.start));
         }
     }
 
     fn add_sample(&mut self, sample: &trace::Sample) {
-        if self.takes(Domain::Counter, sample.time) {
+        if self.takes_counters(sample.time) {
             let group = self.group(sample.pid, Some(sample.gpu), None);
             let row = self.totals.counters[1]
                 .index_of(group, self.capture.gpu_name(self.trace, sample.gpu).as_bytes());
@@ -253,18 +276,18 @@ impl<'a> Collector<'a> {
     #[inline]
     fn row<'n>(
         &'n mut self,
-        domain: Domain,
+        table: usize,
         group: Group,
         token: Option<u32>,
         name: impl FnOnce(&'n Namer) -> &'n [u8],
     ) -> &'n mut Durations {
-        let table = &mut self.totals.durations[domain as usize];
-        let index = self.shortcuts.get(domain, group, token).unwrap_or_else(|| {
-            let index = table.index_of(group, name(&self.namer));
-            self.shortcuts.set(domain, group, token, index);
+        let rows = &mut self.totals.durations[table].1;
+        let index = self.shortcuts.get(table, group, token).unwrap_or_else(|| {
+            let index = rows.index_of(group, name(&self.namer));
+            self.shortcuts.set(table, group, token, index);
             index
         });
-        table.at(index)
+        rows.at(index)
     }
 
     #[inline]
@@ -305,12 +328,15 @@ impl<'a> Collector<'a> {
 }
 
 impl Totals {
-    fn new() -> Self {
+    fn new(domains: &[Domain]) -> Self {
+        let timed = BTreeSet::from_iter(domains.iter().copied().filter(|domain| domain.is_timed()));
+        let limit = |domain| if domain == Domain::Roctx { MAX_RANGE_ROWS } else { MAX_ROWS };
         Self {
             groups: Keyed::new(MAX_GROUPS),
-            durations: TIMED.map(|domain| {
-                Keyed::new(if domain == Domain::Roctx { MAX_RANGE_ROWS } else { MAX_ROWS })
-            }),
+            durations: timed
+                .into_iter()
+                .map(|domain| (domain, Keyed::new(limit(domain))))
+                .collect(),
             counters: [MAX_ROWS; 2].map(Keyed::new),
             counter_names: Vec::new(),
             unfinished: 0,
@@ -347,7 +373,7 @@ impl Totals {
             ));
         }
         if self.groups.overflowed
-            || self.durations.iter().any(|table| table.overflowed)
+            || self.durations.iter().any(|(_, table)| table.overflowed)
             || self.counters[0].overflowed
         {
             notes.push(format!(
@@ -367,7 +393,7 @@ impl Totals {
         };
 
         let mut rows = Vec::new();
-        for (domain, table) in TIMED.into_iter().zip(self.durations) {
+        for (domain, table) in self.durations {
             let mut entries: Vec<_> = table.into_entries().collect();
             entries.sort_by_key(|(group, _, durations)| {
                 (place(*group), Reverse(durations.sketch.moments.total()))

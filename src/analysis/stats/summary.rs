@@ -1,11 +1,13 @@
 //! The result of `stats`. Its JSON form is also the baseline file of `diff`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::capture::Condition;
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::window::Window;
+use crate::trace::{ApiName, Domain};
 
 pub const FORMAT: &str = "rocprof-rs stats";
 /// Rises only when a reader of the last version would misread the file. New keys do not raise it.
@@ -31,14 +33,10 @@ pub struct Selection {
     pub window: Window,
 }
 
-impl Default for Selection {
-    fn default() -> Self {
-        Self {
-            domains: Domain::SUMMED.into(),
-            by: None,
-            kernel_names: KernelNames::Full,
-            window: Window::default(),
-        }
+impl Selection {
+    /// The whole time, with no groups and with full names.
+    pub fn of(domains: Vec<Domain>) -> Self {
+        Self { domains, by: None, kernel_names: KernelNames::Full, window: Window::default() }
     }
 }
 
@@ -59,6 +57,8 @@ pub struct Summary {
     pub gpus: Vec<GpuRow>,
     #[serde(skip_deserializing)]
     pub counters: Vec<CounterRow>,
+    #[serde(skip)]
+    pub api_titles: BTreeMap<ApiName, String>,
 }
 
 impl Summary {

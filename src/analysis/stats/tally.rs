@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::sketch::{Moments, Sketch};
 use super::summary::Row;
-use crate::analysis::domain::Domain;
+use crate::trace::Domain;
 use crate::trace::Work;
 use crate::util::format::text;
 
@@ -75,20 +75,20 @@ impl Shortcuts {
     const SIZE: usize = 8192;
 
     #[inline]
-    fn place(domain: Domain, group: Group, token: u32) -> (u64, usize) {
-        let key = (group as u64) << 40 | (domain as u64) << 32 | u64::from(token);
-        (key, (token as usize + 1367 * domain as usize + 61 * group) % Self::SIZE)
+    fn place(table: usize, group: Group, token: u32) -> (u64, usize) {
+        let key = (group as u64) << 48 | (table as u64) << 32 | u64::from(token);
+        (key, (token as usize + 1367 * table + 61 * group) % Self::SIZE)
     }
 
     #[inline]
-    pub fn get(&self, domain: Domain, group: Group, token: Option<u32>) -> Option<usize> {
-        let (key, place) = Self::place(domain, group, token?);
+    pub fn get(&self, table: usize, group: Group, token: Option<u32>) -> Option<usize> {
+        let (key, place) = Self::place(table, group, token?);
         let (known, row) = self.0[place];
         (known == key).then_some(row)
     }
 
-    pub fn set(&mut self, domain: Domain, group: Group, token: Option<u32>, row: usize) {
-        if let Some((key, place)) = token.map(|token| Self::place(domain, group, token)) {
+    pub fn set(&mut self, table: usize, group: Group, token: Option<u32>, row: usize) {
+        if let Some((key, place)) = token.map(|token| Self::place(table, group, token)) {
             self.0[place] = (key, row);
         }
     }

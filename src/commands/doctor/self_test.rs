@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::exercise::Done;
 use super::probe::Prober;
-use crate::trace::{self, Class, Trace};
+use crate::trace::{self, ApiName, Class, Trace};
 
 #[derive(Default, Serialize)]
 pub struct SelfTest {
@@ -55,7 +55,7 @@ impl SelfTest {
         let notices = trace.processes().iter().flat_map(|process| &process.notices);
         self.notices = notices.map(|notice| printable(&notice.text)).collect();
         let mut queries = 0;
-        trace.calls(&[Class::Hsa], |call| {
+        trace.calls([ApiName::HSA], |call| {
             self.hsa_calls += 1;
             queries += usize::from(call.name() == "hsa_agent_get_info" && call.end.is_some());
         });

@@ -34,10 +34,8 @@ impl<'a> Files<'a> {
     }
 
     pub fn summary(&self) -> Summary {
-        let domains = rows::summed(self.plan.domains);
-        let selection =
-            Selection { domains, kernel_names: self.plan.kernel_names, ..Default::default() };
-        summarize(self.capture, &selection)
+        let all = Selection::of(rows::summed(self.plan.domains));
+        summarize(self.capture, &Selection { kernel_names: self.plan.kernel_names, ..all })
     }
 
     /// Writes the file that has the plan's name between `before` and `after`.

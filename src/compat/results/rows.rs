@@ -2,31 +2,31 @@
 
 use std::io::{self, Write};
 
+use rocprof_rs::apis::ApiId;
 use rocprof_rs::settings::Domains;
 
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
 use crate::analysis::order::by_start;
 use crate::render::export::Options;
 use crate::render::export::kernels::for_each_kernel;
-use crate::trace::{Item, Operation, Trace, Walk, Work};
+use crate::trace::Domain;
+use crate::trace::{Extras, Item, Operation, Trace, Walk, Work};
 use crate::util::format::{csv, text};
 
-const DOMAINS: [(Domains, Domain); 6] = [
-    (Domains::KERNELS, Domain::Kernel),
-    (Domains::COPIES, Domain::Copy),
-    (Domains::HIP, Domain::Hip),
-    (Domains::HSA, Domain::Hsa),
-    (Domains::KFD, Domain::Kfd),
-    (Domains::ROCTX, Domain::Roctx),
-];
-
+/// The domains that these sources record, in order.
 pub fn summed(sources: Domains) -> Vec<Domain> {
-    DOMAINS
-        .into_iter()
-        .filter(|(source, _)| sources.intersects(*source))
-        .map(|(_, it)| it)
-        .collect()
+    let fixed = [
+        (Domains::KERNELS, Domain::Kernel),
+        (Domains::COPIES, Domain::Copy),
+        (Domains::KFD, Domain::KFD),
+        (Domains::ROCTX, Domain::Roctx),
+    ];
+    let apis =
+        ApiId::all().filter_map(|api| Some((Domains::of_api(api), Domain::named(api.row().name)?)));
+    let recorded = apis.chain(fixed).filter(|(source, _)| sources.intersects(*source));
+    let mut domains: Vec<_> = recorded.map(|(_, domain)| domain).collect();
+    domains.sort();
+    domains
 }
 
 /// Writes a header, whose names are given with blanks between them, in quotes.
@@ -82,13 +82,8 @@ pub fn list(
     out: &mut impl Write,
     row: impl FnMut(Item) -> Option<String>,
 ) -> io::Result<()> {
-    let walk = Walk {
-        classes: &Domain::classes(domains),
-        arguments: true,
-        in_step: true,
-        ..Walk::default()
-    };
-    let keep = |item: Item| domains.contains(&Domain::of(item));
+    let walk = Walk::of_domains(domains).with(Extras::ARGUMENTS);
+    let keep = |item: Item| domains.contains(&item.domain());
     by_start(trace, walk, keep, row, |line| writeln!(out, "{line}"))
 }
 

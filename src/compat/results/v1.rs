@@ -8,10 +8,10 @@ use rocprof_rs::settings::Domains;
 
 use super::destination::Files;
 use super::rows::{self, Kernel, quoted_header};
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
 use crate::analysis::stats::summary::Summary;
 use crate::render::export::{Options, chrome};
+use crate::trace::Domain;
 use crate::trace::{Operation, Trace};
 use crate::util::format::{counted, csv, percentage, text};
 use crate::util::output::tell;
@@ -19,13 +19,6 @@ use crate::util::output::tell;
 const KERNEL_COLUMNS: &str = "Index KernelName gpu-id queue-id queue-index pid tid grd wgr lds scr \
     arch_vgpr accum_vgpr sgpr wave_size sig obj";
 const TIME_COLUMNS: [&str; 4] = ["DispatchNs", "BeginNs", "EndNs", "CompleteNs"];
-const STATISTICS: [(Domain, &str); 5] = [
-    (Domain::Kernel, ".stats.csv"),
-    (Domain::Hip, ".hip_stats.csv"),
-    (Domain::Hsa, ".hsa_stats.csv"),
-    (Domain::Kfd, ".kfd_stats.csv"),
-    (Domain::Copy, ".copy_stats.csv"),
-];
 
 pub fn write(files: &mut Files) -> Result<()> {
     let plan = files.plan;
@@ -35,8 +28,14 @@ pub fn write(files: &mut Files) -> Result<()> {
         files.write(("", ".csv"), |out| table.write(traces, out))?;
     }
     if plan.style.statistics {
-        let (summary, wanted) = (files.summary(), rows::summed(plan.domains));
-        for (domain, ending) in STATISTICS.into_iter().filter(|(it, _)| wanted.contains(it)) {
+        let (summary, mut domains) = (files.summary(), rows::summed(plan.domains));
+        domains.sort_by_key(|&domain| domain == Domain::Copy);
+        for domain in domains {
+            let ending = match domain {
+                Domain::Kernel => ".stats.csv".to_owned(),
+                Domain::Copy | Domain::Api(_) => format!(".{}_stats.csv", domain.name()),
+                _ => continue,
+            };
             files.write(("", ending), |out| statistics(&summary, domain, out))?;
         }
         if plan.style.is_old && plan.domains.difference(Domains::GPU) != Domains::empty() {

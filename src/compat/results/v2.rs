@@ -8,10 +8,10 @@ use rocprof_rs::settings::Domains;
 use super::destination::Files;
 use super::rows::{self, Kernel, quoted};
 use super::v3;
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
 use crate::compat::flags::Format;
 use crate::render::export::{Options, chrome, perfetto};
+use crate::trace::Domain;
 use crate::trace::{Item, Operation, Trace};
 use crate::util::format::text;
 
@@ -35,14 +35,14 @@ const LISTS: [List; 5] = [
         file: "hip_api_trace_",
         header: CALL_HEADER,
         needs: [Domains::HIP; 2],
-        domains: &[Domain::Hip],
+        domains: &[Domain::HIP],
         row: |item| call("HIP_API_DOMAIN", item),
     },
     List {
         file: "hsa_api_trace_",
         header: CALL_HEADER,
         needs: [Domains::HSA; 2],
-        domains: &[Domain::Hsa],
+        domains: &[Domain::HSA],
         row: |item| call("HSA_API_DOMAIN", item),
     },
     List {

@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::destination::Files;
 use super::rows::{self, Kernel, quoted, quoted_header};
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::Symbol;
 use crate::analysis::stats::summary::{Row, Summary};
 use crate::compat::flags::Format;
 use crate::render::export::{Options, chrome, perfetto};
+use crate::trace::Domain;
 use crate::trace::{Item, Operation, Trace};
 use crate::util::format::csv;
 

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::Options;
 use crate::analysis::capture::Capture;
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::{Namer, Symbol};
 use crate::analysis::order::by_start;
+use crate::trace::Domain;
 use crate::trace::{Item, Operation, Trace, Walk, Work, pass_of};
 use crate::util::format::{csv, text};
 use crate::util::output;
@@ -29,8 +29,8 @@ pub fn for_each_kernel<E>(
     let window = options.window.within(trace);
     by_start(
         trace,
-        Walk { classes: &Domain::classes(&[Domain::Kernel]), ..Walk::default() },
-        |item| Domain::of(item) == Domain::Kernel && window.contains(&item.times().0),
+        Walk::of_domains(&[Domain::Kernel]),
+        |item| item.domain() == Domain::Kernel && window.contains(&item.times().0),
         |item| if let Item::Operation(kernel) = item { Some(kernel.detached(trace)) } else { None },
         |kernel| visit(&kernel, namer.name(&kernel), namer.symbol(&kernel)),
     )

@@ -7,10 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
 use crate::analysis::capture::{Capture, Condition};
-use crate::analysis::domain::Domain;
 use crate::analysis::order::by_start;
 use crate::analysis::span::{Datum, Shape, Span, Spans};
-use crate::trace::{Item, Trace, Walk, pass_of};
+use crate::trace::Domain;
+use crate::trace::{Extras, Item, Trace, Walk, pass_of};
 use crate::util::format::{clipped, text};
 
 /// Past this, overlapping spans share a row, where a viewer may draw them wrongly.
@@ -90,7 +90,8 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
         rows: FxHashMap::default(),
         last_launch: FxHashMap::default(),
     };
-    let classes = Domain::classes(&[&Domain::SUMMED[..], &[Domain::Driver]].concat());
+    let mut domains = capture.domains();
+    domains.retain(|&domain| domain != Domain::Process);
     for (index, trace) in capture.traces.iter().enumerate() {
         let shifted = |time: u64| {
             (i128::from(time) + i128::from(trace.epoch()) - origin).clamp(0, i64::MAX.into()) as u64
@@ -102,7 +103,7 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
             let launched = span.launched.filter(|time| window.contains(time)).map(shifted);
             Some(Span { start: shifted(span.start), end: span.end.map(shifted), launched, ..span })
         };
-        let walk = Walk { classes: &classes, arguments: true, in_step: true, ..Walk::default() };
+        let walk = Walk::of_domains(&domains).with(Extras::ARGUMENTS);
         by_start(
             trace,
             walk,
@@ -136,7 +137,7 @@ impl<C: Canvas> Layout<'_, C> {
         }
         let place = match (span.domain, span.shape) {
             (Domain::Counter, _) => return Ok(()),
-            (Domain::Hip | Domain::Hsa | Domain::Kfd, _) => Place::Thread(tid),
+            (Domain::Api(_), _) => Place::Thread(tid),
             (Domain::Kernel | Domain::Copy, _) => {
                 Place::Queue { gpu, queue: span.queue.unwrap_or(0) }
             }

@@ -25,15 +25,14 @@ pub fn write(
     kernel_names: Option<KernelNames>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let made_as = base.first().map(|base| base.selection.clone()).unwrap_or_default();
-    let kernel_names = kernel_names.unwrap_or(made_as.kernel_names);
+    let made_as = base.first().map(|base| &base.selection);
+    let window = made_as.map(|base| base.window).unwrap_or_default();
+    let kernel_names = kernel_names.or(made_as.map(|base| base.kernel_names)).unwrap_or_default();
 
     let checked = check(capture);
-    let mut summary = summarize(
-        capture,
-        &Selection { kernel_names, window: made_as.window, ..Selection::default() },
-    );
-    if made_as.window != Selection::default().window {
+    let all = Selection::of(capture.summed_domains());
+    let mut summary = summarize(capture, &Selection { kernel_names, window, ..all });
+    if window != Default::default() {
         summary
             .condition
             .notes

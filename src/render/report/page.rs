@@ -8,10 +8,10 @@ use super::timeline::{Timeline, script_json};
 use crate::analysis::capture::Capture;
 use crate::analysis::check::{Checked, Verdict};
 use crate::analysis::diff::compare::Comparison;
-use crate::analysis::domain::Domain;
 use crate::analysis::stats::summary::{Row, Summary};
 use crate::render::stats::{duration_table, gpu_table};
 use crate::render::table::Table;
+use crate::trace::Domain;
 use crate::util::format::{bytes, clipped, counted, duration, markup, text};
 
 const TOP_ROWS: usize = 15;
@@ -83,13 +83,15 @@ impl Page<'_> {
             shown(&self.setting())
         )?;
         writeln!(out, "{}{}", self.verdict(), self.figures())?;
+        let apis = self.summary.api_titles.keys().copied().map(Domain::Api);
+        let on_host: Vec<_> = [Domain::Roctx].into_iter().chain(apis).collect();
         let sections = [
             ("Comparison with the baseline", self.compared()),
             ("Timeline", self.lanes()),
             ("GPU activity", self.activity()),
             ("GPU work", self.top(&[Domain::Kernel, Domain::Copy])),
             ("Counters", self.counters()),
-            ("Host", self.top(&[Domain::Roctx, Domain::Hip, Domain::Hsa, Domain::Kfd])),
+            ("Host", self.top(&on_host)),
         ];
         for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
             writeln!(out, "<section><h2>{heading}</h2>{body}</section>")?;
@@ -165,7 +167,7 @@ impl Page<'_> {
             ),
             (in_thousands(sum(Domain::Copy, |row| row.calls)), "copies".to_owned()),
             (bytes(sum(Domain::Copy, |row| row.bytes.unwrap_or(0)) as f64), "copied".to_owned()),
-            (in_thousands(sum(Domain::Hip, |row| row.calls)), "HIP calls".to_owned()),
+            (in_thousands(sum(Domain::HIP, |row| row.calls)), "HIP calls".to_owned()),
         ];
         let cards: String = figures
             .iter()
@@ -194,7 +196,7 @@ impl Page<'_> {
                 .rows
                 .chunk_by(Row::shares_table_with)
                 .find(|rows| rows[0].domain == domain)?;
-            let mut top = duration_table(&rows[..rows.len().min(TOP_ROWS)]);
+            let mut top = duration_table(self.summary, &rows[..rows.len().min(TOP_ROWS)]);
             if rows.len() > TOP_ROWS {
                 top.title += &format!(": the top {TOP_ROWS} of {}", rows.len());
             }

@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 
 use super::series::Series;
 use crate::analysis::capture::Capture;
-use crate::analysis::domain::Domain;
 use crate::analysis::kernel_names::{KernelNames, Namer};
 use crate::analysis::span::name_of;
-use crate::trace::{Item, Sample, Trace, Walk};
+use crate::trace::{Extras, Item, Sample, Trace, Walk};
 use crate::util::format::clipped;
 
 // These limits keep the page under 5 MB: a block takes at most 60 bytes, and a series 15,000.
@@ -60,8 +59,9 @@ struct Lane {
     trace: usize,
     /// A GPU and its queue, or a process and its thread.
     owner: (usize, u32),
-    /// `None` for ROCTx, which goes above the calls, as the ranges of start and stop go above those.
-    calls: Option<Domain>,
+    /// The index of the API. `None` for ROCTx, which goes above the calls, as the ranges of start
+    /// and stop go above those.
+    calls: Option<usize>,
     nested: bool,
     depth: usize,
 }
@@ -91,34 +91,27 @@ impl Timeline {
         let mut timeline = Self { labels: vec![String::new()], ..Self::default() };
         for (index, trace) in capture.traces.iter().enumerate() {
             let repeat = capture.is_repeat(trace);
-            let classes = Domain::classes(&Domain::SUMMED);
+            let mut walk = Walk::of_domains(&capture.summed_domains());
+            walk.extras.set(Extras::IN_STEP, style == KernelNames::Range);
             let (namer, origin) = (Namer::new(trace, style), trace.start());
             let mut unfinished = Vec::new();
-            trace.for_each(
-                Walk {
-                    classes: &classes,
-                    arguments: false,
-                    in_step: style == KernelNames::Range,
-                    ..Walk::default()
-                },
-                |item| {
-                    if let Item::Sample(sample) = item {
-                        timeline.add_sample(index, sample, sample.time.saturating_sub(origin));
-                    } else if !repeat && let Some(lane) = lane_of(index, item) {
-                        let (start, end) = item.times();
-                        let (start, name) =
-                            (start.saturating_sub(origin), timeline.name(name_of(item, &namer)));
-                        match end.map(|end| end.saturating_sub(origin).max(start)) {
-                            Some(end) => timeline.add(lane, start, end, name),
-                            None if unfinished.len() < MAX_BLOCKS => {
-                                unfinished.push((lane, start, name))
-                            }
-                            None => timeline.left_out += 1,
+            trace.for_each(&walk, |item| {
+                if let Item::Sample(sample) = item {
+                    timeline.add_sample(index, sample, sample.time.saturating_sub(origin));
+                } else if !repeat && let Some(lane) = lane_of(index, item) {
+                    let (start, end) = item.times();
+                    let (start, name) =
+                        (start.saturating_sub(origin), timeline.name(name_of(item, &namer)));
+                    match end.map(|end| end.saturating_sub(origin).max(start)) {
+                        Some(end) => timeline.add(lane, start, end, name),
+                        None if unfinished.len() < MAX_BLOCKS => {
+                            unfinished.push((lane, start, name))
                         }
-                        timeline.add_activity(index, item, origin);
+                        None => timeline.left_out += 1,
                     }
-                },
-            );
+                    timeline.add_activity(index, item, origin);
+                }
+            });
             unfinished.into_iter().for_each(|(lane, start, name)| {
                 timeline.add(lane, start, timeline.end.max(start), name)
             });
@@ -251,7 +244,7 @@ fn lane_of(trace: usize, item: Item) -> Option<Lane> {
             nested: false,
             depth: 0,
         },
-        Item::Call(call) => on_thread(call.tid, Some(Domain::of(item)), true, call.depth),
+        Item::Call(call) => on_thread(call.tid, Some(call.api.index), true, call.depth),
         Item::Range(range) => on_thread(range.tid, None, range.nested, range.depth),
         _ => return None,
     })
@@ -267,7 +260,7 @@ impl Lane {
         let name = process
             .and_then(|process| process.rank)
             .map_or(format!("process {owner}"), |rank| format!("rank {rank}"));
-        let label = self.calls.map_or("ROCTx".to_owned(), |api| api.name().to_uppercase());
+        let label = self.calls.map_or("ROCTx".to_owned(), |api| trace.apis()[api].title.clone());
         let group = format!("{}{name}, thread {member}", capture.host_prefix(trace));
         (group, if self.depth == 0 { label } else { String::new() })
     }

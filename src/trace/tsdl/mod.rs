@@ -39,6 +39,10 @@ impl Block<'_> {
         self.settings.iter().find(|(name, _)| *name == key).map(|(_, setting)| setting)
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.settings.iter().map(|(key, _)| *key)
+    }
+
     pub fn number(&self, key: &str) -> Option<i128> {
         if let Setting::Number(number) = self.get(key)? { Some(*number) } else { None }
     }

@@ -1,14 +1,19 @@
 //! The options that several of the reading subcommands share.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use clap::builder::PossibleValue;
+use clap::builder::{PossibleValue, TypedValueParser};
+use rocprof_rs::format::calls::CallClass;
+use rocprof_rs::text::printable;
 
+use crate::analysis::capture::Capture;
 use crate::analysis::diff::rules::{Choices, Metric, percent};
 use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::window::Window;
+use crate::trace::{ApiName, Domain};
 use crate::util::units;
 
 #[derive(Clone, Copy, clap::Args)]
@@ -33,6 +38,58 @@ impl WindowOptions {
 
 fn nanoseconds(text: &str) -> Result<u64, String> {
     Ok(units::duration(text)?.as_nanos().try_into().unwrap_or(u64::MAX))
+}
+
+/// The values of a `--domain` option, for the domains that the function accepts.
+#[derive(Clone, Copy)]
+pub struct DomainNames(pub fn(Domain) -> bool);
+
+impl DomainNames {
+    /// The capture's domains that have these names, in the usual order.
+    pub fn find(self, names: &[String], capture: &Capture) -> Result<Vec<Domain>> {
+        let mut domains = capture.domains();
+        domains.retain(|&domain| self.0(domain));
+        let known: Vec<_> = domains.iter().map(Domain::name).collect();
+        if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+            bail!(
+                "--domain takes {} for this trace, and not `{name}`{}",
+                known.join(", "),
+                did_you_mean(name, &known)
+            );
+        }
+        domains.retain(|domain| names.iter().any(|name| name == domain.name()));
+        Ok(domains)
+    }
+}
+
+impl TypedValueParser for DomainNames {
+    type Value = String;
+
+    /// Any name passes here, because only the trace knows which APIs it has.
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        _: Option<&clap::Arg>,
+        name: &OsStr,
+    ) -> Result<String, clap::Error> {
+        Ok(printable(name.as_encoded_bytes()))
+    }
+
+    /// For the help and the completions: the domains that this version records.
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        let domains =
+            Domain::all(CallClass::all().filter_map(|api| ApiName::new(api.name.as_bytes())));
+        let names = domains.into_iter().filter(|&domain| self.0(domain));
+        Some(Box::new(names.map(|domain| PossibleValue::new(domain.name().to_owned()))))
+    }
+}
+
+/// The end of a message about a misspelled word; empty if nothing is like it.
+fn did_you_mean(word: &str, known: &[&str]) -> String {
+    let likeness = |known: &str| strsim::jaro(&word.to_lowercase(), known);
+    let closest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let close = closest.filter(|closest| likeness(closest) > 0.7);
+    close.map(|known| format!("; did you mean `{known}`?")).unwrap_or_default()
 }
 
 impl ValueEnum for KernelNames {
@@ -88,8 +145,10 @@ impl RuleOptions {
 
 fn threshold(text: &str) -> Result<(Option<Metric>, f64), String> {
     let Some((metric, value)) = text.split_once('=') else { return Ok((None, percent(text)?)) };
-    let metric = Metric::from_str(metric.trim(), true)
-        .map_err(|_| format!("the metrics are {}", Metric::ALL.map(Metric::name).join(", ")))?;
+    let metric = Metric::from_str(metric.trim(), true).map_err(|_| {
+        let known = Metric::ALL.map(Metric::name);
+        format!("the metrics are {}{}", known.join(", "), did_you_mean(metric.trim(), &known))
+    })?;
     Ok((Some(metric), percent(value)?))
 }
 
@@ -108,25 +167,5 @@ impl ValueEnum for Metric {
             Self::Kernel => "The average time of each kernel",
             Self::Call => "The average time of each function of HIP, HSA or another traced library",
         }))
-    }
-}
-
-impl ValueEnum for crate::analysis::domain::Domain {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[
-            Self::Kernel,
-            Self::Copy,
-            Self::Hip,
-            Self::Hsa,
-            Self::Kfd,
-            Self::Roctx,
-            Self::Counter,
-            Self::Driver,
-            Self::Process,
-        ]
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.name()))
     }
 }
