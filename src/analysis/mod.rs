@@ -3,8 +3,6 @@
 pub mod capture;
 pub mod check;
 pub mod diff;
-pub mod kernel_names;
-pub mod order;
-pub mod span;
 pub mod stats;
-pub mod window;
+
+pub use crate::trace::kernel_names;

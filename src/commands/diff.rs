@@ -9,9 +9,9 @@ use super::shared_options::RuleOptions;
 use crate::analysis::diff::compare::compare;
 use crate::analysis::diff::input;
 use crate::analysis::diff::rules::Rules;
-use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summary::Summary;
 use crate::render;
+use crate::trace::KernelNames;
 use crate::util::output;
 use crate::util::path::shown;
 

@@ -8,8 +8,8 @@ use clap::builder::PossibleValue;
 
 use super::shared_options::WindowOptions;
 use crate::analysis::capture::Capture;
-use crate::analysis::kernel_names::KernelNames;
 use crate::render::export::{FORMATS, Format, Options};
+use crate::trace::KernelNames;
 use crate::util::output;
 
 #[derive(clap::Args)]

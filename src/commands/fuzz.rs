@@ -9,11 +9,11 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::analysis::capture::Capture;
 use crate::analysis::diff::rules::{Choices, Rules};
-use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats;
 use crate::analysis::stats::summary::{Grouping, Selection};
 use crate::render::export::{FORMATS, Options};
 use crate::render::{self, report};
+use crate::trace::KernelNames;
 use crate::trace::builder::Builder;
 
 /// Texts and numbers that sit on the parser's and the decoder's limits.

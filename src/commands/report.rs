@@ -9,8 +9,8 @@ use super::shared_options::RuleOptions;
 use crate::analysis::capture::Capture;
 use crate::analysis::diff::input;
 use crate::analysis::diff::rules::{Choices, Rules};
-use crate::analysis::kernel_names::KernelNames;
 use crate::render::report;
+use crate::trace::KernelNames;
 use crate::util::output;
 
 #[derive(clap::Args)]

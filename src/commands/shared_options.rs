@@ -11,8 +11,8 @@ use rocprof_rs::text::printable;
 
 use crate::analysis::capture::Capture;
 use crate::analysis::diff::rules::{Choices, Metric, percent};
-use crate::analysis::kernel_names::KernelNames;
-use crate::analysis::window::Window;
+use crate::trace::KernelNames;
+use crate::trace::Window;
 use crate::trace::{ApiName, Domain};
 use crate::util::units;
 

@@ -8,11 +8,11 @@ use clap::builder::PossibleValue;
 
 use super::shared_options::{DomainNames, WindowOptions};
 use crate::analysis::capture::Capture;
-use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Grouping, Selection};
 use crate::render;
 use crate::trace::Domain;
+use crate::trace::KernelNames;
 use crate::util::output;
 
 const DOMAINS: DomainNames = DomainNames(Domain::is_summed);

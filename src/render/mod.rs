@@ -3,6 +3,8 @@
 pub mod check;
 pub mod diff;
 pub mod export;
+mod fields;
+pub mod listing;
 pub mod report;
 pub mod stats;
 pub mod table;

@@ -3,13 +3,17 @@
 use std::io::{self, Write};
 
 use crate::analysis::stats::sketch::EXACT_LIMIT;
-use crate::analysis::stats::summary::{CounterRow, GpuRow, Row, Summary};
+use crate::analysis::stats::summary::{CounterRow, DurationRow, GpuRow, Summary};
 use crate::render::table::{Table, write_lines};
 use crate::trace::Domain;
-use crate::util::format::{bytes, clipped, csv, duration, number};
+use crate::util::csv::{self, Fixed, Text};
+use crate::util::format::{bytes, clipped, duration, number};
 
 /// Long enough to tell template instances apart. CSV and JSON have whole names.
 const NAME_WIDTH: usize = 200;
+const DURATION_COLUMNS: &str = "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev \
+    MedianNs P99Ns Bytes Domain Group Simulated";
+const COUNTER_COLUMNS: &str = "Name Calls Counter Total Average Min Max Sampled Group Simulated";
 
 fn time(nanoseconds: u64) -> String {
     duration(nanoseconds as f64)
@@ -36,12 +40,12 @@ fn domain_title(summary: &Summary, domain: Domain) -> String {
 }
 
 /// For rows of one domain and group; there must be at least one.
-pub fn duration_table(summary: &Summary, rows: &[Row]) -> Table {
+pub fn duration_table(summary: &Summary, rows: &[DurationRow]) -> Table {
     let copies = rows[0].domain == Domain::Copy;
     let mut header =
         vec!["Calls", "Total", "Share", "Average", "Min", "Median", "P99", "Max", "StdDev"];
     header.extend(if copies { &["Bytes", "Bandwidth", "Name"][..] } else { &["Name"] });
-    let cells = |row: &Row| {
+    let cells = |row: &DurationRow| {
         let mut cells = vec![
             row.calls.to_string(),
             time(row.total_ns),
@@ -120,7 +124,8 @@ fn counter_table(rows: &[CounterRow]) -> Table {
 pub fn write_tables(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     let gpu_work = summary.rows.partition_point(|row| row.domain <= Domain::Copy);
     let tables = |rows| {
-        <[Row]>::chunk_by(rows, Row::shares_table_with).map(|rows| duration_table(summary, rows))
+        <[DurationRow]>::chunk_by(rows, DurationRow::shares_table_with)
+            .map(|rows| duration_table(summary, rows))
     };
     let counters = summary
         .counters
@@ -154,55 +159,27 @@ pub fn write_tables(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
 
 /// rocprofv3's columns, then ours.
 pub fn write_csv(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
-    write!(
-        out,
-        r#""Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev","#
-    )?;
-    writeln!(out, r#""MedianNs","P99Ns","Bytes","Domain","Group","Simulated""#)?;
-    for row in &summary.rows {
-        let Row {
-            calls,
-            total_ns,
-            average_ns,
-            percentage,
-            min_ns,
-            max_ns,
-            stddev_ns,
-            median_ns,
-            p99_ns,
-            ..
-        } = row;
-        write!(out, "{},{calls},{total_ns},{average_ns:.3},{percentage:.3},", csv(&row.name))?;
-        write!(out, "{min_ns},{max_ns},{stddev_ns:.3},{median_ns},{p99_ns},")?;
-        let bytes = row.bytes.map(|bytes| bytes.to_string()).unwrap_or_default();
-        let (domain, group) =
-            (csv(row.domain.name()), csv(row.group.as_deref().unwrap_or_default()));
-        writeln!(out, "{bytes},{domain},{group},{}", u8::from(summary.condition.simulated))?;
-    }
-    Ok(())
+    csv::write(out, |csv| {
+        csv.header(DURATION_COLUMNS)?;
+        summary.rows.iter().try_for_each(|row| {
+            csv.cells(&[&Text(&row.name), &row.calls, &row.total_ns])?;
+            csv.cells(&[&Fixed(row.average_ns, 3), &Fixed(row.percentage, 3)])?;
+            csv.cells(&[&row.min_ns, &row.max_ns, &Fixed(row.stddev_ns, 3)])?;
+            csv.cells(&[&row.median_ns, &row.p99_ns, &row.bytes, &Text(row.domain.name())])?;
+            let group = row.group.as_deref().unwrap_or_default();
+            csv.row(&[&Text(group), &summary.condition.simulated])
+        })
+    })
 }
 
 pub fn write_counter_csv(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
-    writeln!(
-        out,
-        r#""Name","Calls","Counter","Total","Average","Min","Max","Sampled","Group","Simulated""#
-    )?;
-    for CounterRow { group, name, counter, sampled, count, total, average, min, max } in
-        &summary.counters
-    {
-        write!(
-            out,
-            "{},{count},{},{total},{average},{min},{max},{},",
-            csv(name),
-            csv(counter),
-            u8::from(*sampled)
-        )?;
-        writeln!(
-            out,
-            "{},{}",
-            csv(group.as_deref().unwrap_or_default()),
-            u8::from(summary.condition.simulated)
-        )?;
-    }
-    Ok(())
+    csv::write(out, |csv| {
+        csv.header(COUNTER_COLUMNS)?;
+        summary.counters.iter().try_for_each(|row| {
+            csv.cells(&[&Text(&row.name), &row.count, &Text(&row.counter)])?;
+            csv.each([row.total, row.average, row.min, row.max])?;
+            let group = row.group.as_deref().unwrap_or_default();
+            csv.row(&[&row.sampled, &Text(group), &summary.condition.simulated])
+        })
+    })
 }

@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::record::Record;
 use super::role::Role;
 use super::schema::EventClass;
 use super::{Api, Event, Extras};
@@ -13,8 +12,9 @@ use super::{Api, Event, Extras};
 /// Calls left by `longjmp` or an exception never end. Past this depth the oldest is given up.
 const MAX_DEPTH: usize = 256;
 
-pub struct Call<'a> {
-    pub api: &'a Api,
+/// `'t` is the life of the trace, and `'a` that of the bytes.
+pub struct Call<'t, 'a> {
+    pub api: &'t Api,
     /// The same for all calls of one function of one API, within a trace.
     pub function: u16,
     pub pid: u32,
@@ -25,15 +25,15 @@ pub struct Call<'a> {
     /// How many calls of the same API are around it.
     pub depth: usize,
     /// The ROCTx range in which it began, if the walk asked for it.
-    pub range: Option<&'a [u8]>,
-    /// Empty unless the walk asked for arguments.
-    pub arguments: Option<Record<'a>>,
-    pub results: Option<&'a Record<'a>>,
-    class: &'a EventClass,
+    pub range: Option<&'a Rc<[u8]>>,
+    pub(super) class: &'t EventClass,
+    /// The fields of the begin event, if the walk asked for them.
+    pub(super) arguments: Option<&'a [u8]>,
+    pub(super) end_event: Option<&'a Event<'t, 'a>>,
 }
 
-impl<'a> Call<'a> {
-    pub fn name(&self) -> &'a str {
+impl<'t> Call<'t, '_> {
+    pub fn name(&self) -> &'t str {
         let suffix = if let Role::CallBegin { suffix_length, .. } = self.class.role {
             suffix_length
         } else {
@@ -90,7 +90,7 @@ impl<'t> CallStacks<'t> {
         &mut self,
         event: &Event<'t, '_>,
         range: impl FnOnce() -> Option<Rc<[u8]>>,
-        mut visit: impl FnMut(&Call) -> Result<(), E>,
+        mut visit: impl FnMut(&Call<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.follow_thread(event);
         if self.stack.open.len() == MAX_DEPTH {
@@ -108,8 +108,8 @@ impl<'t> CallStacks<'t> {
     #[inline(always)]
     pub fn end<E>(
         &mut self,
-        event: &Event,
-        mut visit: impl FnMut(&Call) -> Result<(), E>,
+        event: &Event<'t, '_>,
+        mut visit: impl FnMut(&Call<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.follow_thread(event);
         let Some(depth) =
@@ -127,7 +127,10 @@ impl<'t> CallStacks<'t> {
     }
 
     /// Visits the calls that never returned.
-    pub fn finish<E>(&mut self, mut visit: impl FnMut(&Call) -> Result<(), E>) -> Result<(), E> {
+    pub fn finish<E>(
+        &mut self,
+        mut visit: impl FnMut(&Call<'t, '_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut threads: Vec<_> = self.parked.keys().copied().chain([self.thread]).collect();
         threads.sort_unstable();
         threads.into_iter().try_for_each(|thread| {
@@ -142,7 +145,7 @@ impl<'t> CallStacks<'t> {
     fn give_up<E>(
         &mut self,
         depths: Range<usize>,
-        visit: &mut impl FnMut(&Call) -> Result<(), E>,
+        visit: &mut impl FnMut(&Call<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         depths.clone().rev().try_for_each(|depth| visit(&self.call(depth, None)))?;
         if self.keep_details {
@@ -171,7 +174,7 @@ impl<'t> CallStacks<'t> {
     }
 
     #[inline(always)]
-    fn call<'a>(&'a self, depth: usize, end: Option<&'a Event<'a, 'a>>) -> Call<'a> {
+    fn call<'a>(&'a self, depth: usize, end: Option<&'a Event<'t, 'a>>) -> Call<'t, 'a> {
         let (open, details) = (&self.stack.open[depth], self.stack.details.get(depth));
         let arguments = details.and_then(|details| details.arguments.as_deref());
         Call {
@@ -182,9 +185,9 @@ impl<'t> CallStacks<'t> {
             start: open.start,
             end: end.map(|event| event.time),
             depth,
-            range: details.and_then(|details| details.range.as_deref()),
-            arguments: arguments.map(|data| Record { layout: &open.class.layout, data }),
-            results: end.map(|event| &event.fields),
+            range: details.and_then(|details| details.range.as_ref()),
+            arguments,
+            end_event: end,
             class: open.class,
         }
     }

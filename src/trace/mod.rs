@@ -1,13 +1,12 @@
 //! Reads the traces of docs/trace-format.md, as a stream and in bounded memory.
 //!
 //! ```text
-//! let trace = Trace::open(Path::new("out/CTF_trace"))?;        // or each of find(Path::new("out"))?
-//! for process in trace.processes() { ... }                     // notices, counts, losses: reads no call
-//! trace.operations(|operation| ...);                           // kernels and copies, paired and named
-//! trace.calls([ApiName::HIP], |call| ...);                     // paired; `end` is None if it never returned
-//! trace.walk(&Walk::of_domains(..), |item| ...)?;              // any mix of these, in one pass
-//! trace.events(&[Class::Process], |event| event.fields.text("name"));   // raw events, fields by name
-//! for damage in trace.damage() { ... }                         // what those passes could not read
+//! let trace = Trace::open(Path::new("out/CTF_trace"))?;   // or each of find(Path::new("out"))?
+//! for process in trace.processes() { ... }                // notices, counts, losses: reads no call
+//! Query::of(domains).by_start(&trace, |row| ...)?;        // typed rows, to list or export
+//! trace.for_each(&Walk::of_domains(..), |item| ...);      // the same things borrowed, to sum up
+//! trace.events(&[Class::Process], |event| ...);           // raw events, with fields by name
+//! for damage in trace.damage() { ... }                    // what those passes could not read
 //! ```
 //!
 //! Only unusable metadata is an error. A damaged stream file yields what is intact, and the rest
@@ -21,6 +20,7 @@ mod damage;
 mod domain;
 mod file;
 mod find;
+pub mod kernel_names;
 mod launches;
 mod layout;
 mod merge;
@@ -31,11 +31,14 @@ mod progress;
 mod ranges;
 mod record;
 mod role;
+pub mod rows;
 mod schema;
 mod scope;
+mod symbols;
 mod totals;
 mod tsdl;
 mod walk;
+mod window;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -53,6 +56,7 @@ pub use self::damage::Damage;
 pub use self::domain::Domain;
 pub use self::file::StreamFile;
 pub use self::find::{find, pass_of};
+pub use self::kernel_names::KernelNames;
 use self::operations::GpuTable;
 pub use self::operations::{Gpu, Operation, Work};
 pub use self::process::{Ending, Names, Process};
@@ -61,8 +65,11 @@ pub use self::ranges::Range;
 pub use self::record::{Record, Value};
 use self::schema::Schema;
 pub use self::scope::{Extras, Walk};
+pub use self::symbols::KernelCode;
+use self::symbols::{Symbol, Symbols};
 pub use self::totals::GpuTotals;
 pub use self::walk::{Item, Sample};
+pub use self::window::Window;
 
 const MAX_METADATA: u64 = 256 << 20;
 const MAX_DAMAGE_LISTED: usize = 100;
@@ -80,6 +87,7 @@ pub struct Trace {
     processes: OnceCell<Vec<Process>>,
     names: OnceCell<Names>,
     gpus: OnceCell<GpuTable>,
+    symbols: OnceCell<Symbols>,
 }
 
 impl Trace {
@@ -112,6 +120,7 @@ impl Trace {
             processes: OnceCell::new(),
             names: OnceCell::new(),
             gpus: OnceCell::new(),
+            symbols: OnceCell::new(),
         };
         for (path, size) in listed {
             if size == 0 {
@@ -132,7 +141,7 @@ impl Trace {
         let is_other = |process: &&Process| process.rank.is_some_and(|rank| !ranks.contains(&rank));
         let others = BTreeSet::from_iter(self.processes().iter().filter(is_other).map(|it| it.pid));
         self.files.retain(|file| !others.contains(&file.pid));
-        (self.processes, self.gpus) = Default::default();
+        (self.processes, self.gpus, self.symbols) = Default::default();
     }
 
     /// Makes long walks show a progress bar, if standard error is a terminal.
@@ -187,6 +196,16 @@ impl Trace {
         self.processes.get_or_init(|| process::read_processes(self))
     }
 
+    pub fn process(&self, pid: u32) -> Option<&Process> {
+        let processes = self.processes();
+        Some(&processes[processes.binary_search_by_key(&pid, |process| process.pid).ok()?])
+    }
+
+    /// In an MPI or Slurm job.
+    pub fn rank_of(&self, pid: u32) -> Option<u32> {
+        self.process(pid)?.rank
+    }
+
     pub fn names(&self) -> &Names {
         self.names.get_or_init(|| process::read_names(self))
     }
@@ -220,12 +239,16 @@ impl Trace {
     }
 
     /// Visits calls, operations, ranges and the rest in one pass, until `visit` fails.
-    pub fn walk<E>(&self, walk: &Walk, visit: impl FnMut(Item) -> Result<(), E>) -> Result<(), E> {
+    pub fn walk<'t, E>(
+        &'t self,
+        walk: &Walk,
+        visit: impl FnMut(Item<'t, '_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         walk::walk(self, walk, visit)
     }
 
     /// The same for a visitor that cannot fail.
-    pub fn for_each(&self, walk: &Walk, mut visit: impl FnMut(Item)) {
+    pub fn for_each<'t>(&'t self, walk: &Walk, mut visit: impl FnMut(Item<'t, '_>)) {
         let Ok(()) = self.walk(walk, |item| {
             visit(item);
             Ok::<_, Infallible>(())
@@ -249,6 +272,11 @@ impl Trace {
                 visit(call);
             }
         });
+    }
+
+    /// The first symbol with this demangled name that any process loaded, if that kernel ran.
+    fn symbol(&self, signature: &[u8]) -> Option<&Symbol> {
+        self.symbols.get_or_init(|| symbols::read_symbols(self)).get(signature)
     }
 
     fn gpu_table(&self) -> &GpuTable {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::role::OperationSlots;
-use super::{Event, Trace, Value};
+use super::{Event, KernelNames, Trace, Value};
 
 /// Only damage leaves begins without ends. Past this many in a file, the oldest is dropped.
 const MAX_OPEN: usize = 4096;
@@ -52,11 +52,14 @@ impl Operation<'_> {
         matches!(self.work, Work::Kernel { .. })
     }
 
-    /// A copy that outlives the walk.
-    pub fn detached<'t>(&self, trace: &'t Trace) -> Operation<'t> {
-        let shared = self.label.and_then(|label| trace.names().operations.get(&label.into()));
-        let name = shared.map_or_else(|| Cow::Owned(self.name.to_vec()), Cow::from);
-        Operation { name, counters: self.counters.clone(), range: self.range.clone(), ..*self }
+    /// The `Range` style needs a walk that is in step and reads ROCTx.
+    #[inline]
+    pub fn name_in<'a>(&'a self, style: KernelNames, trace: &'a Trace) -> &'a [u8] {
+        if self.is_kernel() {
+            style.choose(trace, &self.name, self.range.as_deref())
+        } else {
+            &self.name
+        }
     }
 }
 
@@ -212,7 +215,7 @@ impl<'t> OpenOperations<'t> {
         (correlation_id, op): (u64, u64),
         time: u64,
         activity: &mut Activity,
-        visit: impl FnOnce(&mut Operation) -> Result<(), E>,
+        visit: impl FnOnce(&mut Operation<'t>) -> Result<(), E>,
     ) -> Result<(), E> {
         let counters = std::mem::take(&mut self.counters);
         let index = self

@@ -10,6 +10,7 @@ use super::Event;
 /// A program can open ranges and never close them. Past this many, the oldest is given up.
 const MAX_OPEN: usize = 16384;
 
+#[derive(Clone)]
 pub struct Range {
     pub message: Rc<[u8]>,
     pub pid: u32,

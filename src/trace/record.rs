@@ -66,9 +66,9 @@ impl<'a> Record<'a> {
     }
 
     /// Every field, in order.
-    pub fn fields(self) -> impl Iterator<Item = (&'a std::rc::Rc<str>, Value<'a>)> {
+    pub fn fields(self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
         let fields = self.layout.fields.iter().enumerate();
-        fields.filter_map(move |(index, field)| Some((&field.name, self.at(index)?)))
+        fields.filter_map(move |(index, field)| Some((&*field.name, self.at(index)?)))
     }
 
     #[inline(always)]

@@ -1,7 +1,9 @@
 use rocprof_rs::format::tsdl::{Environment, metadata};
 
+use super::rows::{Query, Row};
 use super::*;
 use crate::trace::builder::Builder;
+use crate::util::format::text;
 
 fn open(builder: Builder) -> (tempfile::TempDir, Trace) {
     let out = tempfile::tempdir().unwrap();
@@ -87,4 +89,35 @@ fn only_the_layouts_of_calls_are_blanked_out() {
     }
     schema::blank_out_calls(&mut source);
     assert_eq!(described(&source), expected);
+}
+
+#[test]
+fn rows_come_by_start_with_their_launch_and_range() {
+    let mut builder = Builder::new();
+    builder.range("step", 5, 50);
+    builder.kernel("void a<int>()", 10, 100, 900);
+    builder.copy(64, 500, 600);
+    builder.call("hipMalloc", 60, None);
+    let (_out, trace) = open(builder);
+    let query = Query {
+        kernel_names: KernelNames::Short,
+        ..Query::of(&[Domain::Kernel, Domain::Copy, Domain::HIP])
+    };
+    let mut found = Vec::new();
+    let Ok(()) = query.by_start(&trace, |row| {
+        let (launched, range) = match &row {
+            Row::Call(call) => (None, call.range.clone()),
+            _ => row.run().map(|run| (run.launched, run.range.clone())).unwrap(),
+        };
+        let range = range.as_deref().map(text);
+        found.push(format!("{} {:?} {launched:?} {range:?}", text(row.name()), row.times()));
+        Ok::<_, Infallible>(())
+    });
+    let expected = [
+        r#"hipLaunchKernel (10, Some(20)) None Some("step")"#,
+        "hipMalloc (60, None) None None",
+        r#"a (100, Some(900)) Some(10) Some("step")"#,
+        "CopyHostToDevice (500, Some(600)) None None",
+    ];
+    assert_eq!(found, expected);
 }

@@ -12,17 +12,17 @@ use super::{Class, Damage, Domain, Event, Extras, StreamFile, Trace, Walk};
 
 /// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
 #[derive(Clone, Copy)]
-pub enum Item<'a> {
-    Call(&'a Call<'a>),
-    Operation(&'a Operation<'a>),
+pub enum Item<'t, 'a> {
+    Call(&'a Call<'t, 'a>),
+    Operation(&'a Operation<'t>),
     Range(&'a Range),
-    Mark(&'a Event<'a, 'a>),
+    Mark(&'a Event<'t, 'a>),
     Sample(&'a Sample),
     /// An event of the process or the driver, or of a kind that this version does not know.
-    Other(Class, &'a Event<'a, 'a>),
+    Other(Class, &'a Event<'t, 'a>),
 }
 
-impl Item<'_> {
+impl Item<'_, '_> {
     /// The start, and the end unless there was none. A point in time has both.
     #[inline]
     pub fn times(&self) -> (u64, Option<u64>) {
@@ -86,10 +86,10 @@ struct Walker<'t> {
     activity: Activity,
 }
 
-pub fn walk<E>(
-    trace: &Trace,
+pub fn walk<'t, E>(
+    trace: &'t Trace,
     walk: &Walk,
-    mut visit: impl FnMut(Item) -> Result<(), E>,
+    mut visit: impl FnMut(Item<'t, '_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let in_step = walk.extras.contains(Extras::IN_STEP);
     let mut classes = walk.classes.clone();
@@ -172,7 +172,7 @@ impl<'t> Walker<'t> {
         &mut self,
         file: usize,
         event: &Event<'t, '_>,
-        visit: &mut impl FnMut(Item) -> Result<(), E>,
+        visit: &mut impl FnMut(Item<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let state = &mut self.files[file];
         state.events += 1;
@@ -221,8 +221,8 @@ impl<'t> Walker<'t> {
     fn rarer_event<E>(
         &mut self,
         file: usize,
-        event: &Event,
-        visit: &mut impl FnMut(Item) -> Result<(), E>,
+        event: &Event<'t, '_>,
+        visit: &mut impl FnMut(Item<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let pid = event.packet.pid;
         let range = match event.class.role {

@@ -29,22 +29,6 @@ pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(head.chain(['…']).chain(text.chars().skip(length - tail)).collect())
 }
 
-/// A quoted CSV field. An apostrophe goes before what a spreadsheet would take for a formula.
-pub fn csv(text: &str) -> String {
-    let formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    let mut field = String::from(if formula { "\"'" } else { "\"" });
-    for c in text.chars() {
-        match c {
-            '"' => field.push_str("\"\""),
-            '\n' | '\r' | '\t' => field.push(c),
-            _ if c.is_control() => field.extend(c.escape_default()),
-            _ => field.push(c),
-        }
-    }
-    field + "\""
-}
-
 /// For the text and the attributes of HTML and XML.
 pub fn markup(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());

@@ -1,5 +1,6 @@
 //! What any layer may use. It knows nothing of traces.
 
+pub mod csv;
 pub mod format;
 pub mod output;
 pub mod path;

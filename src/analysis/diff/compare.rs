@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::noise::{Noise, Reading, Sides, mean};
 use super::rules::{Metric, Rules};
 use crate::analysis::capture::SIMULATED;
-use crate::analysis::stats::summary::{Row, Summary};
+use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::trace::Domain;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -116,7 +116,7 @@ fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<String> {
 }
 
 fn readings<'a>(metric: Metric, sides: [&'a [Summary]; 2], rules: &Rules) -> Readings<'a> {
-    let average = |row: &Row| {
+    let average = |row: &DurationRow| {
         Reading::average(
             row.total_ns as f64,
             row.calls as f64,
@@ -132,7 +132,7 @@ fn readings<'a>(metric: Metric, sides: [&'a [Summary]; 2], rules: &Rules) -> Rea
             .rows
             .iter()
             .filter(|row| measures(metric, row.domain) && !rules.ignores(&row.name));
-        let sum = |count: fn(&Row) -> u64| Reading {
+        let sum = |count: fn(&DurationRow) -> u64| Reading {
             value: rows.clone().fold(0.0, |sum, row| sum + count(row) as f64),
             ..Reading::default()
         };

@@ -9,9 +9,9 @@ use rocprof_rs::text::printable;
 use serde::Deserialize;
 
 use crate::analysis::capture::Capture;
-use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{FORMAT, Selection, Summary, VERSION};
+use crate::trace::KernelNames;
 use crate::trace::{ApiName, Domain};
 use crate::util::path::shown;
 

@@ -7,11 +7,13 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::gpus::Loads;
-use super::summary::{CounterRow, FORMAT, GpuRow, Grouping, Row, Selection, Summary, VERSION};
+use super::summary::{
+    CounterRow, DurationRow, FORMAT, GpuRow, Grouping, Selection, Summary, VERSION,
+};
 use super::tally::{CounterValues, Durations, Group, Keyed, OTHERS, Shortcuts, rounded};
 use crate::analysis::capture::Capture;
-use crate::analysis::kernel_names::{KernelNames, Namer};
 use crate::trace::Domain;
+use crate::trace::KernelNames;
 use crate::trace::{self, ApiName, Call, Extras, Item, Operation, Trace, Walk};
 use crate::util::format::{percentage, text};
 
@@ -48,7 +50,6 @@ struct Collector<'a> {
     tables: Tables,
     wants_counters: bool,
     window: Range<u64>,
-    namer: Namer<'a>,
     loads: Loads,
     /// The index in `Totals::counter_names` of each of this trace's counters.
     counter_indexes: [Vec<usize>; 2],
@@ -176,7 +177,6 @@ impl<'a> Collector<'a> {
             selection,
             tables,
             wants_counters: domains.contains(&Domain::Counter),
-            namer: Namer::new(trace, selection.kernel_names),
             loads: Loads::new(window.clone()),
             window,
             counter_indexes,
@@ -214,8 +214,8 @@ impl<'a> Collector<'a> {
             // The runtime's own threads are always waiting in the driver at the end.
             return self.totals.unfinished += u64::from(call.api.name != ApiName::KFD);
         };
-        let group = self.group(call.pid, None, call.range);
-        let row = self.row(table, group, Some(call.function.into()), |_| call.name().as_bytes());
+        let group = self.group(call.pid, None, call.range.map(|range| &**range));
+        let row = self.row(table, group, Some(call.function.into()), || call.name().as_bytes());
         row.sketch.add(end.saturating_sub(call.start));
     }
 
@@ -228,15 +228,15 @@ impl<'a> Collector<'a> {
             return;
         }
         let group = self.group(operation.pid, Some(operation.gpu), operation.range.as_deref());
-
+        let (style, trace) = (self.selection.kernel_names, self.trace);
+        let name = || operation.name_in(style, trace);
         if let Some(table) = table {
-            let label =
-                operation.label.filter(|_| self.selection.kernel_names != KernelNames::Range);
-            let row = self.row(table, group, label, |namer| namer.name(operation));
+            let label = operation.label.filter(|_| style != KernelNames::Range);
+            let row = self.row(table, group, label, name);
             row.add_work(&operation.work, operation.end - operation.start);
         }
         if counted {
-            let row = self.totals.counters[0].index_of(group, self.namer.name(operation));
+            let row = self.totals.counters[0].index_of(group, name());
             self.add_counters(0, row, &operation.counters);
         }
     }
@@ -275,15 +275,15 @@ impl<'a> Collector<'a> {
     /// `token` stands for the name, which is only worked out the first time.
     #[inline]
     fn row<'n>(
-        &'n mut self,
+        &mut self,
         table: usize,
         group: Group,
         token: Option<u32>,
-        name: impl FnOnce(&'n Namer) -> &'n [u8],
-    ) -> &'n mut Durations {
+        name: impl FnOnce() -> &'n [u8],
+    ) -> &mut Durations {
         let rows = &mut self.totals.durations[table].1;
         let index = self.shortcuts.get(table, group, token).unwrap_or_else(|| {
-            let index = rows.index_of(group, name(&self.namer));
+            let index = rows.index_of(group, name());
             self.shortcuts.set(table, group, token, index);
             index
         });
@@ -312,12 +312,7 @@ impl<'a> Collector<'a> {
                 .entry(gpu)
                 .or_insert_with(|| 1 + groups.index_of(0, capture.gpu_name(trace, gpu).as_bytes())),
             (Grouping::Rank, _) => *self.known_groups.entry(pid as usize).or_insert_with(|| {
-                let name = match trace
-                    .processes()
-                    .iter()
-                    .find(|process| process.pid == pid)
-                    .and_then(|it| it.rank)
-                {
+                let name = match trace.rank_of(pid) {
                     Some(rank) => format!("rank {rank}"),
                     None => format!("{}process {pid}", capture.host_prefix(trace)),
                 };
@@ -383,7 +378,7 @@ impl Totals {
         notes
     }
 
-    fn into_rows(self, by: Option<Grouping>) -> (Vec<Row>, Vec<CounterRow>) {
+    fn into_rows(self, by: Option<Grouping>) -> (Vec<DurationRow>, Vec<CounterRow>) {
         let names = self.groups.into_entries().map(|(_, name, ())| Some(name));
         let groups: Vec<_> = [None].into_iter().chain(names).collect();
         // Ranges stay in the program's order. Otherwise shorter names go first: rank 2 before rank 10.
@@ -404,7 +399,7 @@ impl Totals {
                     .map(|(group, name, sums)| sums.into_row(domain, groups[group].clone(), name)),
             );
         }
-        for table in rows.chunk_by_mut(Row::shares_table_with) {
+        for table in rows.chunk_by_mut(DurationRow::shares_table_with) {
             let total = table.iter().fold(0_u64, |total, row| total.saturating_add(row.total_ns));
             table
                 .iter_mut()
@@ -441,7 +436,7 @@ impl Totals {
     }
 }
 
-impl Row {
+impl DurationRow {
     pub fn shares_table_with(&self, other: &Self) -> bool {
         self.domain == other.domain && self.group == other.group
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::capture::Condition;
-use crate::analysis::kernel_names::KernelNames;
-use crate::analysis::window::Window;
+use crate::trace::KernelNames;
+use crate::trace::Window;
 use crate::trace::{ApiName, Domain};
 
 pub const FORMAT: &str = "rocprof-rs stats";
@@ -52,7 +52,7 @@ pub struct Summary {
     /// The distinct names and versions, such as `hip 5.2.21153`.
     pub runtimes: Vec<String>,
     /// By domain, then by group, then with the largest total first.
-    pub rows: Vec<Row>,
+    pub rows: Vec<DurationRow>,
     #[serde(skip_deserializing)]
     pub gpus: Vec<GpuRow>,
     #[serde(skip_deserializing)]
@@ -62,14 +62,14 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn rows_of(&self, domain: Domain) -> impl Iterator<Item = &Row> {
+    pub fn rows_of(&self, domain: Domain) -> impl Iterator<Item = &DurationRow> {
         self.rows.iter().filter(move |row| row.domain == domain)
     }
 }
 
 /// The durations of one kernel, copy, function or range.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Row {
+pub struct DurationRow {
     pub domain: Domain,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::sketch::{Moments, Sketch};
-use super::summary::Row;
+use super::summary::DurationRow;
 use crate::trace::Domain;
 use crate::trace::Work;
 use crate::util::format::text;
@@ -132,11 +132,11 @@ impl Durations {
     }
 
     /// The percentage is left for the caller, who knows the other rows.
-    pub fn into_row(mut self, domain: Domain, group: Option<String>, name: String) -> Row {
+    pub fn into_row(mut self, domain: Domain, group: Option<String>, name: String) -> DurationRow {
         let moments = self.sketch.moments;
         let scatter: f64 = self.shapes.iter().map(|(_, moments)| moments.scatter()).sum();
         let freedom = (moments.count - self.shapes.len() as u64).max(1);
-        Row {
+        DurationRow {
             domain,
             group,
             name,

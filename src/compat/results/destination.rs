@@ -6,14 +6,17 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use rocprof_rs::apis::ApiId;
+use rocprof_rs::settings::Domains;
 
-use super::rows;
 use crate::analysis::capture::Capture;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Selection, Summary};
 use crate::compat::plan::Plan;
 use crate::render::{export, stats as render};
-use crate::trace::Trace;
+use crate::trace::rows::Query;
+use crate::trace::{Domain, Trace};
+use crate::util::csv::{self, Csv};
 use crate::util::output::{self, Output};
 use crate::util::path::shown;
 
@@ -29,12 +32,32 @@ impl<'a> Files<'a> {
         &self.capture.traces[0]
     }
 
-    pub fn options(&self) -> export::Options {
+    /// The domains of the sources that get files, in order.
+    pub fn domains(&self) -> Vec<Domain> {
+        let fixed = [
+            (Domains::KERNELS, Domain::Kernel),
+            (Domains::COPIES, Domain::Copy),
+            (Domains::KFD, Domain::KFD),
+            (Domains::ROCTX, Domain::Roctx),
+        ];
+        let of_api = |api: ApiId| Some((Domains::of_api(api), Domain::named(api.row().name)?));
+        let all = ApiId::all().filter_map(of_api).chain(fixed);
+        let chosen = all.filter(|(source, _)| self.plan.domains.intersects(*source));
+        let mut domains: Vec<_> = chosen.map(|(_, domain)| domain).collect();
+        domains.sort();
+        domains
+    }
+
+    pub fn query(&self, domains: &[Domain]) -> Query {
+        self.options().query(domains)
+    }
+
+    fn options(&self) -> export::Options {
         export::Options { kernel_names: self.plan.kernel_names, ..Default::default() }
     }
 
     pub fn summary(&self) -> Summary {
-        let all = Selection::of(rows::summed(self.plan.domains));
+        let all = Selection::of(self.domains());
         summarize(self.capture, &Selection { kernel_names: self.plan.kernel_names, ..all })
     }
 
@@ -45,6 +68,14 @@ impl<'a> Files<'a> {
         content: impl FnOnce(&mut Output) -> io::Result<()>,
     ) -> Result<()> {
         self.create(affixes, |path| output::write_whole(path, content))
+    }
+
+    pub fn csv(
+        &mut self,
+        affixes: (&str, impl AsRef<OsStr>),
+        fill: impl FnOnce(&mut Csv) -> io::Result<()>,
+    ) -> Result<()> {
+        self.write(affixes, |out| csv::write(out, fill))
     }
 
     fn create(

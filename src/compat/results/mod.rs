@@ -2,7 +2,6 @@
 
 mod destination;
 pub mod files;
-mod rows;
 mod v1;
 mod v2;
 mod v3;

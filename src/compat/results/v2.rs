@@ -6,18 +6,17 @@ use anyhow::Result;
 use rocprof_rs::settings::Domains;
 
 use super::destination::Files;
-use super::rows::{self, Kernel, quoted};
 use super::v3;
-use crate::analysis::kernel_names::Symbol;
 use crate::compat::flags::Format;
-use crate::render::export::{Options, chrome, perfetto};
-use crate::trace::Domain;
-use crate::trace::{Item, Operation, Trace};
+use crate::render::export::{chrome, perfetto};
+use crate::trace::rows::{CopyRow, Query, Row};
+use crate::trace::{Domain, Trace};
+use crate::util::csv::{self, Bare, Csv, Fixed, Text};
 use crate::util::format::text;
 
-const KERNEL_HEADER: &str = "Dispatch_ID,GPU_ID,Queue_ID,PID,TID,Grid_Size,Workgroup_Size,\
-    LDS_Per_Workgroup,Scratch_Per_Workitem,Arch_VGPR,Accum_VGPR,SGPR,Wave_Size,Kernel_Name,\
-    Start_Timestamp,End_Timestamp,Correlation_ID";
+const KERNEL_COLUMNS: &str = "Dispatch_ID GPU_ID Queue_ID PID TID Grid_Size Workgroup_Size \
+    LDS_Per_Workgroup Scratch_Per_Workitem Arch_VGPR Accum_VGPR SGPR Wave_Size Kernel_Name \
+    Start_Timestamp End_Timestamp Correlation_ID";
 const CALL_HEADER: &str = "Domain,Function,Start_Timestamp,End_Timestamp,Correlation_ID";
 
 /// The file plugin's lists besides that of kernels.
@@ -27,7 +26,7 @@ struct List {
     /// The list is written if each of these has a recorded source.
     needs: [Domains; 2],
     domains: &'static [Domain],
-    row: fn(Item) -> Option<String>,
+    row: fn(&Row, &mut Csv) -> io::Result<()>,
 }
 
 const LISTS: [List; 5] = [
@@ -36,14 +35,14 @@ const LISTS: [List; 5] = [
         header: CALL_HEADER,
         needs: [Domains::HIP; 2],
         domains: &[Domain::HIP],
-        row: |item| call("HIP_API_DOMAIN", item),
+        row: |row, csv| call("HIP_API_DOMAIN", row, csv),
     },
     List {
         file: "hsa_api_trace_",
         header: CALL_HEADER,
         needs: [Domains::HSA; 2],
         domains: &[Domain::HSA],
-        row: |item| call("HSA_API_DOMAIN", item),
+        row: |row, csv| call("HSA_API_DOMAIN", row, csv),
     },
     List {
         file: "hcc_ops_trace_",
@@ -84,75 +83,76 @@ pub fn write(files: &mut Files) -> Result<()> {
 }
 
 fn write_csv(files: &mut Files) -> Result<()> {
-    let (trace, options, sources) = (files.trace(), files.options(), files.plan.domains);
+    let (trace, sources) = (files.trace(), files.plan.domains);
     if sources.intersects(Domains::KERNELS) || !trace.names().dispatch_counters.is_empty() {
-        files.write(("results_", ".csv"), |out| kernels(trace, options, out))?;
+        let query = files.query(&[Domain::Kernel]);
+        files.csv(("results_", ".csv"), |csv| kernels(trace, &query, csv))?;
     }
     for list in LISTS.iter().filter(|list| list.needs.iter().all(|&it| sources.intersects(it))) {
         files.write((list.file, ".csv"), |out| {
             // The plugin leaves a blank line, and scripts skip it by count.
             writeln!(out, "{}\n", list.header)?;
-            rows::list(trace, list.domains, out, list.row)
+            let query = Query::of(list.domains);
+            csv::write(out, |csv| query.by_start(trace, |row| (list.row)(&row, csv)))
         })?;
     }
     // rocprofv2 has no statistics, so `--stats` gives those of its successor.
     v3::write_statistics(files)
 }
 
-fn kernels(trace: &Trace, options: Options, out: &mut impl Write) -> io::Result<()> {
+fn kernels(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
     let counters = &trace.names().dispatch_counters;
-    write!(out, "{KERNEL_HEADER}")?;
-    counters.iter().try_for_each(|name| write!(out, ",{}", text(name)))?;
-    writeln!(out)?;
-    rows::kernels(trace, options, |kernel| {
-        let Kernel { index, name, lds, scratch, .. } = kernel;
-        let Operation { agent, queue, pid, tid, start, end, correlation_id, .. } = kernel.operation;
-        let Symbol { vgpr, agpr, sgpr, wave_size, .. } = kernel.symbol;
-        let values = &kernel.operation.counters;
+    csv.each(KERNEL_COLUMNS.split_whitespace().map(Bare))?;
+    csv.each(counters.iter().map(|name| Bare(text(name))))?;
+    csv.end_row()?;
+    let mut indexes = 0_u64..;
+    query.kernels(trace, |kernel| {
+        let (index, values) = (indexes.next(), &kernel.counters.values);
         if values.is_empty() && !counters.is_empty() {
             return Ok(());
         }
-        write!(out, "{index},{agent},{queue},{pid},{tid},")?;
-        write!(out, "{},{},{lds},{scratch},", kernel.grid_size(), kernel.workgroup_size())?;
-        write!(out, "{vgpr},{agpr},{sgpr},{wave_size},{name},{start},{end},{correlation_id}")?;
-        values.iter().try_for_each(|value| write!(out, ",{value:.6}"))?;
-        writeln!(out)
+        let (run, code) = (&kernel.run, kernel.code().unwrap_or_default());
+        csv.cells(&[&index, &run.agent, &run.queue, &run.pid, &run.tid])?;
+        csv.cells(&[&kernel.grid_size(), &kernel.workgroup_size(), &kernel.lds, &kernel.scratch])?;
+        csv.each([code.vgpr, code.agpr, code.sgpr, code.wave_size])?;
+        csv.cells(&[&Text(kernel.name()), &run.start, &run.end, &run.correlation_id])?;
+        csv.each(values.iter().map(|&value| Fixed(value, 6)))?;
+        csv.end_row()
     })
 }
 
-fn call(domain: &str, item: Item) -> Option<String> {
-    let Item::Call(call) = item else { return None };
-    let id = rows::correlation_id(call);
-    Some(format!("{domain},\"{}\",{},{},{id}", call.name(), call.start, call.end?))
+fn call(domain: &str, row: &Row, csv: &mut Csv) -> io::Result<()> {
+    let Row::Call(call) = row else { return Ok(()) };
+    let Some(end) = call.end else { return Ok(()) };
+    csv.row(&[&Bare(domain), &Text(call.function), &call.start, &end, &call.correlation_id()])
 }
 
-fn activity(item: Item) -> Option<String> {
-    let Item::Operation(operation) = item else { return None };
-    let Operation { name, start, end, correlation_id, .. } = operation;
-    let names = if operation.is_kernel() {
-        format!("\"KernelExecution\",{}", quoted(name))
-    } else {
-        format!("{},", quoted(name))
+fn activity(row: &Row, csv: &mut Csv) -> io::Result<()> {
+    let (operation, kernel_name, run) = match row {
+        Row::Kernel(kernel) => (&b"KernelExecution"[..], Some(Text(kernel.name())), &kernel.run),
+        Row::Copy(copy) => (&*copy.name, None, &copy.run),
+        _ => return Ok(()),
     };
-    Some(format!("HIP_OPS_DOMAIN,{names},{start},{end},{correlation_id}"))
+    csv.cells(&[&Bare("HIP_OPS_DOMAIN"), &Text(operation), &kernel_name])?;
+    csv.row(&[&run.start, &run.end, &run.correlation_id])
 }
 
-fn copy(item: Item) -> Option<String> {
-    let Item::Operation(Operation { name, start, end, correlation_id, .. }) = item else {
-        return None;
-    };
-    Some(format!("HSA_OPS_DOMAIN,{},{start},{end},{correlation_id}", quoted(name)))
+fn copy(row: &Row, csv: &mut Csv) -> io::Result<()> {
+    let Row::Copy(CopyRow { name, run, .. }) = row else { return Ok(()) };
+    csv.row(&[&Bare("HSA_OPS_DOMAIN"), &Text(name), &run.start, &run.end, &run.correlation_id])
 }
 
 /// A range is two lines with the same id, of which the second has no message.
-fn marker(item: Item) -> Option<String> {
-    let line = |id, message: &[u8], time| format!("ROCTX_DOMAIN,{id},{},{time}", quoted(message));
-    match item {
-        Item::Mark(mark) => Some(line(0, mark.fields.text("message"), mark.time)),
-        Item::Range(range) => {
-            let end = range.end.map(|end| format!("\n{}", line(range.id, b"", end)));
-            Some(line(range.id, &range.message, range.start) + &end.unwrap_or_default())
+fn marker(row: &Row, csv: &mut Csv) -> io::Result<()> {
+    let mut line = |id: u64, message: &[u8], time: u64| {
+        csv.row(&[&Bare("ROCTX_DOMAIN"), &id, &Text(message), &time])
+    };
+    match row {
+        Row::Mark(mark) => line(0, &mark.message, mark.time),
+        Row::Range(range) => {
+            line(range.id, &range.message, range.start)?;
+            range.end.map_or(Ok(()), |end| line(range.id, b"", end))
         }
-        _ => None,
+        _ => Ok(()),
     }
 }

@@ -1,19 +1,18 @@
 //! The files of rocprofv3: `<prefix>_kernel_trace.csv` and the others beside it.
 
-use std::collections::HashMap;
-use std::io::{self, Write};
+use std::borrow::Cow;
+use std::io;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
 use super::destination::Files;
-use super::rows::{self, Kernel, quoted, quoted_header};
-use crate::analysis::kernel_names::Symbol;
-use crate::analysis::stats::summary::{Row, Summary};
+use crate::analysis::stats::summary::Summary;
 use crate::compat::flags::Format;
-use crate::render::export::{Options, chrome, perfetto};
-use crate::trace::Domain;
-use crate::trace::{Item, Operation, Trace};
-use crate::util::format::csv;
+use crate::render::export::{chrome, perfetto};
+use crate::trace::rows::{CallRow, GpuRun, KernelRow, Memory, Query, Row};
+use crate::trace::{ApiName, Domain, Trace};
+use crate::util::csv::{Csv, Fixed, Text};
 
 const KERNEL_COLUMNS: &str = "Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id \
     Kernel_Name Correlation_Id Start_Timestamp End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count \
@@ -26,6 +25,8 @@ const COPY_COLUMNS: &str = "Kind Direction Stream_Id Source_Agent_Id Destination
     Correlation_Id Start_Timestamp End_Timestamp";
 const CALL_COLUMNS: &str =
     "Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp";
+/// The trace does not say in which HIP stream work ran.
+const NO_STREAM: u32 = 0;
 
 fn file_name(domain: Domain, kind: &str) -> String {
     let source = match domain {
@@ -50,16 +51,18 @@ pub fn write(files: &mut Files) -> Result<()> {
 }
 
 fn write_csv(files: &mut Files) -> Result<()> {
-    let (trace, options) = (files.trace(), files.options());
-    for domain in rows::summed(files.plan.domains) {
-        files.write(("", file_name(domain, "trace")), |out| match domain {
-            Domain::Kernel => kernels(trace, options, out),
-            Domain::Copy => copies(trace, out),
-            _ => calls(trace, domain, out),
+    let trace = files.trace();
+    for domain in files.domains() {
+        let query = files.query(&[domain]);
+        files.csv(("", file_name(domain, "trace")), |csv| match domain {
+            Domain::Kernel => kernels(trace, &query, csv),
+            Domain::Copy => copies(trace, &query, csv),
+            _ => calls(trace, &query, csv),
         })?;
     }
     if !trace.names().dispatch_counters.is_empty() {
-        files.write(("", "_counter_collection.csv"), |out| counters(trace, options, out))?;
+        let query = files.query(&[Domain::Kernel]);
+        files.csv(("", "_counter_collection.csv"), |csv| counters(trace, &query, csv))?;
     }
     write_statistics(files)
 }
@@ -67,128 +70,124 @@ fn write_csv(files: &mut Files) -> Result<()> {
 pub fn write_statistics(files: &mut Files) -> Result<()> {
     if files.plan.style.statistics {
         let summary = files.summary();
-        for domain in rows::summed(files.plan.domains) {
-            files
-                .write(("", file_name(domain, "stats")), |out| statistics(&summary, domain, out))?;
+        for domain in files.domains() {
+            files.csv(("", file_name(domain, "stats")), |csv| statistics(&summary, domain, csv))?;
         }
     }
     Ok(())
 }
 
-fn statistics(summary: &Summary, domain: Domain, out: &mut impl Write) -> io::Result<()> {
-    quoted_header(out, "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev")?;
+fn statistics(summary: &Summary, domain: Domain, csv: &mut Csv) -> io::Result<()> {
+    csv.header("Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev")?;
     summary.rows_of(domain).try_for_each(|row| {
-        let Row { calls, total_ns, average_ns, percentage, min_ns, max_ns, stddev_ns, .. } = row;
-        write!(out, "{},{calls},{total_ns},{average_ns:.6},{percentage:.3},", csv(&row.name))?;
-        writeln!(out, "{min_ns},{max_ns},{stddev_ns:.6}")
+        csv.cells(&[&Text(&row.name), &row.calls, &row.total_ns, &Fixed(row.average_ns, 6)])?;
+        csv.row(&[&Fixed(row.percentage, 3), &row.min_ns, &row.max_ns, &Fixed(row.stddev_ns, 6)])
     })
 }
 
-/// Such as `"Agent 4"`, by the driver's number for the GPU.
-fn agent(trace: &Trace, operation: &Operation) -> String {
-    let process = trace.processes().iter().filter(|process| process.pid == operation.pid);
-    let agent = process.flat_map(|process| &process.agents).find(|it| it.id == operation.agent);
-    format!("\"Agent {}\"", agent.map_or(operation.agent, |agent| agent.node))
+/// Such as `Agent 4`, by the driver's number for the GPU.
+fn agent(run: &GpuRun) -> Text<String> {
+    Text(format!("Agent {}", run.node().unwrap_or(run.agent)))
 }
 
-/// Numbers the distinct kernels from 1, as they first run.
+/// Numbers the launches from 1, and the distinct kernels from 1 as they first run.
 #[derive(Default)]
-struct KernelIds(HashMap<Vec<u8>, usize>);
+struct Numbering {
+    launches: usize,
+    kernels: FxHashMap<Vec<u8>, usize>,
+}
 
-impl KernelIds {
-    fn of(&mut self, kernel: &Kernel) -> usize {
-        let next = self.0.len() + 1;
-        *self.0.entry(kernel.operation.name.to_vec()).or_insert(next)
+impl Numbering {
+    /// `Dispatch_Id` and `Kernel_Id`.
+    fn next(&mut self, kernel: &KernelRow) -> (usize, usize) {
+        self.launches += 1;
+        let unused = self.kernels.len() + 1;
+        (self.launches, *self.kernels.entry(kernel.signature.to_vec()).or_insert(unused))
     }
 }
 
-fn kernels(trace: &Trace, options: Options, out: &mut impl Write) -> io::Result<()> {
-    quoted_header(out, KERNEL_COLUMNS)?;
-    let mut ids = KernelIds::default();
-    rows::kernels(trace, options, |kernel| {
-        let Kernel {
-            name, lds, scratch, grid: [x, y, z], workgroup: [width, height, depth], ..
-        } = kernel;
-        let Operation { queue, tid, correlation_id, start, end, .. } = kernel.operation;
-        let Symbol { vgpr, agpr, sgpr, .. } = kernel.symbol;
-        write!(out, "\"KERNEL_DISPATCH\",{},{queue},0,{tid},", agent(trace, kernel.operation))?;
-        write!(
-            out,
-            "{},{},{name},{correlation_id},{start},{end},",
-            kernel.index + 1,
-            ids.of(kernel)
-        )?;
-        writeln!(out, "{lds},{scratch},{vgpr},{agpr},{sgpr},{width},{height},{depth},{x},{y},{z}")
+fn kernels(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
+    csv.header(KERNEL_COLUMNS)?;
+    let mut numbering = Numbering::default();
+    query.kernels(trace, |kernel| {
+        let (run, code) = (&kernel.run, kernel.code().unwrap_or_default());
+        let (dispatch_id, kernel_id) = numbering.next(&kernel);
+        csv.cells(&[&Text("KERNEL_DISPATCH"), &agent(run), &run.queue, &NO_STREAM, &run.tid])?;
+        csv.cells(&[&dispatch_id, &kernel_id, &Text(kernel.name()), &run.correlation_id])?;
+        csv.cells(&[&run.start, &run.end, &kernel.lds, &kernel.scratch])?;
+        csv.each([code.vgpr, code.agpr, code.sgpr])?;
+        csv.each(kernel.workgroup)?;
+        csv.each(kernel.grid)?;
+        csv.end_row()
     })
 }
 
-fn counters(trace: &Trace, options: Options, out: &mut impl Write) -> io::Result<()> {
-    quoted_header(out, COUNTER_COLUMNS)?;
-    let mut ids = KernelIds::default();
-    rows::kernels(trace, options, |kernel| {
-        let Kernel { index, name, lds, scratch, .. } = kernel;
-        let Operation { queue, pid, tid, correlation_id, start, end, counters, .. } =
-            kernel.operation;
-        let Symbol { vgpr, agpr, sgpr, .. } = kernel.symbol;
-        let (agent, id) = (agent(trace, kernel.operation), ids.of(kernel));
-        let (grid, workgroup) = (kernel.grid_size(), kernel.workgroup_size());
-        for (counter, value) in trace.names().dispatch_counters.iter().zip(counters) {
-            write!(out, "{correlation_id},{},{agent},{queue},{pid},{tid},{grid},{id},", index + 1)?;
-            write!(out, "{name},{workgroup},{lds},{scratch},{vgpr},{agpr},{sgpr},")?;
-            writeln!(out, "{},{value:.6},{start},{end}", quoted(counter))?;
+fn counters(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
+    csv.header(COUNTER_COLUMNS)?;
+    let mut numbering = Numbering::default();
+    query.kernels(trace, |kernel| {
+        let (run, code) = (&kernel.run, kernel.code().unwrap_or_default());
+        let ((dispatch_id, kernel_id), agent) = (numbering.next(&kernel), agent(run));
+        for (name, &value) in trace.names().dispatch_counters.iter().zip(&kernel.counters.values) {
+            csv.cells(&[&run.correlation_id, &dispatch_id, &agent, &run.queue, &run.pid])?;
+            csv.cells(&[&run.tid, &kernel.grid_size(), &kernel_id, &Text(kernel.name())])?;
+            csv.cells(&[&kernel.workgroup_size(), &kernel.lds, &kernel.scratch])?;
+            csv.each([code.vgpr, code.agpr, code.sgpr])?;
+            csv.row(&[&Text(name), &Fixed(value, 6), &run.start, &run.end])?;
         }
         Ok(())
     })
 }
 
-fn copies(trace: &Trace, out: &mut impl Write) -> io::Result<()> {
-    const HOST: &str = "\"Agent 0\"";
-    quoted_header(out, COPY_COLUMNS)?;
-    rows::list(trace, &[Domain::Copy], out, |item| {
-        let Item::Operation(copy) = item else { return None };
-        let gpu = &*agent(trace, copy);
-        let (direction, from, to) = match &*copy.name {
-            b"CopyHostToDevice" => ("HOST_TO_DEVICE", HOST, gpu),
-            b"CopyDeviceToHost" => ("DEVICE_TO_HOST", gpu, HOST),
-            b"CopyDeviceToDevice" => ("DEVICE_TO_DEVICE", gpu, gpu),
-            b"CopyHostToHost" => ("HOST_TO_HOST", HOST, HOST),
-            _ => ("NONE", gpu, gpu),
+fn copies(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
+    use Memory::{Device, Host};
+    csv.header(COPY_COLUMNS)?;
+    query.by_start(trace, |row| {
+        let Row::Copy(copy) = row else { return Ok(()) };
+        let (run, direction) = (&copy.run, copy.direction());
+        let name = match direction {
+            Some([Host, Host]) => "MEMORY_COPY_HOST_TO_HOST",
+            Some([Host, Device]) => "MEMORY_COPY_HOST_TO_DEVICE",
+            Some([Device, Host]) => "MEMORY_COPY_DEVICE_TO_HOST",
+            Some([Device, Device]) => "MEMORY_COPY_DEVICE_TO_DEVICE",
+            None => "MEMORY_COPY_NONE",
         };
-        let Operation { correlation_id, start, end, .. } = copy;
-        Some(format!(
-            "\"MEMORY_COPY\",\"MEMORY_COPY_{direction}\",0,{from},{to},{correlation_id},{start},{end}"
-        ))
+        csv.cells(&[&Text("MEMORY_COPY"), &Text(name), &NO_STREAM])?;
+        csv.each(direction.unwrap_or([Device; 2]).map(|memory| match memory {
+            Host => Text("Agent 0".to_owned()),
+            Device => agent(run),
+        }))?;
+        csv.row(&[&run.correlation_id, &run.start, &run.end])
     })
 }
 
-fn calls(trace: &Trace, domain: Domain, out: &mut impl Write) -> io::Result<()> {
-    quoted_header(out, CALL_COLUMNS)?;
-    rows::list(trace, &[domain], out, |item| {
-        let (part, name, tid, id) = match item {
-            Item::Call(call) => {
-                (part(call.name()), call.name().as_bytes(), call.tid, rows::correlation_id(call))
-            }
-            Item::Range(range) => ("MARKER_CORE_RANGE_API", &*range.message, range.tid, range.id),
-            Item::Mark(mark) => {
-                ("MARKER_CORE_API", mark.fields.text("message"), mark.packet.tid, 0)
-            }
-            _ => return None,
+fn calls(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
+    csv.header(CALL_COLUMNS)?;
+    query.by_start(trace, |row| {
+        let (table, id) = match &row {
+            Row::Call(call) => (table_of(call), call.correlation_id()),
+            Row::Range(range) => ("MARKER_CORE_RANGE_API".into(), range.id),
+            Row::Mark(_) => ("MARKER_CORE_API".into(), 0),
+            _ => return Ok(()),
         };
-        let (start, end) = item.times();
-        Some(format!("\"{part}\",{},{},{tid},{id},{start},{}", quoted(name), item.pid(), end?))
+        let (start, Some(end)) = row.times() else { return Ok(()) };
+        csv.row(&[&Text(&*table), &Text(row.name()), &row.pid(), &row.tid(), &id, &start, &end])
     })
 }
 
 /// rocprofv3's name for the table that a function is in.
-fn part(function: &str) -> &'static str {
-    const PREFIXES: [(&str, &str); 6] = [
-        ("__hip", "HIP_COMPILER_API"),
-        ("hsaKmt", "KFD_API"),
-        ("hsa_amd_", "HSA_AMD_EXT_API"),
-        ("hsa_ext_program_", "HSA_FINALIZE_EXT_API"),
-        ("hsa_ext_", "HSA_IMAGE_EXT_API"),
-        ("hsa_", "HSA_CORE_API"),
+fn table_of(call: &CallRow) -> Cow<'static, str> {
+    const TABLES: [(ApiName, &str, &str); 6] = [
+        (ApiName::HIP, "__hip", "HIP_COMPILER_API"),
+        (ApiName::HIP, "", "HIP_RUNTIME_API"),
+        (ApiName::HSA, "hsa_amd_", "HSA_AMD_EXT_API"),
+        (ApiName::HSA, "hsa_ext_program_", "HSA_FINALIZE_EXT_API"),
+        (ApiName::HSA, "hsa_ext_", "HSA_IMAGE_EXT_API"),
+        (ApiName::HSA, "", "HSA_CORE_API"),
     ];
-    let found = PREFIXES.iter().find(|(prefix, _)| function.starts_with(prefix));
-    found.map_or("HIP_RUNTIME_API", |(_, part)| part)
+    let api = call.api.name;
+    match TABLES.iter().find(|(of, prefix, _)| *of == api && call.function.starts_with(prefix)) {
+        Some(&(.., table)) => table.into(),
+        None => format!("{}_API", api.as_str().to_uppercase()).into(),
+    }
 }

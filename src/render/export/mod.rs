@@ -10,8 +10,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::analysis::capture::Capture;
-use crate::analysis::kernel_names::KernelNames;
-use crate::analysis::window::Window;
+use crate::trace::Window;
+use crate::trace::rows::Query;
+use crate::trace::{Domain, KernelNames};
 
 /// The first is the default.
 pub const FORMATS: &[Format] = &[
@@ -57,6 +58,12 @@ pub type Writer = fn(&Capture, Options, &Path) -> Result<()>;
 pub struct Options {
     pub window: Window,
     pub kernel_names: KernelNames,
+}
+
+impl Options {
+    pub fn query(self, domains: &[Domain]) -> Query {
+        Query { window: self.window, kernel_names: self.kernel_names, ..Query::of(domains) }
+    }
 }
 
 impl Format {

@@ -2,16 +2,18 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::rc::Rc;
 
 use anyhow::Result;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::Options;
-use super::tracks::{self, Canvas, Kind, Link, Track};
+use super::tracks::{self, Canvas, Kind, Link, Span, Track};
 use crate::analysis::capture::{Capture, Condition};
-use crate::analysis::span::{Datum, Shape, Span};
+use crate::render::fields::Details;
+use crate::trace::Value;
+use crate::trace::rows::Shape;
+use crate::util::format::text;
 use crate::util::output;
 
 const SLICE_BEGIN: u32 = 1;
@@ -131,7 +133,7 @@ struct ThreadDescriptor {
 struct Perfetto<W> {
     out: W,
     buffer: Vec<u8>,
-    names: FxHashMap<Rc<str>, u64>,
+    names: FxHashMap<Box<str>, u64>,
     sequence_flags: u32,
 }
 
@@ -168,14 +170,14 @@ impl<W: Write> Perfetto<W> {
     }
 
     /// Names the event by number where it can, and returns the definition of a new number.
-    fn name(&mut self, event: &mut TrackEvent, name: &Rc<str>) -> Option<InternedData> {
+    fn name(&mut self, event: &mut TrackEvent, name: &str) -> Option<InternedData> {
         if let Some(&iid) = self.names.get(name) {
             event.name_iid = iid;
         } else if self.names.len() == MAX_INTERNED {
             event.name = Some(name.to_string());
         } else {
             event.name_iid = self.names.len() as u64 + 1;
-            self.names.insert(Rc::clone(name), event.name_iid);
+            self.names.insert(name.into(), event.name_iid);
             return Some(InternedData {
                 event_names: vec![EventName { iid: event.name_iid, name: name.to_string() }],
             });
@@ -184,16 +186,18 @@ impl<W: Write> Perfetto<W> {
     }
 }
 
-fn annotation((prefix, name, value): (&str, &str, &Datum)) -> DebugAnnotation {
+fn annotation((prefix, name, value): (&str, &str, &Value)) -> DebugAnnotation {
     let mut annotation =
         DebugAnnotation { name: [prefix, name].concat(), ..DebugAnnotation::default() };
     match value {
-        Datum::Unsigned(number) => annotation.uint_value = Some(*number),
-        Datum::Signed(number) => annotation.int_value = Some(*number),
-        Datum::Address(address) => annotation.pointer_value = Some(*address),
-        Datum::Float(number) => annotation.double_value = Some(*number),
-        Datum::Text(text) | Datum::Label(text) => annotation.string_value = Some(text.clone()),
-        Datum::List(_) => annotation.string_value = Some(value.to_string()),
+        Value::Unsigned(number) => annotation.uint_value = Some(*number),
+        Value::Signed(number) => annotation.int_value = Some(*number),
+        Value::Address(address) => annotation.pointer_value = Some(*address),
+        Value::Float(number) => annotation.double_value = Some(*number),
+        Value::Text(bytes) | Value::Label(_, bytes) => {
+            annotation.string_value = Some(text(bytes).into_owned())
+        }
+        Value::List(_) => annotation.string_value = Some(value.to_string()),
     }
     annotation
 }
@@ -226,17 +230,20 @@ impl<W: Write> Canvas for Perfetto<W> {
     fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()> {
         let of_type =
             |r#type| TrackEvent { r#type, track_uuid: track.id.into(), ..TrackEvent::default() };
-        let mut begin = of_type(if span.shape == Shape::Instant { INSTANT } else { SLICE_BEGIN });
-        begin.categories.push(span.domain.name().to_owned());
-        begin.debug_annotations.extend(span.details().map(annotation));
+        let mut begin =
+            of_type(if span.row.shape() == Shape::Instant { INSTANT } else { SLICE_BEGIN });
+        begin.categories.push(span.row.domain().name().to_owned());
+        begin.debug_annotations.extend(Details::of(span.row).prefixed().map(annotation));
         // No flow is ended, so that one id leads from a graph's launch through all its kernels.
         if let Link::Launch { id } | Link::Work { id, .. } = link {
             begin.flow_ids.push(id);
         }
-        let definition = self.name(&mut begin, &span.name);
+        let definition = self.name(&mut begin, &text(span.row.name()));
         self.event(span.start, begin, definition)?;
         match span.end {
-            Some(end) if span.shape != Shape::Instant => self.event(end, of_type(SLICE_END), None),
+            Some(end) if span.row.shape() != Shape::Instant => {
+                self.event(end, of_type(SLICE_END), None)
+            }
             _ => Ok(()),
         }
     }

@@ -1,20 +1,17 @@
-//! Lays spans out on the tracks of a timeline viewer, whatever its file format.
+//! Lays rows out on the tracks of a timeline viewer, whatever its file format.
 
 use std::io;
-use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
 use crate::analysis::capture::{Capture, Condition};
-use crate::analysis::order::by_start;
-use crate::analysis::span::{Datum, Shape, Span, Spans};
-use crate::trace::Domain;
-use crate::trace::{Extras, Item, Trace, Walk, pass_of};
+use crate::trace::rows::{CopyRow, KernelRow, Query, Row, Shape};
+use crate::trace::{Domain, Trace, pass_of};
 use crate::util::format::{clipped, text};
 
-/// Past this, overlapping spans share a row, where a viewer may draw them wrongly.
-const MAX_ROWS: usize = 256;
+/// Past this, overlapping spans share a line, where a viewer may draw them wrongly.
+const MAX_LINES: usize = 256;
 /// Above every real pid and tid.
 const FIRST_MADE_UP_ID: u32 = 1 << 22;
 
@@ -33,6 +30,16 @@ pub enum Kind {
     Thread,
     Other,
     Counter,
+}
+
+/// A row as it is drawn. Its times count from the start of the capture.
+pub struct Span<'a> {
+    pub row: &'a Row<'a>,
+    pub start: u64,
+    /// `None` if it never ended.
+    pub end: Option<u64>,
+    /// When the call began that queued this GPU work, if that call is drawn.
+    launched: Option<u64>,
 }
 
 /// A span's part in the arrow from a launch to its GPU work.
@@ -59,7 +66,7 @@ enum Place {
     StartedRanges,
     Queue { gpu: usize, queue: u32 },
     Driver,
-    Counter { gpu: usize, name: Rc<str>, sampled: bool },
+    Counter { gpu: usize, name: String, sampled: bool },
 }
 
 struct Layout<'a, C> {
@@ -68,8 +75,8 @@ struct Layout<'a, C> {
     track_count: u32,
     /// Hosts and passes can repeat a pid.
     taken_pids: FxHashSet<u32>,
-    /// The rest is about the current trace. Each row has its track and the end of its last span.
-    rows: FxHashMap<(u32, Place), Vec<(Track, u64)>>,
+    /// The rest is about the current trace. Each line of a place has its track and the end of its last span.
+    lines: FxHashMap<(u32, Place), Vec<(Track, u64)>>,
     last_launch: FxHashMap<(u32, u32), u64>,
 }
 
@@ -87,31 +94,27 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
         capture,
         track_count: 0,
         taken_pids: FxHashSet::default(),
-        rows: FxHashMap::default(),
+        lines: FxHashMap::default(),
         last_launch: FxHashMap::default(),
     };
     let mut domains = capture.domains();
     domains.retain(|&domain| domain != Domain::Process);
+    let query = Query { takes_unknown_events: true, ..options.query(&domains) };
     for (index, trace) in capture.traces.iter().enumerate() {
         let shifted = |time: u64| {
             (i128::from(time) + i128::from(trace.epoch()) - origin).clamp(0, i64::MAX.into()) as u64
         };
         let window = options.window.within(trace);
-        let mut spans = Spans::new(trace, options.kernel_names);
-        let make = |item: Item| {
-            let span = spans.make(item);
-            let launched = span.launched.filter(|time| window.contains(time)).map(shifted);
-            Some(Span { start: shifted(span.start), end: span.end.map(shifted), launched, ..span })
-        };
-        let walk = Walk::of_domains(&domains).with(Extras::ARGUMENTS);
-        by_start(
-            trace,
-            walk,
-            |item| window.contains(&item.times().0),
-            make,
-            |span| layout.add(index, &span),
-        )?;
-        layout.rows.clear();
+        query.by_start(trace, |row| {
+            let (start, end) = row.times();
+            let launched = row.run().and_then(|run| run.launched);
+            let launched = launched.filter(|time| window.contains(time)).map(shifted);
+            layout.add(
+                index,
+                &Span { row: &row, start: shifted(start), end: end.map(shifted), launched },
+            )
+        })?;
+        layout.lines.clear();
         layout.last_launch.clear();
     }
     layout.canvas.finish(&capture.condition())
@@ -120,32 +123,27 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
 impl<C: Canvas> Layout<'_, C> {
     fn add(&mut self, trace_index: usize, span: &Span) -> io::Result<()> {
         let trace = &self.capture.traces[trace_index];
-        let (pid, tid, gpu) = (span.pid, span.tid.unwrap_or(0), span.gpu.unwrap_or(0));
-        for (name, value) in &span.counters.0 {
-            if let Datum::Float(value) = *value
-                && value.is_finite()
-            {
-                let place = Place::Counter {
-                    gpu,
-                    name: Rc::clone(name),
-                    sampled: span.domain == Domain::Counter,
-                };
-                let name = name_of(self.capture, trace, pid, &place);
-                let track = self.track(trace, pid, place, None)?;
-                self.canvas.counter(track, &name, span.start, value)?;
-            }
+        let row = span.row;
+        let (pid, tid, gpu) = (row.pid(), row.tid().unwrap_or(0), row.gpu().unwrap_or(0));
+        let counters = row.counters().into_iter().flat_map(|counters| counters.named());
+        for (name, value) in counters.filter(|(_, value)| value.is_finite()) {
+            let sampled = matches!(row, Row::Sample(_));
+            let place = Place::Counter { gpu, name: name.into_owned(), sampled };
+            let name = name_of(self.capture, trace, pid, &place);
+            let track = self.track(trace, pid, place, None)?;
+            self.canvas.counter(track, &name, span.start, value)?;
         }
-        let place = match (span.domain, span.shape) {
-            (Domain::Counter, _) => return Ok(()),
-            (Domain::Api(_), _) => Place::Thread(tid),
-            (Domain::Kernel | Domain::Copy, _) => {
-                Place::Queue { gpu, queue: span.queue.unwrap_or(0) }
+        let (place, correlation_id) = match row {
+            Row::Sample(_) => return Ok(()),
+            Row::Call(call) => (Place::Thread(tid), call.correlation_id()),
+            Row::Kernel(KernelRow { run, .. }) | Row::Copy(CopyRow { run, .. }) => {
+                (Place::Queue { gpu, queue: run.queue }, run.correlation_id)
             }
-            (Domain::Roctx, Shape::Overlapping) => Place::StartedRanges,
-            (Domain::Roctx, _) => Place::PushedRanges(tid),
-            (Domain::Driver | Domain::Process, _) => Place::Driver,
+            Row::Range(range) if !range.nested => (Place::StartedRanges, 0),
+            Row::Range(_) | Row::Mark(_) => (Place::PushedRanges(tid), 0),
+            Row::Event(_) => (Place::Driver, 0),
         };
-        let id = span.correlation_id ^ (trace_index as u64) << 48;
+        let id = correlation_id ^ (trace_index as u64) << 48;
         let link = match (&place, span.launched) {
             (_, Some(launched)) => Link::Work {
                 id,
@@ -154,20 +152,19 @@ impl<C: Canvas> Layout<'_, C> {
             },
             // The HSA calls under a HIP call repeat its id.
             (Place::Thread(_), None)
-                if span.correlation_id != 0
-                    && self.last_launch.insert((pid, tid), id) != Some(id) =>
+                if correlation_id != 0 && self.last_launch.insert((pid, tid), id) != Some(id) =>
             {
                 Link::Launch { id }
             }
             _ => Link::None,
         };
         let occupied =
-            (span.shape == Shape::Overlapping).then(|| (span.start, span.end.unwrap_or(u64::MAX)));
+            (row.shape() == Shape::Overlapping).then(|| (span.start, span.end.unwrap_or(u64::MAX)));
         let track = self.track(trace, pid, place, occupied)?;
         self.canvas.span(track, span, link)
     }
 
-    /// The first row of a place that is free for the `occupied` time, declared if it is new.
+    /// The first line of a place that is free for the `occupied` time, declared if it is new.
     fn track(
         &mut self,
         trace: &Trace,
@@ -177,13 +174,13 @@ impl<C: Canvas> Layout<'_, C> {
     ) -> io::Result<Track> {
         let key = (pid, place);
         let (start, end) = occupied.unwrap_or((u64::MAX, 0));
-        let mut row_count = 0;
-        if let Some(rows) = self.rows.get_mut(&key) {
-            row_count = rows.len();
-            let free = rows.iter().position(|&(_, busy_until)| busy_until <= start);
-            if let Some(index) = free.or((row_count == MAX_ROWS).then_some(MAX_ROWS - 1)) {
-                rows[index].1 = end;
-                return Ok(rows[index].0);
+        let mut line_count = 0;
+        if let Some(lines) = self.lines.get_mut(&key) {
+            line_count = lines.len();
+            let free = lines.iter().position(|&(_, busy_until)| busy_until <= start);
+            if let Some(index) = free.or((line_count == MAX_LINES).then_some(MAX_LINES - 1)) {
+                lines[index].1 = end;
+                return Ok(lines[index].0);
             }
         }
         let process = if key.1 == Place::Process {
@@ -205,11 +202,11 @@ impl<C: Canvas> Layout<'_, C> {
         };
         let track = Track { id, pid: shown_pid, tid };
         let mut name = name_of(self.capture, trace, pid, &key.1);
-        if row_count > 0 {
-            name += &format!(", row {}", row_count + 1);
+        if line_count > 0 {
+            name += &format!(", row {}", line_count + 1);
         }
         self.canvas.declare(track, kind, &name, process.unwrap_or(track))?;
-        self.rows.entry(key).or_default().push((track, end));
+        self.lines.entry(key).or_default().push((track, end));
         Ok(track)
     }
 }
@@ -218,7 +215,7 @@ fn name_of(capture: &Capture, trace: &Trace, pid: u32, place: &Place) -> String 
     let simulated = if trace.simulated() { " (simulated)" } else { "" };
     match place {
         Place::Process => {
-            let process = trace.processes().iter().find(|process| process.pid == pid);
+            let process = trace.process(pid);
             let command = process.map(|process| text(&process.command)).unwrap_or_default();
             let rank = process
                 .and_then(|process| process.rank)

@@ -13,9 +13,9 @@ use crate::analysis::capture::Capture;
 use crate::analysis::check::check;
 use crate::analysis::diff::compare::compare;
 use crate::analysis::diff::rules::Rules;
-use crate::analysis::kernel_names::KernelNames;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Selection, Summary};
+use crate::trace::KernelNames;
 
 /// With a comparison, unless `base` is empty.
 pub fn write(

@@ -8,7 +8,7 @@ use super::timeline::{Timeline, script_json};
 use crate::analysis::capture::Capture;
 use crate::analysis::check::{Checked, Verdict};
 use crate::analysis::diff::compare::Comparison;
-use crate::analysis::stats::summary::{Row, Summary};
+use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::render::stats::{duration_table, gpu_table};
 use crate::render::table::Table;
 use crate::trace::Domain;
@@ -154,7 +154,7 @@ impl Page<'_> {
     }
 
     fn figures(&self) -> String {
-        let sum = |domain, value: fn(&Row) -> u64| {
+        let sum = |domain, value: fn(&DurationRow) -> u64| {
             self.summary.rows_of(domain).map(value).fold(0, u64::saturating_add)
         };
         let simulated = if self.summary.condition.simulated { ", simulated" } else { "" };
@@ -194,7 +194,7 @@ impl Page<'_> {
             let rows = self
                 .summary
                 .rows
-                .chunk_by(Row::shares_table_with)
+                .chunk_by(DurationRow::shares_table_with)
                 .find(|rows| rows[0].domain == domain)?;
             let mut top = duration_table(self.summary, &rows[..rows.len().min(TOP_ROWS)]);
             if rows.len() > TOP_ROWS {

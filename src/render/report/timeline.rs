@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use super::series::Series;
 use crate::analysis::capture::Capture;
-use crate::analysis::kernel_names::{KernelNames, Namer};
-use crate::analysis::span::name_of;
-use crate::trace::{Extras, Item, Sample, Trace, Walk};
+use crate::trace::rows::{CopyRow, KernelRow, Query, Row, SampleRow};
+use crate::trace::{KernelNames, Trace};
 use crate::util::format::clipped;
 
 // These limits keep the page under 5 MB: a block takes at most 60 bytes, and a series 15,000.
@@ -87,21 +86,19 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn of(capture: &Capture, style: KernelNames) -> Self {
+    pub fn of(capture: &Capture, kernel_names: KernelNames) -> Self {
+        let query = Query { kernel_names, ..Query::of(&capture.summed_domains()) };
         let mut timeline = Self { labels: vec![String::new()], ..Self::default() };
         for (index, trace) in capture.traces.iter().enumerate() {
             let repeat = capture.is_repeat(trace);
-            let mut walk = Walk::of_domains(&capture.summed_domains());
-            walk.extras.set(Extras::IN_STEP, style == KernelNames::Range);
-            let (namer, origin) = (Namer::new(trace, style), trace.start());
+            let origin = trace.start();
             let mut unfinished = Vec::new();
-            trace.for_each(&walk, |item| {
-                if let Item::Sample(sample) = item {
+            query.skim(trace, |row| {
+                if let Row::Sample(sample) = row {
                     timeline.add_sample(index, sample, sample.time.saturating_sub(origin));
-                } else if !repeat && let Some(lane) = lane_of(index, item) {
-                    let (start, end) = item.times();
-                    let (start, name) =
-                        (start.saturating_sub(origin), timeline.name(name_of(item, &namer)));
+                } else if !repeat && let Some(lane) = lane_of(index, row) {
+                    let (start, end) = row.times();
+                    let (start, name) = (start.saturating_sub(origin), timeline.name(row.name()));
                     match end.map(|end| end.saturating_sub(origin).max(start)) {
                         Some(end) => timeline.add(lane, start, end, name),
                         None if unfinished.len() < MAX_BLOCKS => {
@@ -109,7 +106,7 @@ impl Timeline {
                         }
                         None => timeline.left_out += 1,
                     }
-                    timeline.add_activity(index, item, origin);
+                    timeline.add_activity(index, row, origin);
                 }
             });
             unfinished.into_iter().for_each(|(lane, start, name)| {
@@ -121,10 +118,10 @@ impl Timeline {
         timeline
     }
 
-    fn add_sample(&mut self, trace: usize, sample: &Sample, time: u64) {
+    fn add_sample(&mut self, trace: usize, sample: &SampleRow, time: u64) {
         self.end = self.end.max(time);
         for (counter, &value) in
-            sample.values.iter().enumerate().filter(|(_, value)| value.is_finite())
+            sample.counters.values.iter().enumerate().filter(|(_, value)| value.is_finite())
         {
             if let Some(series) = series(&mut self.samples, (trace, sample.gpu, counter)) {
                 series.add_value(time, value);
@@ -132,12 +129,12 @@ impl Timeline {
         }
     }
 
-    fn add_activity(&mut self, trace: usize, item: Item, origin: u64) {
-        if let Item::Operation(operation) = item
-            && let Some(since) = operation.busy_since
-            && let Some(series) = series(&mut self.activity, (trace, operation.gpu))
+    fn add_activity(&mut self, trace: usize, row: &Row, origin: u64) {
+        if let Some(run) = row.run()
+            && let Some(since) = run.busy_since
+            && let Some(series) = series(&mut self.activity, (trace, run.gpu))
         {
-            series.add_interval(since.saturating_sub(origin), operation.end.saturating_sub(origin));
+            series.add_interval(since.saturating_sub(origin), run.end.saturating_sub(origin));
         }
     }
 
@@ -226,26 +223,26 @@ fn series<K: Ord>(all: &mut BTreeMap<K, Series>, key: K) -> Option<&mut Series> 
     if all.len() < MAX_SERIES { Some(all.entry(key).or_default()) } else { all.get_mut(&key) }
 }
 
-fn lane_of(trace: usize, item: Item) -> Option<Lane> {
+fn lane_of(trace: usize, row: &Row) -> Option<Lane> {
     let on_thread = |tid, calls, nested, depth| Lane {
         on_host: true,
         trace,
-        owner: (item.pid() as usize, tid),
+        owner: (row.pid() as usize, tid),
         calls,
         nested,
         depth,
     };
-    Some(match item {
-        Item::Operation(work) => Lane {
+    Some(match row {
+        Row::Kernel(KernelRow { run, .. }) | Row::Copy(CopyRow { run, .. }) => Lane {
             on_host: false,
             trace,
-            owner: (work.gpu, work.queue),
+            owner: (run.gpu, run.queue),
             calls: None,
             nested: false,
             depth: 0,
         },
-        Item::Call(call) => on_thread(call.tid, Some(call.api.index), true, call.depth),
-        Item::Range(range) => on_thread(range.tid, None, range.nested, range.depth),
+        Row::Call(call) => on_thread(call.tid, Some(call.api.index), true, call.depth),
+        Row::Range(range) => on_thread(range.tid, None, range.nested, range.depth),
         _ => return None,
     })
 }
@@ -256,9 +253,8 @@ impl Lane {
         if !self.on_host {
             return (capture.gpu_name(trace, owner), format!("queue {member}"));
         }
-        let process = trace.processes().iter().find(|process| process.pid as usize == owner);
-        let name = process
-            .and_then(|process| process.rank)
+        let name = trace
+            .rank_of(owner as u32)
             .map_or(format!("process {owner}"), |rank| format!("rank {rank}"));
         let label = self.calls.map_or("ROCTx".to_owned(), |api| trace.apis()[api].title.clone());
         let group = format!("{}{name}, thread {member}", capture.host_prefix(trace));

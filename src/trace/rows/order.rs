@@ -43,11 +43,11 @@ impl Horizon {
 }
 
 /// Gives `emit` what `make` makes of each item that `keep` accepts.
-pub fn by_start<T, E>(
-    trace: &Trace,
+pub fn by_start<'t, T, E>(
+    trace: &'t Trace,
     walk: Walk,
-    keep: impl Fn(Item) -> bool,
-    mut make: impl FnMut(Item) -> Option<T>,
+    keep: impl Fn(Item<'t, '_>) -> bool,
+    make: impl Fn(Item<'t, '_>) -> T,
     mut emit: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), E> {
     let walk = &walk.with(Extras::IN_STEP);
@@ -58,7 +58,7 @@ pub fn by_start<T, E>(
             && let (key, true) = horizon.place(item)
             && long_items.len() < MAX_LONG
         {
-            long_items.push((key, make(item).map(Box::new)));
+            long_items.push((key, Box::new(make(item))));
         }
     });
     let mut to_skip = long_items.len();
@@ -66,13 +66,13 @@ pub fn by_start<T, E>(
     let mut long_items = VecDeque::from(long_items);
 
     let mut pending = Vec::new();
-    let mut release = |pending: &mut Vec<(Key, Option<Box<T>>)>, until: Option<u64>| {
+    let mut release = |pending: &mut Vec<(Key, Box<T>)>, until: Option<u64>| {
         pending.extend(
             long_items.drain(..long_items.partition_point(|(key, _)| Some(key.0) <= until)),
         );
         pending.sort_by_key(|(key, _)| *key);
         let ready = pending.partition_point(|(key, _)| Some(key.0) <= until);
-        pending.drain(..ready).filter_map(|(_, made)| made).try_for_each(|made| emit(*made))
+        pending.drain(..ready).try_for_each(|(_, made)| emit(*made))
     };
     let mut horizon = Horizon::default();
     trace.walk(walk, |item| {
@@ -81,7 +81,7 @@ pub fn by_start<T, E>(
         }
         match horizon.place(item) {
             (_, true) if to_skip > 0 => to_skip -= 1,
-            (key, _) => pending.push((key, make(item).map(Box::new))),
+            (key, _) => pending.push((key, Box::new(make(item)))),
         }
         if horizon.has_moved() { release(&mut pending, horizon.time) } else { Ok(()) }
     })?;

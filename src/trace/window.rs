@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::trace::Trace;
+use super::Trace;
 
 /// Counted from the start of a trace. What starts at `to_ns` is outside.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,118 @@
+//! The rows of a capture, one on each line, as text and as JSON.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use rocprof_rs::text::printable;
+use serde::Serialize;
+
+use super::fields::{Details, Fields};
+use crate::analysis::capture::Capture;
+use crate::trace::rows::{Query, Row, Shape};
+use crate::trace::{Domain, pass_of};
+use crate::util::format::{duration, text};
+use crate::util::path::shown;
+
+pub fn write_text(capture: &Capture, query: &Query, out: &mut impl Write) -> io::Result<()> {
+    for trace in &capture.traces {
+        if capture.traces.len() > 1 {
+            writeln!(out, "# {}", shown(trace.folder()))?;
+        }
+        let origin = trace.start();
+        query
+            .by_start(trace, |row| writeln!(out, "{}", printable(line(&row, origin).as_bytes())))?;
+    }
+    Ok(())
+}
+
+fn line(row: &Row, origin: u64) -> String {
+    let (start, end) = row.times();
+    let took = match end {
+        _ if row.shape() == Shape::Instant => String::new(),
+        Some(end) => duration(end.saturating_sub(start) as f64),
+        None => "unfinished".to_owned(),
+    };
+    let pid = row.pid();
+    let place = match (row.run(), row.gpu(), row.tid()) {
+        (Some(run), ..) => format!("{pid}/gpu{}/q{}", run.gpu, run.queue),
+        (None, Some(gpu), _) => format!("{pid}/gpu{gpu}"),
+        (None, None, Some(tid)) => format!("{pid}/{tid}"),
+        (None, None, None) => pid.to_string(),
+    };
+    let time = start.saturating_sub(origin);
+    let (seconds, fraction) = (time / 1_000_000_000, time % 1_000_000_000);
+    let (domain, what) = (row.domain(), description(row));
+    format!("{seconds:>3}.{fraction:09} {took:>10} {place:<16} {:<7} {what}", domain.name())
+}
+
+fn description(row: &Row) -> String {
+    let (name, Details { arguments, results, counters }) = (text(row.name()), Details::of(row));
+    match (row, results.0.as_slice()) {
+        (Row::Call(_), []) => format!("{name}({arguments})"),
+        (Row::Call(_), [(key, value), others @ ..]) if key == "retval" => {
+            let others: String =
+                others.iter().map(|(key, value)| format!(", {key}={value}")).collect();
+            format!("{name}({arguments}) = {value}{others}")
+        }
+        (Row::Call(_), _) => format!("{name}({arguments}) {results}"),
+        _ => {
+            let details = [arguments, counters].into_iter().filter(|fields| !fields.is_empty());
+            details.fold(name.into_owned(), |line, fields| format!("{line} {{{fields}}}"))
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct RowJson<'a> {
+    /// From the start of the trace, like `--from`.
+    time_ns: u64,
+    /// On the host's boot clock.
+    start_ns: u64,
+    duration_ns: Option<u64>,
+    domain: Domain,
+    name: Cow<'a, str>,
+    host: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pass: Option<u32>,
+    pid: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tid: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue: Option<u32>,
+    arguments: Fields<'a>,
+    #[serde(skip_serializing_if = "Fields::is_empty")]
+    results: Fields<'a>,
+    #[serde(skip_serializing_if = "Fields::is_empty")]
+    counters: Fields<'a>,
+}
+
+pub fn write_json(capture: &Capture, query: &Query, out: &mut impl Write) -> io::Result<()> {
+    for trace in &capture.traces {
+        let (origin, host, pass) = (trace.start(), text(trace.hostname()), pass_of(trace.folder()));
+        query.by_start(trace, |row| {
+            let (start, end) = row.times();
+            let Details { arguments, results, counters } = Details::of(&row);
+            let object = RowJson {
+                time_ns: start.saturating_sub(origin),
+                start_ns: start,
+                duration_ns: end.map(|end| end.saturating_sub(start)),
+                domain: row.domain(),
+                name: text(row.name()),
+                host: &host,
+                pass,
+                pid: row.pid(),
+                tid: row.tid(),
+                gpu: row.gpu(),
+                queue: row.run().map(|run| run.queue),
+                arguments,
+                results,
+                counters,
+            };
+            serde_json::to_writer(&mut *out, &object)?;
+            writeln!(out)
+        })?;
+    }
+    Ok(())
+}

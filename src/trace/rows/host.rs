@@ -1,0 +1,99 @@
+//! The rows of what happens on the host, besides ranges.
+
+use std::rc::Rc;
+
+use crate::trace::schema::EventClass;
+use crate::trace::{Api, Call, Domain, Event, Record};
+
+/// The fields of an event, still encoded.
+struct KeptFields<'t> {
+    class: &'t EventClass,
+    data: Box<[u8]>,
+}
+
+impl<'t> KeptFields<'t> {
+    fn of(event: &Event<'t, '_>) -> Self {
+        Self { class: event.class, data: event.fields.data.into() }
+    }
+
+    fn record(&self) -> Record<'_> {
+        Record { layout: &self.class.layout, data: &self.data }
+    }
+}
+
+pub struct CallRow<'t> {
+    pub api: &'t Api,
+    pub function: &'t str,
+    pub pid: u32,
+    pub tid: u32,
+    pub start: u64,
+    /// `None` if the call never returned.
+    pub end: Option<u64>,
+    /// How many calls of the same API are around it.
+    pub depth: usize,
+    /// The ROCTx range in which it began.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no released format has a column for it"))]
+    pub range: Option<Rc<[u8]>>,
+    arguments: Option<KeptFields<'t>>,
+    results: Option<KeptFields<'t>>,
+}
+
+impl<'t> CallRow<'t> {
+    #[inline]
+    pub(super) fn new(call: &Call<'t, '_>) -> Self {
+        let Call { api, pid, tid, start, end, depth, class, .. } = *call;
+        let arguments = call.arguments.map(|data| KeptFields { class, data: data.into() });
+        // A walk that is too hurried for the arguments has no use for the results either.
+        let results = call.end_event.filter(|_| arguments.is_some()).map(KeptFields::of);
+        let (function, range) = (call.name(), call.range.cloned());
+        Self { api, function, pid, tid, start, end, depth, range, arguments, results }
+    }
+
+    pub fn arguments(&self) -> Option<Record<'_>> {
+        self.arguments.as_ref().map(KeptFields::record)
+    }
+
+    /// The return value, and what the function wrote through its pointers.
+    pub fn results(&self) -> Option<Record<'_>> {
+        self.results.as_ref().map(KeptFields::record)
+    }
+
+    /// 0 for a call that queues no work.
+    pub fn correlation_id(&self) -> u64 {
+        self.arguments().map_or(0, |arguments| arguments.unsigned("correlation_id"))
+    }
+}
+
+pub struct MarkRow {
+    pub message: Box<[u8]>,
+    pub pid: u32,
+    pub tid: u32,
+    pub time: u64,
+}
+
+impl MarkRow {
+    pub(super) fn new(event: &Event) -> Self {
+        let message = event.fields.text("message").into();
+        Self { message, pid: event.packet.pid, tid: event.packet.tid, time: event.time }
+    }
+}
+
+/// An event of the process or the driver, or of a kind that this version does not know.
+pub struct EventRow<'t> {
+    pub domain: Domain,
+    pub name: &'t str,
+    pub pid: u32,
+    pub time: u64,
+    fields: KeptFields<'t>,
+}
+
+impl<'t> EventRow<'t> {
+    pub(super) fn new(domain: Domain, event: &Event<'t, '_>) -> Self {
+        let (name, fields) = (event.class.name.as_str(), KeptFields::of(event));
+        Self { domain, name, pid: event.packet.pid, time: event.time, fields }
+    }
+
+    pub fn fields(&self) -> Record<'_> {
+        self.fields.record()
+    }
+}
