@@ -13,6 +13,7 @@ pub mod print;
 pub mod record;
 pub mod recover;
 pub mod report;
+mod shared_options;
 pub mod stats;
 
 use std::process::ExitCode;

@@ -1,7 +1,10 @@
 //! Turns the results of analyses into text and files.
 
+pub mod check;
 pub mod diff;
 pub mod export;
+mod fields;
+pub mod listing;
 pub mod report;
 pub mod stats;
 pub mod table;

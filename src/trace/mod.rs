@@ -1,23 +1,26 @@
 //! Reads the traces of docs/trace-format.md, as a stream and in bounded memory.
 //!
 //! ```text
-//! let trace = Trace::open(Path::new("out/CTF_trace"))?;        // or each of find(Path::new("out"))?
-//! for process in trace.processes() { ... }                     // notices, counts, losses: reads no call
-//! trace.operations(|operation| ...);                           // kernels and copies, paired and named
-//! trace.calls(&[Class::Hip], |call| ...);                      // paired; `end` is None if it never returned
-//! trace.walk(Walk { classes, .. }, |item| ...)?;               // any mix of these, in one pass
-//! trace.events(&[Class::Process], |event| event.fields.text("name"));   // raw events, fields by name
-//! for damage in trace.damage() { ... }                         // what those passes could not read
+//! let trace = Trace::open(Path::new("out/CTF_trace"))?;   // or each of find(Path::new("out"))?
+//! for process in trace.processes() { ... }                // notices, counts, losses: reads no call
+//! Query::of(domains).by_start(&trace, |row| ...)?;        // typed rows, to list or export
+//! trace.for_each(&Walk::of_domains(..), |item| ...);      // the same things borrowed, to sum up
+//! trace.events(&[Class::Process], |event| ...);           // raw events, with fields by name
+//! for damage in trace.damage() { ... }                    // what those passes could not read
 //! ```
 //!
 //! Only unusable metadata is an error. A damaged stream file yields what is intact, and the rest
 //! is listed by [`Trace::damage`]. Strings are bytes, exactly as the program gave them.
 
+mod api;
 mod calls;
+mod class;
 mod cursor;
 mod damage;
+mod domain;
 mod file;
 mod find;
+pub mod kernel_names;
 mod launches;
 mod layout;
 mod merge;
@@ -28,10 +31,14 @@ mod progress;
 mod ranges;
 mod record;
 mod role;
+pub mod rows;
 mod schema;
+mod scope;
+mod symbols;
 mod totals;
 mod tsdl;
 mod walk;
+mod window;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -41,21 +48,28 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+pub use self::api::{Api, ApiName};
 pub use self::calls::Call;
+pub use self::class::Class;
 pub use self::cursor::Event;
 pub use self::damage::Damage;
+pub use self::domain::Domain;
 pub use self::file::StreamFile;
 pub use self::find::{find, pass_of};
+pub use self::kernel_names::KernelNames;
 use self::operations::GpuTable;
 pub use self::operations::{Gpu, Operation, Work};
 pub use self::process::{Ending, Names, Process};
 use self::progress::Progress;
 pub use self::ranges::Range;
 pub use self::record::{Record, Value};
-pub use self::schema::Class;
 use self::schema::Schema;
+pub use self::scope::{Extras, Walk};
+pub use self::symbols::KernelCode;
+use self::symbols::{Symbol, Symbols};
 pub use self::totals::GpuTotals;
-pub use self::walk::{Item, Sample, Walk};
+pub use self::walk::{Item, Sample};
+pub use self::window::Window;
 
 const MAX_METADATA: u64 = 256 << 20;
 const MAX_DAMAGE_LISTED: usize = 100;
@@ -73,6 +87,7 @@ pub struct Trace {
     processes: OnceCell<Vec<Process>>,
     names: OnceCell<Names>,
     gpus: OnceCell<GpuTable>,
+    symbols: OnceCell<Symbols>,
 }
 
 impl Trace {
@@ -105,6 +120,7 @@ impl Trace {
             processes: OnceCell::new(),
             names: OnceCell::new(),
             gpus: OnceCell::new(),
+            symbols: OnceCell::new(),
         };
         for (path, size) in listed {
             if size == 0 {
@@ -125,7 +141,7 @@ impl Trace {
         let is_other = |process: &&Process| process.rank.is_some_and(|rank| !ranks.contains(&rank));
         let others = BTreeSet::from_iter(self.processes().iter().filter(is_other).map(|it| it.pid));
         self.files.retain(|file| !others.contains(&file.pid));
-        (self.processes, self.gpus) = Default::default();
+        (self.processes, self.gpus, self.symbols) = Default::default();
     }
 
     /// Makes long walks show a progress bar, if standard error is a terminal.
@@ -151,6 +167,20 @@ impl Trace {
         self.schema.epoch
     }
 
+    /// The APIs whose calls it can hold, by name.
+    pub fn apis(&self) -> &[Api] {
+        &self.schema.apis
+    }
+
+    pub fn api(&self, name: ApiName) -> Option<&Api> {
+        self.apis().iter().find(|api| api.name == name)
+    }
+
+    /// All kinds of thing that it can hold, in order.
+    pub fn domains(&self) -> Vec<Domain> {
+        Domain::all(self.apis().iter().map(|api| api.name))
+    }
+
     /// When the first packet begins.
     pub fn start(&self) -> u64 {
         self.files.iter().map(|file| file.first.begin).min().unwrap_or(0)
@@ -164,6 +194,16 @@ impl Trace {
     /// By pid.
     pub fn processes(&self) -> &[Process] {
         self.processes.get_or_init(|| process::read_processes(self))
+    }
+
+    pub fn process(&self, pid: u32) -> Option<&Process> {
+        let processes = self.processes();
+        Some(&processes[processes.binary_search_by_key(&pid, |process| process.pid).ok()?])
+    }
+
+    /// In an MPI or Slurm job.
+    pub fn rank_of(&self, pid: u32) -> Option<u32> {
+        self.process(pid)?.rank
     }
 
     pub fn names(&self) -> &Names {
@@ -199,17 +239,17 @@ impl Trace {
     }
 
     /// Visits calls, operations, ranges and the rest in one pass, until `visit` fails.
-    pub fn walk<E>(
-        &self,
-        options: Walk,
-        visit: impl FnMut(Item) -> Result<(), E>,
+    pub fn walk<'t, E>(
+        &'t self,
+        walk: &Walk,
+        visit: impl FnMut(Item<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        walk::walk(self, options, visit)
+        walk::walk(self, walk, visit)
     }
 
     /// The same for a visitor that cannot fail.
-    pub fn for_each(&self, options: Walk, mut visit: impl FnMut(Item)) {
-        let Ok(()) = self.walk(options, |item| {
+    pub fn for_each<'t>(&'t self, walk: &Walk, mut visit: impl FnMut(Item<'t, '_>)) {
+        let Ok(()) = self.walk(walk, |item| {
             visit(item);
             Ok::<_, Infallible>(())
         });
@@ -217,20 +257,26 @@ impl Trace {
 
     /// Visits kernels and copies in the order of their ends, without reading any call.
     pub fn operations(&self, mut visit: impl FnMut(&Operation)) {
-        self.for_each(Walk { classes: &[Class::Operations], ..Walk::default() }, |item| {
+        self.for_each(&Walk::of_classes(&[Class::Operations]), |item| {
             if let Item::Operation(operation) = item {
                 visit(operation);
             }
         });
     }
 
-    /// Visits the calls of some of `Hip`, `Hsa` and `Kfd`, without their arguments.
-    pub fn calls(&self, apis: &[Class], mut visit: impl FnMut(&Call)) {
-        self.for_each(Walk { classes: apis, ..Walk::default() }, |item| {
+    /// Visits the calls of some APIs, without their arguments.
+    pub fn calls(&self, apis: impl IntoIterator<Item = ApiName>, mut visit: impl FnMut(&Call)) {
+        let classes: Vec<_> = apis.into_iter().map(Class::Calls).collect();
+        self.for_each(&Walk::of_classes(&classes), |item| {
             if let Item::Call(call) = item {
                 visit(call);
             }
         });
+    }
+
+    /// The first symbol with this demangled name that any process loaded, if that kernel ran.
+    fn symbol(&self, signature: &[u8]) -> Option<&Symbol> {
+        self.symbols.get_or_init(|| symbols::read_symbols(self)).get(signature)
     }
 
     fn gpu_table(&self) -> &GpuTable {

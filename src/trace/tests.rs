@@ -1,5 +1,9 @@
+use rocprof_rs::format::tsdl::{Environment, metadata};
+
+use super::rows::{Query, Row};
 use super::*;
 use crate::trace::builder::Builder;
+use crate::util::format::text;
 
 fn open(builder: Builder) -> (tempfile::TempDir, Trace) {
     let out = tempfile::tempdir().unwrap();
@@ -18,7 +22,7 @@ fn pairs_nested_calls_across_clock_wraps() {
     builder.call("hipMalloc", 4 * wrap, None);
     let (_out, trace) = open(builder);
     let mut calls = Vec::new();
-    trace.calls(&[Class::Hip], |call| {
+    trace.calls([ApiName::HIP], |call| {
         calls.push(format!("{} {} {:?}", call.name(), call.start, call.end))
     });
     let expected = [
@@ -39,7 +43,7 @@ fn overlapping_operations_find_their_launches() {
     builder.copy(64, 500, 600);
     let (_out, trace) = open(builder);
     let mut found = Vec::new();
-    trace.for_each(Walk { classes: &Class::ALL, ..Walk::default() }, |item| {
+    trace.for_each(&Walk::of_domains(&[Domain::Kernel]), |item| {
         if let Item::Operation(op) = item {
             let name = String::from_utf8_lossy(&op.name);
             found.push(format!(
@@ -77,11 +81,43 @@ fn only_the_layouts_of_calls_are_blanked_out() {
         let streams = Schema::parse(source).unwrap().streams.into_values();
         streams.map(|stream| (stream.class, stream.events.iter().flatten().count())).collect()
     };
-    let mut source = crate::folder::tables::metadata(false).into_bytes();
+    let environment = Environment { host: b"node1", simulated: false, boot_epoch: 0 };
+    let mut source = metadata(&environment).into_bytes();
     let mut expected = described(&source);
     for (_, events) in expected.iter_mut().filter(|(class, _)| class.holds_calls()) {
         assert!(std::mem::take(events) > 0);
     }
     schema::blank_out_calls(&mut source);
     assert_eq!(described(&source), expected);
+}
+
+#[test]
+fn rows_come_by_start_with_their_launch_and_range() {
+    let mut builder = Builder::new();
+    builder.range("step", 5, 50);
+    builder.kernel("void a<int>()", 10, 100, 900);
+    builder.copy(64, 500, 600);
+    builder.call("hipMalloc", 60, None);
+    let (_out, trace) = open(builder);
+    let query = Query {
+        kernel_names: KernelNames::Short,
+        ..Query::of(&[Domain::Kernel, Domain::Copy, Domain::HIP])
+    };
+    let mut found = Vec::new();
+    let Ok(()) = query.by_start(&trace, |row| {
+        let (launched, range) = match &row {
+            Row::Call(call) => (None, call.range.clone()),
+            _ => row.run().map(|run| (run.launched, run.range.clone())).unwrap(),
+        };
+        let range = range.as_deref().map(text);
+        found.push(format!("{} {:?} {launched:?} {range:?}", text(row.name()), row.times()));
+        Ok::<_, Infallible>(())
+    });
+    let expected = [
+        r#"hipLaunchKernel (10, Some(20)) None Some("step")"#,
+        "hipMalloc (60, None) None None",
+        r#"a (100, Some(900)) Some(10) Some("step")"#,
+        "CopyHostToDevice (500, Some(600)) None None",
+    ];
+    assert_eq!(found, expected);
 }

@@ -8,36 +8,21 @@ use super::merge::merge;
 use super::operations::{Activity, OpenOperations, Operation, counter_values};
 use super::ranges::{OpenRanges, Range};
 use super::role::Role;
-use super::{Class, Damage, Event, StreamFile, Trace};
-
-/// What a walk reads, and how much care it takes.
-#[derive(Clone, Copy, Default)]
-pub struct Walk<'a> {
-    /// Files of other classes are not opened. An operation knows its launch only if the class of
-    /// the launching call is here.
-    pub classes: &'a [Class],
-    /// Fill in [`Call::arguments`].
-    pub arguments: bool,
-    /// Visit calls in step with everything else, and not a packet ahead. This is slower, and with
-    /// `Roctx` among the classes it fills in [`Operation::range`].
-    pub in_step: bool,
-    /// Read HIP and HSA calls only for the launches of operations, and do not visit them.
-    pub launches_only: bool,
-}
+use super::{Class, Damage, Domain, Event, Extras, StreamFile, Trace, Walk};
 
 /// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
 #[derive(Clone, Copy)]
-pub enum Item<'a> {
-    Call(&'a Call<'a>),
-    Operation(&'a Operation<'a>),
+pub enum Item<'t, 'a> {
+    Call(&'a Call<'t, 'a>),
+    Operation(&'a Operation<'t>),
     Range(&'a Range),
-    Mark(&'a Event<'a, 'a>),
+    Mark(&'a Event<'t, 'a>),
     Sample(&'a Sample),
     /// An event of the process or the driver, or of a kind that this version does not know.
-    Other(Class, &'a Event<'a, 'a>),
+    Other(Class, &'a Event<'t, 'a>),
 }
 
-impl Item<'_> {
+impl Item<'_, '_> {
     /// The start, and the end unless there was none. A point in time has both.
     #[inline]
     pub fn times(&self) -> (u64, Option<u64>) {
@@ -47,6 +32,19 @@ impl Item<'_> {
             Self::Range(range) => (range.start, range.end),
             Self::Mark(event) | Self::Other(_, event) => (event.time, Some(event.time)),
             Self::Sample(sample) => (sample.time, Some(sample.time)),
+        }
+    }
+
+    #[inline]
+    pub fn domain(&self) -> Domain {
+        match self {
+            Self::Call(call) => Domain::Api(call.api.name),
+            Self::Operation(operation) if operation.is_kernel() => Domain::Kernel,
+            Self::Operation(_) => Domain::Copy,
+            Self::Range(_) | Self::Mark(_) => Domain::Roctx,
+            Self::Sample(_) => Domain::Counter,
+            Self::Other(Class::Driver, _) => Domain::Driver,
+            Self::Other(..) => Domain::Process,
         }
     }
 
@@ -73,8 +71,8 @@ pub struct Sample {
 struct FileState<'t> {
     class: Class,
     events: u64,
-    pairs_calls: bool,
-    calls: CallStacks<'t>,
+    /// `None` unless the file holds calls that are to be visited.
+    calls: Option<CallStacks<'t>>,
     operations: OpenOperations<'t>,
 }
 
@@ -88,18 +86,28 @@ struct Walker<'t> {
     activity: Activity,
 }
 
-pub fn walk<E>(
-    trace: &Trace,
-    options: Walk,
-    mut visit: impl FnMut(Item) -> Result<(), E>,
+pub fn walk<'t, E>(
+    trace: &'t Trace,
+    walk: &Walk,
+    mut visit: impl FnMut(Item<'t, '_>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let files = trace.files_of(options.classes);
+    let in_step = walk.extras.contains(Extras::IN_STEP);
+    let mut classes = walk.classes.clone();
+    if walk.extras.contains(Extras::LAUNCHES) {
+        let launching = trace.apis().iter().filter(|api| api.launches);
+        classes.extend(launching.map(|api| Class::Calls(api.name)));
+    }
+    let files = trace.files_of(&classes);
     let has = |class| files.iter().any(|file| file.class == class);
     let state = |file: &&StreamFile| FileState {
         class: file.class,
         events: 0,
-        pairs_calls: !options.launches_only || file.class == Class::Kfd,
-        calls: CallStacks::new(file.class, options),
+        calls: match file.class {
+            Class::Calls(name) if walk.classes.contains(&file.class) => {
+                trace.api(name).map(|api| CallStacks::new(api, walk.extras))
+            }
+            _ => None,
+        },
         operations: OpenOperations::default(),
     };
     let mut walker = Walker {
@@ -107,16 +115,18 @@ pub fn walk<E>(
         files: files.iter().map(state).collect(),
         launches: has(Class::Operations).then(Launches::default),
         ranges: FxHashMap::default(),
-        attribute_ranges: options.in_step && has(Class::Roctx),
+        attribute_ranges: in_step && has(Class::Roctx),
         activity: Activity::default(),
     };
-    let hurried = |file: &StreamFile| file.class.holds_calls() && !options.in_step;
+    let hurried = |file: &StreamFile| file.class.holds_calls() && !in_step;
     trace.progress.during(files.iter().map(|file| file.size).sum(), || {
         merge(trace, &files, hurried, |file, event| walker.event(file, &event, &mut visit))
     })?;
 
     for (state, file) in walker.files.iter_mut().zip(&files) {
-        state.calls.finish(|call| visit(Item::Call(call)))?;
+        if let Some(calls) = &mut state.calls {
+            calls.finish(|call| visit(Item::Call(call)))?;
+        }
         if state.operations.unmatched() > 0 && file.discarded == 0 {
             trace.report(Damage::new(
                 &file.path,
@@ -125,7 +135,7 @@ pub fn walk<E>(
             ));
         }
     }
-    compare_counts(trace, options.classes, &files, &walker.files);
+    compare_counts(trace, &classes, &files, &walker.files);
     walker
         .ranges
         .into_values()
@@ -135,21 +145,16 @@ pub fn walk<E>(
 
 /// Only the tracer's own count shows a file that is gone, or cut between two packets.
 fn compare_counts(trace: &Trace, classes: &[Class], files: &[&StreamFile], states: &[FileState]) {
-    let counted = [
-        (Class::Hip, "hip_events"),
-        (Class::Hsa, "hsa_events"),
-        (Class::Kfd, "kfd_events"),
-        (Class::Roctx, "roctx_events"),
-        (Class::Operations, "gpu_events"),
-    ];
-    for (class, count) in counted.into_iter().filter(|(class, _)| classes.contains(class)) {
+    let calls = trace.apis().iter().map(|api| (Class::Calls(api.name), api.count_name()));
+    let others = [(Class::Roctx, "roctx_events".into()), (Class::Operations, "gpu_events".into())];
+    for (class, count) in calls.chain(others).filter(|(class, _)| classes.contains(class)) {
         let mut read = FxHashMap::<u32, u64>::default();
         for (file, state) in files.iter().zip(states).filter(|(file, _)| file.class == class) {
             *read.entry(file.pid).or_default() += state.events;
         }
         for process in trace.processes() {
             let (found, written) =
-                (read.get(&process.pid).copied().unwrap_or(0), process.count(count));
+                (read.get(&process.pid).copied().unwrap_or(0), process.count(&count));
             if found.saturating_add(process.lost) < written {
                 let reason = format!(
                     "process {} wrote {written} {count}, and {found} are here",
@@ -167,7 +172,7 @@ impl<'t> Walker<'t> {
         &mut self,
         file: usize,
         event: &Event<'t, '_>,
-        visit: &mut impl FnMut(Item) -> Result<(), E>,
+        visit: &mut impl FnMut(Item<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let state = &mut self.files[file];
         state.events += 1;
@@ -184,11 +189,13 @@ impl<'t> Walker<'t> {
                 .add((pid, tid), Launch { correlation_id, time: event.time, range: range_of(tid) });
         }
         match &event.class.role {
-            Role::CallBegin { .. } | Role::CallEnd if !state.pairs_calls => Ok(()),
-            Role::CallBegin { .. } => {
-                state.calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
-            }
-            Role::CallEnd => state.calls.end(event, |call| visit(Item::Call(call))),
+            Role::CallBegin { .. } => state.calls.as_mut().map_or(Ok(()), |calls| {
+                calls.begin(event, || range_of(tid), |call| visit(Item::Call(call)))
+            }),
+            Role::CallEnd => state
+                .calls
+                .as_mut()
+                .map_or(Ok(()), |calls| calls.end(event, |call| visit(Item::Call(call)))),
             Role::LaneLabel | Role::Launch { .. } => Ok(()),
             Role::OperationBegin(slots) => {
                 state.operations.begin(self.trace, slots, event, &mut self.activity);
@@ -214,8 +221,8 @@ impl<'t> Walker<'t> {
     fn rarer_event<E>(
         &mut self,
         file: usize,
-        event: &Event,
-        visit: &mut impl FnMut(Item) -> Result<(), E>,
+        event: &Event<'t, '_>,
+        visit: &mut impl FnMut(Item<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let pid = event.packet.pid;
         let range = match event.class.role {

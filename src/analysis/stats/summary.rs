@@ -1,17 +1,19 @@
 //! The result of `stats`. Its JSON form is also the baseline file of `diff`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::capture::Condition;
-use crate::analysis::domain::Domain;
-use crate::analysis::kernel_names::KernelNames;
-use crate::analysis::window::Window;
+use crate::trace::KernelNames;
+use crate::trace::Window;
+use crate::trace::{ApiName, Domain};
 
 pub const FORMAT: &str = "rocprof-rs stats";
 /// Rises only when a reader of the last version would misread the file. New keys do not raise it.
 pub const VERSION: u64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Grouping {
     /// The rank in a job, or else the process
@@ -31,14 +33,10 @@ pub struct Selection {
     pub window: Window,
 }
 
-impl Default for Selection {
-    fn default() -> Self {
-        Self {
-            domains: Domain::SUMMED.into(),
-            by: None,
-            kernel_names: KernelNames::Full,
-            window: Window::default(),
-        }
+impl Selection {
+    /// The whole time, with no groups and with full names.
+    pub fn of(domains: Vec<Domain>) -> Self {
+        Self { domains, by: None, kernel_names: KernelNames::Full, window: Window::default() }
     }
 }
 
@@ -54,22 +52,24 @@ pub struct Summary {
     /// The distinct names and versions, such as `hip 5.2.21153`.
     pub runtimes: Vec<String>,
     /// By domain, then by group, then with the largest total first.
-    pub rows: Vec<Row>,
+    pub rows: Vec<DurationRow>,
     #[serde(skip_deserializing)]
     pub gpus: Vec<GpuRow>,
     #[serde(skip_deserializing)]
     pub counters: Vec<CounterRow>,
+    #[serde(skip)]
+    pub api_titles: BTreeMap<ApiName, String>,
 }
 
 impl Summary {
-    pub fn rows_of(&self, domain: Domain) -> impl Iterator<Item = &Row> {
+    pub fn rows_of(&self, domain: Domain) -> impl Iterator<Item = &DurationRow> {
         self.rows.iter().filter(move |row| row.domain == domain)
     }
 }
 
 /// The durations of one kernel, copy, function or range.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Row {
+pub struct DurationRow {
     pub domain: Domain,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,

@@ -1,6 +1,52 @@
 //! One HTML page that needs no network.
 
-pub mod charts;
-pub mod page;
-pub mod series;
-pub mod timeline;
+mod charts;
+mod page;
+mod series;
+mod timeline;
+
+use std::io::{self, Write};
+
+use self::page::Page;
+use self::timeline::Timeline;
+use crate::analysis::capture::Capture;
+use crate::analysis::check::check;
+use crate::analysis::diff::compare::compare;
+use crate::analysis::diff::rules::Rules;
+use crate::analysis::stats::summarize;
+use crate::analysis::stats::summary::{Selection, Summary};
+use crate::trace::KernelNames;
+
+/// With a comparison, unless `base` is empty.
+pub fn write(
+    capture: &Capture,
+    base: &[Summary],
+    rules: &Rules,
+    kernel_names: Option<KernelNames>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let made_as = base.first().map(|base| &base.selection);
+    let window = made_as.map(|base| base.window).unwrap_or_default();
+    let kernel_names = kernel_names.or(made_as.map(|base| base.kernel_names)).unwrap_or_default();
+
+    let checked = check(capture);
+    let all = Selection::of(capture.summed_domains());
+    let mut summary = summarize(capture, &Selection { kernel_names, window, ..all });
+    if window != Default::default() {
+        summary
+            .condition
+            .notes
+            .push("the tables cover only the baseline's --from and --to".to_owned());
+    }
+    let comparison =
+        (!base.is_empty()).then(|| compare(base, std::slice::from_ref(&summary), rules));
+    let timeline = Timeline::of(capture, kernel_names);
+    let page = Page {
+        capture,
+        checked: &checked,
+        summary: &summary,
+        timeline: &timeline,
+        comparison: comparison.as_ref(),
+    };
+    page.write(out)
+}

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::charts;
-use super::timeline::Timeline;
+use super::timeline::{Timeline, script_json};
 use crate::analysis::capture::Capture;
+use crate::analysis::check::{Checked, Verdict};
 use crate::analysis::diff::compare::Comparison;
-use crate::analysis::domain::Domain;
-use crate::analysis::stats::summary::{Row, Summary};
-use crate::commands::check::{Checked, Verdict};
+use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::render::stats::{duration_table, gpu_table};
 use crate::render::table::Table;
+use crate::trace::Domain;
 use crate::util::format::{bytes, clipped, counted, duration, markup, text};
 
 const TOP_ROWS: usize = 15;
@@ -22,15 +22,10 @@ const MAX_BARS: usize = 8;
 
 pub struct Page<'a> {
     pub capture: &'a Capture,
-    pub checked: &'a Checked,
+    pub checked: &'a Checked<'a>,
     pub summary: &'a Summary,
     pub timeline: &'a Timeline,
     pub comparison: Option<&'a Comparison>,
-}
-
-/// JSON that cannot end the `<script>` around it.
-pub fn script_json(value: &serde_json::Value) -> String {
-    value.to_string().replace('<', "\\u003c")
 }
 
 fn shown(text: &str) -> String {
@@ -70,8 +65,9 @@ fn table(table: &Table) -> String {
 
 impl Page<'_> {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let command = self.checked.processes.first().map_or("trace", |process| &process.command);
-        let title = markup(&clipped(command, 120));
+        let first = self.checked.processes.first();
+        let command = first.map_or("trace".into(), |check| text(&check.process.command));
+        let title = markup(&clipped(&command, 120));
         writeln!(out, "<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>")?;
         writeln!(out, "<meta name=viewport content='width=device-width, initial-scale=1'>")?;
         let policy = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
@@ -87,13 +83,15 @@ impl Page<'_> {
             shown(&self.setting())
         )?;
         writeln!(out, "{}{}", self.verdict(), self.figures())?;
+        let apis = self.summary.api_titles.keys().copied().map(Domain::Api);
+        let on_host: Vec<_> = [Domain::Roctx].into_iter().chain(apis).collect();
         let sections = [
             ("Comparison with the baseline", self.compared()),
             ("Timeline", self.lanes()),
             ("GPU activity", self.activity()),
             ("GPU work", self.top(&[Domain::Kernel, Domain::Copy])),
             ("Counters", self.counters()),
-            ("Host", self.top(&[Domain::Roctx, Domain::Hip, Domain::Hsa, Domain::Kfd])),
+            ("Host", self.top(&on_host)),
         ];
         for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
             writeln!(out, "<section><h2>{heading}</h2>{body}</section>")?;
@@ -156,7 +154,7 @@ impl Page<'_> {
     }
 
     fn figures(&self) -> String {
-        let sum = |domain, value: fn(&Row) -> u64| {
+        let sum = |domain, value: fn(&DurationRow) -> u64| {
             self.summary.rows_of(domain).map(value).fold(0, u64::saturating_add)
         };
         let simulated = if self.summary.condition.simulated { ", simulated" } else { "" };
@@ -169,7 +167,7 @@ impl Page<'_> {
             ),
             (in_thousands(sum(Domain::Copy, |row| row.calls)), "copies".to_owned()),
             (bytes(sum(Domain::Copy, |row| row.bytes.unwrap_or(0)) as f64), "copied".to_owned()),
-            (in_thousands(sum(Domain::Hip, |row| row.calls)), "HIP calls".to_owned()),
+            (in_thousands(sum(Domain::HIP, |row| row.calls)), "HIP calls".to_owned()),
         ];
         let cards: String = figures
             .iter()
@@ -196,9 +194,9 @@ impl Page<'_> {
             let rows = self
                 .summary
                 .rows
-                .chunk_by(Row::shares_table_with)
+                .chunk_by(DurationRow::shares_table_with)
                 .find(|rows| rows[0].domain == domain)?;
-            let mut top = duration_table(&rows[..rows.len().min(TOP_ROWS)]);
+            let mut top = duration_table(self.summary, &rows[..rows.len().min(TOP_ROWS)]);
             if rows.len() > TOP_ROWS {
                 top.title += &format!(": the top {TOP_ROWS} of {}", rows.len());
             }
