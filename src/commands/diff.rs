@@ -19,7 +19,7 @@ use crate::util::path::shown;
 enum Format {
     Table,
     Json,
-    /// For a comment on a pull request
+    /// Write Markdown, for a comment on a pull request
     #[value(alias = "md")]
     Markdown,
     Junit,
@@ -30,10 +30,10 @@ enum Format {
     override_usage = "rocprof-rs diff [OPTIONS] <BASE> <NEW>\n       rocprof-rs diff [OPTIONS] <BASE>... --new <NEW>..."
 )]
 pub struct Arguments {
-    /// Folders that were given to -d, or files from `stats --format json`
+    /// The base and then the new capture, or with --new only base captures. Each is a folder that was given to -d, or a file from `stats --format json`
     #[arg(value_name = "BASE", required = true)]
     captures: Vec<PathBuf>,
-    /// The new captures, when a side has several: repeats let the noise between runs be measured
+    /// The new captures, if either side has several. Repeated runs let the comparison measure the noise between them
     #[arg(long, num_args = 1..)]
     new: Vec<PathBuf>,
     #[arg(long, value_enum, default_value = "table")]
@@ -67,7 +67,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     ensure!(
         comparison.changes.iter().any(|change| change.gated),
         "none of the gated metrics can be compared: {}",
-        printable(comparison.warnings.join("; ").as_bytes())
+        printable(comparison.warning_sentences().join("; ").as_bytes())
     );
     output::write(arguments.output.as_deref(), |out| match arguments.format {
         Format::Table => render::diff::write_tables(&comparison, out),

@@ -18,7 +18,7 @@ const DOMAINS: DomainNames = DomainNames(|_| true);
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Text,
-    /// JSON Lines: one object a line
+    /// Write one JSON object on each line
     #[value(alias = "jsonl")]
     Json,
 }
@@ -30,16 +30,16 @@ pub struct Arguments {
     folder: PathBuf,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Only these kinds of event [default: all but process]
+    /// List only these kinds of event [default: all but process]
     #[arg(long, value_delimiter = ',', value_parser = DOMAINS)]
     domain: Vec<String>,
-    /// Only names that match; `*` stands for any text and `?` for one character
+    /// List only names that match; `*` stands for any text and `?` for one character
     #[arg(long, value_name = "PATTERN")]
     name: Vec<String>,
-    /// Only these processes
+    /// List only these processes
     #[arg(long, value_delimiter = ',')]
     pid: Vec<u32>,
-    /// Only these threads, and the GPU work that they launched
+    /// List only these threads, and the GPU work that they launched
     #[arg(long, value_delimiter = ',')]
     tid: Vec<u32>,
     #[command(flatten)]

@@ -21,7 +21,7 @@ const DOMAINS: DomainNames = DomainNames(Domain::is_summed);
 enum Format {
     Table,
     Csv,
-    /// Also serves as a baseline for `diff`
+    /// Write JSON, which also serves as a baseline for `diff`
     Json,
 }
 
@@ -30,12 +30,12 @@ pub struct Arguments {
     /// The folder that was given to -d, or a CTF_trace in it
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Only these kinds of event [default: all]
+    /// Sum up only these kinds of event [default: all]
     #[arg(long, value_delimiter = ',', value_parser = DOMAINS)]
     domain: Vec<String>,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
-    /// Sum up each rank, GPU or ROCTx range by itself
+    /// Give each rank, GPU or ROCTx range tables of its own
     #[arg(long, value_enum)]
     by: Option<Grouping>,
     #[command(flatten)]

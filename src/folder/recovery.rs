@@ -8,6 +8,7 @@ use rocprof_rs::store::names;
 use rocprof_rs::store::salvage::{self, Outcome};
 
 use crate::trace::{Ending, Trace};
+use crate::util::format::counted_as;
 use crate::util::output::tell;
 use crate::util::path::{quoted, shown};
 
@@ -65,5 +66,5 @@ pub fn report(trace: &Path, outcome: &Outcome, mention_running: bool) {
 }
 
 pub fn processes(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "process" } else { "processes" })
+    counted_as(count as u64, "process", "processes")
 }

@@ -11,7 +11,7 @@ use rocprof_rs::text::printable;
 use crate::folder::claim as folder;
 use crate::folder::recovery;
 use crate::trace::{Class, Ending, GpuTotals, Process, Trace};
-use crate::util::format::{bytes, clipped, counted, duration};
+use crate::util::format::{bytes, clipped, counted, counted_as, duration};
 use crate::util::output::tell;
 use crate::util::path::{quoted, shown};
 
@@ -52,11 +52,14 @@ pub fn print(
     if trace.simulated() {
         lines.push("Kernel times are simulated: this ran on the virtual GPU.".into());
     }
-    lines.extend(longest(&work));
+    lines.extend(costliest_kernels(&work));
     lines.extend(post_mortem(&trace, status));
     let gaps = gaps(processes, kinds.is_empty());
     lines.extend(gaps.into_iter().chain(remarks(&trace)).map(|remark| format!("Note: {remark}")));
-    lines.push(format!("View: babeltrace2 {0}   or: rocprof-rs stats {0}", quoted(folder)));
+    lines.push(format!(
+        "View: rocprof-rs stats {0}   or: rocprof-rs report {0}   or: babeltrace2 {0}",
+        quoted(folder)
+    ));
 
     let size = bytes(folder::size_of_trace(folder) as f64);
     let of_many = if processes.len() > 1 {
@@ -78,36 +81,34 @@ fn total(processes: &[Process], count: &str) -> u64 {
 }
 
 fn kinds(trace: &Trace, work: &GpuTotals) -> Vec<String> {
-    let events = |name| total(trace.processes(), name);
+    let events = |name: &str| total(trace.processes(), name);
     let count = |class| {
         let mut events = 0;
         trace.events(&[class], |_| events += 1);
         events
     };
-    let calls = trace.apis().iter().map(|api| {
-        (total(trace.processes(), &api.count_name()).div_ceil(2), format!("{} call", api.title))
-    });
-    let kinds = [
-        (events("roctx_events").saturating_sub(events("roctx_launches")), "ROCTx event"),
-        (work.kernels.values().map(|total| total.launches).sum(), "kernel"),
-        (work.copies, "copy"),
-        (count(Class::Driver), "driver event"),
-        (count(Class::Samples), "counter sample"),
+    let regular = |count, noun: &str| (count, counted(count, noun));
+    let calls = trace
+        .apis()
+        .iter()
+        .map(|api| regular(events(&api.count_name()).div_ceil(2), &format!("{} call", api.title)));
+    let others = [
+        regular(events("roctx_events").saturating_sub(events("roctx_launches")), "ROCTx event"),
+        regular(work.kernels.values().map(|total| total.launches).sum(), "kernel"),
+        (work.copies, counted_as(work.copies, "copy", "copies")),
+        regular(count(Class::Driver), "driver event"),
+        regular(count(Class::Samples), "counter sample"),
     ];
-    calls
-        .chain(kinds.map(|(count, noun)| (count, noun.to_owned())))
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, noun)| counted(count, &noun).replace("copys", "copies"))
-        .collect()
+    calls.chain(others).filter(|(count, _)| *count > 0).map(|(_, phrase)| phrase).collect()
 }
 
-fn longest(work: &GpuTotals) -> Vec<String> {
+fn costliest_kernels(work: &GpuTotals) -> Vec<String> {
     let mut kernels: Vec<_> = work.kernels.iter().collect();
     kernels.sort_by_key(|(name, total)| (std::cmp::Reverse(total.time), *name));
     let rows = kernels.into_iter().take(LISTED).map(|(name, total)| {
         format!("{:>12} {:>8}  {}", duration(total.time as f64), total.launches, name_of(name))
     });
-    let heading = format!("{:>12} {:>8}  Longest-running kernels", "Total", "Launches");
+    let heading = format!("{:>12} {:>8}  Kernels with the most total time", "Total", "Launches");
     (!work.kernels.is_empty()).then_some(heading).into_iter().chain(rows).collect()
 }
 

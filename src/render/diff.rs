@@ -1,10 +1,13 @@
 //! A comparison as tables, Markdown and JUnit XML.
 
+use std::fmt;
 use std::io::{self, Write};
 
+use crate::analysis::capture::SIMULATED;
 use crate::analysis::diff::compare::{Change, Comparison, Status};
 use crate::analysis::diff::rules::Metric;
-use crate::render::table::{Table, write_lines};
+use crate::analysis::diff::warning::Warning;
+use crate::render::table::{Cell, Row, Table, write_lines};
 use crate::util::format::{bytes, clipped, counted, duration, markdown_code, markup, number};
 
 const NAME_WIDTH: usize = 160;
@@ -13,15 +16,73 @@ const MAX_SAME: usize = 10;
 /// With names of `NAME_WIDTH`, this keeps a comment under GitHub's 65,536 characters.
 const MAX_MARKDOWN_ROWS: usize = 50;
 
-impl Status {
-    pub fn word(self) -> &'static str {
-        ["REGRESSION", "worse", "better", "new", "vanished", "same"][self as usize]
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let differ = |what, [base, new]: &[Vec<String>; 2]| {
+            format!("the {what} differ: [{}] before, [{}] now", base.join(", "), new.join(", "))
+        };
+        let skipped = |metric: &Metric| format!("`{}` is not compared", metric.name());
+        out.write_str(&match self {
+            Self::GpusDiffer(lists) => differ("GPUs", lists),
+            Self::RuntimesDiffer(lists) => differ("runtimes", lists),
+            Self::OfBase(remark) => format!("base: {remark}"),
+            Self::OfNew(remark) => format!("new: {remark}"),
+            Self::NoKernelsLeft => "a new capture has no kernels at all".to_owned(),
+            Self::UnusedPattern(pattern) => {
+                format!("the pattern `{pattern}` matches no whole name; `*` stands for any text")
+            }
+            Self::Simulated => SIMULATED.to_owned(),
+            Self::PartlySimulated => {
+                "only some captures ran on the virtual GPU, so no times are compared".to_owned()
+            }
+            Self::DomainLeftOut(metric, domain) => format!(
+                "{}: a baseline was made without --domain {}",
+                skipped(metric),
+                domain.name()
+            ),
+            Self::PartlyWithoutHipCalls(metric) => {
+                format!("{}: only some captures have HIP calls", skipped(metric))
+            }
+        })
+    }
+}
+
+/// JSON has a warning as its sentence.
+impl serde::Serialize for Warning {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// The changes that share a table.
+pub struct Group<'a> {
+    /// It says how many rows are left out.
+    title: String,
+    pub is_gated: bool,
+    listed: &'a [Change],
+}
+
+impl Group<'_> {
+    pub fn table(&self) -> Table {
+        let row = |change: &Change| {
+            let figures = change.figures().map(Cell::Text);
+            Row {
+                figures: [Cell::Status(change.status)].into_iter().chain(figures).collect(),
+                name: clipped(&change.name, NAME_WIDTH).into_owned(),
+            }
+        };
+        Table {
+            title: self.title.clone(),
+            columns: vec!["Status", "Base", "New", "Change", "Allowed"],
+            name_column: "Name",
+            rows: self.listed.iter().map(row).collect(),
+        }
     }
 }
 
 impl Change {
-    /// Status, base, new, change, allowed, name.
-    fn cells(&self) -> Vec<String> {
+    /// The base, the new value, the change and the allowed change.
+    fn figures(&self) -> [String; 4] {
         let show = match self.metric {
             Metric::Bytes => bytes,
             metric if metric.is_time() => duration,
@@ -44,15 +105,7 @@ impl Change {
             }
             _ => format!("{}%", self.threshold_percent),
         };
-        let name = clipped(&self.name, NAME_WIDTH).into_owned();
-        vec![
-            self.status.word().to_owned(),
-            value(self.base),
-            value(self.new),
-            change,
-            allowed,
-            name,
-        ]
+        [value(self.base), value(self.new), change, allowed]
     }
 }
 
@@ -65,17 +118,22 @@ impl Comparison {
         }
     }
 
-    /// At most `limit` rows each. A title says how many rows are left out.
-    pub fn tables(&self, limit: usize) -> Vec<Table> {
+    pub fn warning_sentences(&self) -> Vec<String> {
+        self.warnings.iter().map(Warning::to_string).collect()
+    }
+
+    /// Each lists at most `limit` changes.
+    pub fn groups(&self, limit: usize) -> impl Iterator<Item = Group<'_>> {
         let family = |change: &Change| change.metric.max(Metric::Bytes);
-        let table = |changes: &[Change]| {
+        self.changes.chunk_by(move |a, b| family(a) == family(b)).map(move |changes| {
             let mut title = match changes[0].metric {
                 Metric::Kernel => "Kernels, average time",
                 Metric::Call => "Host calls, average time",
                 _ => "Totals",
             }
             .to_owned();
-            if !changes.iter().any(|change| change.gated) {
+            let is_gated = changes.iter().any(|change| change.gated);
+            if !is_gated {
                 title += " (not gated)";
             }
             let changed = changes.iter().filter(|change| change.status != Status::Same).count();
@@ -83,34 +141,33 @@ impl Comparison {
             if listed < changes.len() {
                 title += &format!(": {listed} of {}, {changed} changed", changes.len());
             }
-            let header = vec!["Status", "Base", "New", "Change", "Allowed", "Name"];
-            Table { title, header, rows: changes[..listed].iter().map(Change::cells).collect() }
-        };
-        self.changes.chunk_by(|a, b| family(a) == family(b)).map(table).collect()
+            Group { title, is_gated, listed: &changes[..listed] }
+        })
     }
 }
 
 pub fn write_tables(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
-    comparison.tables(usize::MAX).iter().try_for_each(|table| table.write(out))?;
-    write_lines(out, &comparison.warnings)?;
+    comparison.groups(usize::MAX).try_for_each(|group| group.table().write(out))?;
+    write_lines(out, &comparison.warning_sentences())?;
     writeln!(out, "{}.", comparison.verdict())
 }
 
 pub fn write_markdown(comparison: &Comparison, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "### rocprof-rs: {}\n", comparison.verdict().to_lowercase())?;
-    for warning in comparison.warnings.iter().take(MAX_MARKDOWN_ROWS) {
+    for warning in comparison.warning_sentences().iter().take(MAX_MARKDOWN_ROWS) {
         writeln!(out, "- {}", markdown_code(&clipped(warning, 2 * NAME_WIDTH)))?;
     }
-    for table in comparison.tables(MAX_MARKDOWN_ROWS) {
+    for group in comparison.groups(MAX_MARKDOWN_ROWS) {
         writeln!(
             out,
             "\n**{}**\n\n| Name | Base | New | Change | Allowed | Status |\n|---|--:|--:|--:|--:|---|",
-            table.title
+            group.title
         )?;
-        for row in &table.rows {
-            let status =
-                if row[0] == Status::Regression.word() { "**regression**" } else { &row[0] };
-            writeln!(out, "| {} | {} | {status} |", markdown_code(&row[5]), row[1..5].join(" | "))?;
+        for change in group.listed {
+            let name = markdown_code(&clipped(&change.name, NAME_WIDTH));
+            let bold = if change.status == Status::Regression { "**" } else { "" };
+            let (figures, status) = (change.figures().join(" | "), change.status.name());
+            writeln!(out, "| {name} | {figures} | {bold}{status}{bold} |")?;
         }
     }
     Ok(())
@@ -129,11 +186,9 @@ pub fn write_junit(comparison: &Comparison, out: &mut impl Write) -> io::Result<
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite {counts}>"
     )?;
     for change in gated {
-        let cells = change.cells();
-        let detail = format!(
-            "{}: {} before, {} now, change {}, allowed {}",
-            cells[0], cells[1], cells[2], cells[3], cells[4]
-        );
+        let (status, [base, new, rise, allowed]) = (Cell::Status(change.status), change.figures());
+        let detail =
+            format!("{status}: {base} before, {new} now, change {rise}, allowed {allowed}");
         write!(
             out,
             r#"    <testcase classname="{}" name="{}">"#,
@@ -145,7 +200,8 @@ pub fn write_junit(comparison: &Comparison, out: &mut impl Write) -> io::Result<
             _ => writeln!(out, "<system-out>{detail}</system-out></testcase>")?,
         }
     }
-    let warnings: Vec<_> = comparison.warnings.iter().map(|warning| markup(warning)).collect();
+    let warnings: Vec<_> =
+        comparison.warning_sentences().iter().map(|warning| markup(warning)).collect();
     writeln!(
         out,
         "    <system-err>{}</system-err>\n  </testsuite>\n</testsuites>",

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::analysis::stats::sketch::EXACT_LIMIT;
 use crate::analysis::stats::summary::{CounterRow, DurationRow, GpuRow, Summary};
-use crate::render::table::{Table, write_lines};
+use crate::render::table::{Cell, Row, Table, write_lines};
 use crate::trace::Domain;
 use crate::util::csv::{self, Fixed, Text};
 use crate::util::format::{bytes, clipped, duration, number};
@@ -15,12 +15,16 @@ const DURATION_COLUMNS: &str = "Name Calls TotalDurationNs AverageNs Percentage 
     MedianNs P99Ns Bytes Domain Group Simulated";
 const COUNTER_COLUMNS: &str = "Name Calls Counter Total Average Min Max Sampled Group Simulated";
 
-fn time(nanoseconds: u64) -> String {
-    duration(nanoseconds as f64)
+fn time(nanoseconds: u64) -> Cell {
+    Cell::Text(duration(nanoseconds as f64))
 }
 
-fn quantile(nanoseconds: u64, exact: bool) -> String {
-    format!("{}{}", if exact { "" } else { "~" }, time(nanoseconds))
+fn quantile(nanoseconds: u64, exact: bool) -> Cell {
+    Cell::Text(format!("{}{}", if exact { "" } else { "~" }, time(nanoseconds)))
+}
+
+fn unknown() -> Cell {
+    Cell::Text("-".to_owned())
 }
 
 fn title(kind: &str, group: Option<&str>) -> String {
@@ -42,82 +46,80 @@ fn domain_title(summary: &Summary, domain: Domain) -> String {
 /// For rows of one domain and group; there must be at least one.
 pub fn duration_table(summary: &Summary, rows: &[DurationRow]) -> Table {
     let copies = rows[0].domain == Domain::Copy;
-    let mut header =
+    let mut columns =
         vec!["Calls", "Total", "Share", "Average", "Min", "Median", "P99", "Max", "StdDev"];
-    header.extend(if copies { &["Bytes", "Bandwidth", "Name"][..] } else { &["Name"] });
-    let cells = |row: &DurationRow| {
-        let mut cells = vec![
-            row.calls.to_string(),
+    if copies {
+        columns.extend(["Bytes", "Bandwidth"]);
+    }
+    let row = |row: &DurationRow| {
+        let mut figures = vec![
+            Cell::Text(row.calls.to_string()),
             time(row.total_ns),
-            format!("{:.1}%", row.percentage),
-            duration(row.average_ns),
+            Cell::Percentage(row.percentage),
+            Cell::Text(duration(row.average_ns)),
             time(row.min_ns),
             quantile(row.median_ns, row.exact_quantiles),
             quantile(row.p99_ns, row.exact_quantiles),
             time(row.max_ns),
-            duration(row.stddev_ns),
+            Cell::Text(duration(row.stddev_ns)),
         ];
         if copies {
-            cells.push(
-                row.bytes
-                    .filter(|&size| size > 0)
-                    .map_or("-".to_owned(), |size| bytes(size as f64)),
-            );
-            cells.push(row.bytes_per_second.map_or("-".to_owned(), |rate| bytes(rate) + "/s"));
+            let size = row.bytes.filter(|&size| size > 0).map(|size| bytes(size as f64));
+            let rate = row.bytes_per_second.map(|rate| bytes(rate) + "/s");
+            figures.extend([size, rate].map(|text| text.map_or_else(unknown, Cell::Text)));
         }
-        cells.push(clipped(&row.name, NAME_WIDTH).into_owned());
-        cells
+        Row { figures, name: clipped(&row.name, NAME_WIDTH).into_owned() }
     };
     Table {
         title: title(&domain_title(summary, rows[0].domain), rows[0].group.as_deref()),
-        header,
-        rows: rows.iter().map(cells).collect(),
+        columns,
+        name_column: "Name",
+        rows: rows.iter().map(row).collect(),
     }
 }
 
 pub fn gpu_table(gpus: &[GpuRow]) -> Table {
-    let cells = |gpu: &GpuRow| {
-        let latency = gpu.launch_latency.as_ref();
-        vec![
-            gpu.kernels.to_string(),
-            gpu.copies.to_string(),
+    let row = |gpu: &GpuRow| {
+        let [median, p99] = gpu.launch_latency.as_ref().map_or([unknown(), unknown()], |wait| {
+            [wait.median_ns, wait.p99_ns].map(|time| quantile(time, wait.exact_quantiles))
+        });
+        let figures = vec![
+            Cell::Text(gpu.kernels.to_string()),
+            Cell::Text(gpu.copies.to_string()),
             time(gpu.busy_ns),
-            format!("{:.1}%", gpu.busy_percentage),
-            latency.map_or("-".to_owned(), |latency| {
-                quantile(latency.median_ns, latency.exact_quantiles)
-            }),
-            latency.map_or("-".to_owned(), |latency| {
-                quantile(latency.p99_ns, latency.exact_quantiles)
-            }),
-            format!("{}, {}", gpu.name, gpu.model).trim_end_matches([',', ' ']).to_owned(),
-        ]
+            Cell::Percentage(gpu.busy_percentage),
+            median,
+            p99,
+        ];
+        let comma = if gpu.model.is_empty() { "" } else { ", " };
+        Row { figures, name: format!("{}{comma}{}", gpu.name, gpu.model) }
     };
-    let header = vec!["Kernels", "Copies", "Busy", "Share", "Median wait", "P99 wait", "GPU"];
     Table {
         title: "GPUs (wait: from launch to start)".to_owned(),
-        header,
-        rows: gpus.iter().map(cells).collect(),
+        columns: vec!["Kernels", "Copies", "Busy", "Share", "Median wait", "P99 wait"],
+        name_column: "GPU",
+        rows: gpus.iter().map(row).collect(),
     }
 }
 
 fn counter_table(rows: &[CounterRow]) -> Table {
-    let cells = |row: &CounterRow| {
-        let figures = [row.count as f64, row.total, row.average, row.min, row.max].map(number);
-        figures
-            .into_iter()
-            .chain([row.counter.clone(), clipped(&row.name, NAME_WIDTH).into_owned()])
-            .collect()
+    let row = |row: &CounterRow| {
+        let numbers = [row.count as f64, row.total, row.average, row.min, row.max].map(number);
+        Row {
+            figures: numbers.into_iter().chain([row.counter.clone()]).map(Cell::Text).collect(),
+            name: clipped(&row.name, NAME_WIDTH).into_owned(),
+        }
     };
-    let (kind, count, name) = if rows[0].sampled {
+    let (kind, count, name_column) = if rows[0].sampled {
         ("Sampled counters", "Samples", "GPU")
     } else {
         ("Counters", "Kernels", "Name")
     };
-    let header = vec![count, "Total", "Average", "Min", "Max", "Counter", name];
     Table {
         title: title(kind, rows[0].group.as_deref()),
-        header,
-        rows: rows.iter().map(cells).collect(),
+        columns: vec![count, "Total", "Average", "Min", "Max", "Counter"],
+        name_column,
+        rows: rows.iter().map(row).collect(),
     }
 }
 

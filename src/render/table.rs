@@ -1,28 +1,61 @@
 //! Tables of figures with the name last, where its length disturbs nothing.
 
+use std::fmt;
 use std::io::{self, Write};
 
 use rocprof_rs::text::printable;
 
+use crate::analysis::diff::compare::Status;
+
 pub struct Table {
     pub title: String,
-    pub header: Vec<&'static str>,
-    pub rows: Vec<Vec<String>>,
+    /// The headings of the figures.
+    pub columns: Vec<&'static str>,
+    pub name_column: &'static str,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub figures: Vec<Cell>,
+    pub name: String,
+}
+
+/// A page draws the first two, where a terminal only prints them.
+pub enum Cell {
+    Percentage(f64),
+    Status(Status),
+    Text(String),
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Percentage(share) => write!(out, "{share:.1}%"),
+            Self::Status(Status::Regression) => out.write_str("REGRESSION"),
+            Self::Status(status) => out.write_str(status.name()),
+            Self::Text(text) => out.write_str(text),
+        }
+    }
 }
 
 impl Table {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let header = self.header.iter().map(|&cell| cell.to_owned()).collect();
-        let lines = || [&header].into_iter().chain(&self.rows);
-        let width =
-            |column: usize| lines().map(|line| line[column].chars().count()).max().unwrap_or(0);
-        let widths: Vec<_> = (0..self.header.len() - 1).map(width).collect();
+        let shown = |cell: &Cell| printable(cell.to_string().as_bytes());
+        let headings = self.columns.iter().map(|&column| column.to_owned()).collect();
+        let rows =
+            self.rows.iter().map(|row| (row.figures.iter().map(shown).collect(), &*row.name));
+        let lines: Vec<(Vec<String>, &str)> =
+            [(headings, self.name_column)].into_iter().chain(rows).collect();
+        let width = |column: usize| {
+            lines.iter().map(|(figures, _)| figures[column].chars().count()).max().unwrap_or(0)
+        };
+        let widths: Vec<_> = (0..self.columns.len()).map(width).collect();
         writeln!(out, "{}", printable(self.title.as_bytes()))?;
-        for line in lines() {
-            for (cell, width) in line.iter().zip(&widths) {
-                write!(out, "  {:>width$}", printable(cell.as_bytes()))?;
+        for (figures, name) in &lines {
+            for (figure, width) in figures.iter().zip(&widths) {
+                write!(out, "  {figure:>width$}")?;
             }
-            writeln!(out, "  {}", printable(line[widths.len()].as_bytes()))?;
+            writeln!(out, "  {}", printable(name.as_bytes()))?;
         }
         writeln!(out)
     }

@@ -78,8 +78,13 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// For a noun whose plural ends in an added `s`.
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    counted_as(count, noun, &format!("{noun}s"))
+}
+
+pub fn counted_as(count: u64, singular: &str, plural: &str) -> String {
+    format!("{count} {}", if count == 1 { singular } else { plural })
 }
 
 /// `part` as a percentage of `whole`; 0 of nothing.

@@ -1,12 +1,12 @@
 //! Judges the summaries of new captures against those of a base.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::noise::{Noise, Reading, Sides, mean};
 use super::rules::{Metric, Rules};
-use crate::analysis::capture::SIMULATED;
+use super::warning::{self, Warning};
 use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::trace::Domain;
 
@@ -20,6 +20,13 @@ pub enum Status {
     New,
     Vanished,
     Same,
+}
+
+impl Status {
+    /// As in JSON.
+    pub fn name(self) -> &'static str {
+        ["regression", "worse", "better", "new", "vanished", "same"][self as usize]
+    }
 }
 
 #[derive(Serialize)]
@@ -43,7 +50,7 @@ pub struct Comparison {
     pub simulated: bool,
     pub base_captures: usize,
     pub new_captures: usize,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Totals, then kernels, then calls; the gravest first among each of the last two.
     pub changes: Vec<Change>,
 }
@@ -56,22 +63,15 @@ pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
     let all = || base.iter().chain(new);
     let simulated = all().any(|summary| summary.condition.simulated);
     let mixed = simulated && !all().all(|summary| summary.condition.simulated);
-    let mut warnings = warnings(sides, rules);
-    if mixed {
-        warnings
-            .push("only some captures ran on the virtual GPU, so no times are compared".to_owned());
-    } else if simulated {
-        warnings.push(SIMULATED.to_owned());
+    let mut warnings = warning::about_inputs(sides, rules);
+    if simulated {
+        warnings.push(if mixed { Warning::PartlySimulated } else { Warning::Simulated });
     }
 
     let mut changes = Vec::new();
     for metric in Metric::ALL {
         if let Some(reason) = unmeasured(metric, sides) {
-            warnings.extend(
-                rules
-                    .gates(metric)
-                    .then(|| format!("`{}` is not compared: {reason}", metric.name())),
-            );
+            warnings.extend(rules.gates(metric).then_some(reason));
         } else if !(mixed && metric.is_time()) {
             changes.extend(judge(metric, &readings(metric, sides, rules), rules));
         }
@@ -104,15 +104,15 @@ fn measures(metric: Metric, domain: Domain) -> bool {
 }
 
 /// Why a metric's absence from a side says nothing about the program.
-fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<String> {
+fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<Warning> {
     let domain = main_domain(metric);
     let mut all = sides.into_iter().flatten();
     if all.clone().any(|summary| !summary.selection.domains.contains(&domain)) {
-        return Some(format!("a baseline was made without --domain {}", domain.name()));
+        return Some(Warning::DomainLeftOut(metric, domain));
     }
     let has_calls = |summary: &Summary| summary.rows_of(Domain::HIP).next().is_some();
     (domain == Domain::HIP && all.clone().any(has_calls) && !all.all(has_calls))
-        .then(|| "only some captures have HIP calls".to_owned())
+        .then_some(Warning::PartlyWithoutHipCalls(metric))
 }
 
 fn readings<'a>(metric: Metric, sides: [&'a [Summary]; 2], rules: &Rules) -> Readings<'a> {
@@ -203,45 +203,4 @@ fn judge(metric: Metric, readings: &Readings, rules: &Rules) -> Vec<Change> {
 fn count_margin([base, _]: Sides) -> f64 {
     let highest = base.iter().map(|reading| reading.value).fold(0.0, f64::max);
     if highest > 0.0 { highest / mean(base) - 1.0 } else { 0.0 }
-}
-
-fn warnings(sides: [&[Summary]; 2], rules: &Rules) -> Vec<String> {
-    let mut warnings = Vec::new();
-    let mut differ = |what: &str, list: fn(&Summary) -> &Vec<String>| {
-        let [base, new] = sides.map(|side| {
-            Vec::from_iter(side.iter().flat_map(list).map(String::as_str).collect::<BTreeSet<_>>())
-        });
-        if base != new {
-            warnings.push(format!(
-                "the {what} differ: [{}] before, [{}] now",
-                base.join(", "),
-                new.join(", ")
-            ));
-        }
-    };
-    differ("GPUs", |summary| &summary.gpu_models);
-    differ("runtimes", |summary| &summary.runtimes);
-    for (label, side) in ["base", "new"].into_iter().zip(sides) {
-        let conditions = side.iter().map(|summary| &summary.condition);
-        let remarks: BTreeSet<_> = conditions
-            .flat_map(|condition| condition.problems.iter().chain(&condition.notes))
-            .collect();
-        warnings.extend(remarks.into_iter().map(|remark| format!("{label}: {remark}")));
-    }
-    let [had, has] = sides
-        .map(|side| side.iter().all(|summary| summary.rows_of(Domain::Kernel).next().is_some()));
-    if had && !has {
-        warnings.push("a new capture has no kernels at all".to_owned());
-    }
-    let names: Vec<_> = sides
-        .into_iter()
-        .flatten()
-        .flat_map(|summary| &summary.rows)
-        .map(|row| row.name.as_str())
-        .collect();
-    let unused = rules.unused_patterns(&names).into_iter();
-    warnings.extend(unused.map(|pattern| {
-        format!("the pattern `{pattern}` matches no whole name; `*` stands for any text")
-    }));
-    warnings
 }

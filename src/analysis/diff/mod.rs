@@ -4,3 +4,4 @@ pub mod compare;
 pub mod input;
 pub mod noise;
 pub mod rules;
+pub mod warning;

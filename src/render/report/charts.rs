@@ -1,12 +1,34 @@
-//! Charts as inline SVG and HTML, which need no script.
+//! The geometry and labels of the charts that need no script.
 
-use crate::util::format::{clipped, duration, markup, number};
+use crate::util::format::{clipped, duration, number};
 
-const WIDTH: f64 = 1000.0;
-const HEIGHT: f64 = 100.0;
+pub const WIDTH: f64 = 1000.0;
+pub const HEIGHT: f64 = 100.0;
+const LABEL_WIDTH: usize = 100;
 
-/// An area chart of `(time, value)` from 0 to `end`, whose axis reaches at least `top`.
-pub fn over_time(title: &str, points: &[(f64, f64)], end: u64, top: f64, unit: &str) -> String {
+pub struct AreaChart {
+    pub title: String,
+    /// The labels at the top and at the bottom.
+    pub scale: [String; 2],
+    /// The corners of an SVG polygon.
+    pub outline: String,
+    pub ticks: [String; 5],
+}
+
+pub struct BarChart {
+    pub title: String,
+    pub bars: Vec<Bar>,
+}
+
+pub struct Bar {
+    pub name: String,
+    /// Of the longest bar.
+    pub percentage: f64,
+    pub value: String,
+}
+
+/// A chart of `(time, value)` from 0 to `end`, whose axis reaches at least `top`.
+pub fn over_time(title: &str, points: &[(f64, f64)], end: u64, top: f64, unit: &str) -> AreaChart {
     let (low, high) = points
         .iter()
         .fold((0.0_f64, top), |(low, high), &(_, value)| (low.min(value), high.max(value)));
@@ -24,29 +46,25 @@ pub fn over_time(title: &str, points: &[(f64, f64)], end: u64, top: f64, unit: &
     let line = corners.join(" ");
     let [first, last] =
         [points.first(), points.last()].map(|point| x(point.map_or(0.0, |point| point.0)));
-    let (title, floor) = (markup(&clipped(title, 100)), y(0.0));
-    let ticks: String = (0..=4)
-        .map(|quarter| format!("<span>{}</span>", duration(end as f64 * f64::from(quarter) / 4.0)))
-        .collect();
-    format!(
-        "<figure><figcaption>{title}</figcaption><div class=plot><div class=scale><span>{}{unit}</span><span>{}{unit}</span></div>\
-         <svg viewBox='0 0 {WIDTH} {HEIGHT}' preserveAspectRatio=none role=img aria-label='{title}'>\
-         <polygon points='{first:.1},{floor:.0} {line} {last:.1},{floor:.0}'/></svg><div class=ticks>{ticks}</div></div></figure>",
-        number(high),
-        number(low),
-    )
+    let floor = y(0.0);
+    AreaChart {
+        title: clipped(title, LABEL_WIDTH).into_owned(),
+        scale: [high, low].map(|value| number(value) + unit),
+        outline: format!("{first:.1},{floor:.0} {line} {last:.1},{floor:.0}"),
+        ticks: std::array::from_fn(|quarter| duration(end as f64 * quarter as f64 / 4.0)),
+    }
 }
 
 /// A bar for each name and value.
-pub fn bars(title: &str, values: &[(&str, f64)]) -> String {
+pub fn bars(title: &str, values: &[(&str, f64)]) -> BarChart {
     let top = values.iter().fold(f64::MIN_POSITIVE, |top, (_, value)| top.max(value.abs()));
-    let bar = |&(name, value): &(&str, f64)| {
-        let (name, width) = (markup(&clipped(name, 100)), 100.0 * (value.abs() / top));
-        format!(
-            "<code title='{name}'>{name}</code><span><i style='width:{width:.1}%'></i></span><b>{}</b>",
-            number(value)
-        )
+    let bar = |&(name, value): &(&str, f64)| Bar {
+        name: clipped(name, LABEL_WIDTH).into_owned(),
+        percentage: 100.0 * (value.abs() / top),
+        value: number(value),
     };
-    let (title, rows) = (markup(&clipped(title, 100)), values.iter().map(bar).collect::<String>());
-    format!("<figure><figcaption>{title}</figcaption><div class=bars>{rows}</div></figure>")
+    BarChart {
+        title: clipped(title, LABEL_WIDTH).into_owned(),
+        bars: values.iter().map(bar).collect(),
+    }
 }

@@ -5,7 +5,11 @@ mod page;
 mod series;
 mod timeline;
 
+use std::fmt;
 use std::io::{self, Write};
+
+use askama::Template;
+use askama::filters::Escaper;
 
 use self::page::Page;
 use self::timeline::Timeline;
@@ -16,6 +20,7 @@ use crate::analysis::diff::rules::Rules;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Selection, Summary};
 use crate::trace::KernelNames;
+use crate::util::format::markup;
 
 /// With a comparison, unless `base` is empty.
 pub fn write(
@@ -41,12 +46,15 @@ pub fn write(
     let comparison =
         (!base.is_empty()).then(|| compare(base, std::slice::from_ref(&summary), rules));
     let timeline = Timeline::of(capture, kernel_names);
-    let page = Page {
-        capture,
-        checked: &checked,
-        summary: &summary,
-        timeline: &timeline,
-        comparison: comparison.as_ref(),
-    };
-    page.write(out)
+    Page::new(capture, &checked, &summary, &timeline, comparison.as_ref()).write_into(out)
+}
+
+/// What every value in a template passes through. `askama.toml` names it.
+#[derive(Clone, Copy)]
+struct Markup;
+
+impl Escaper for Markup {
+    fn write_escaped_str<W: fmt::Write>(&self, mut out: W, text: &str) -> fmt::Result {
+        out.write_str(&markup(text))
+    }
 }

@@ -1,35 +1,140 @@
-//! Puts the report's page together.
+//! What the report's page shows. `templates/page.html` lays it out.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
-use super::charts;
+use askama::Template;
+
+use super::charts::{self, AreaChart, BarChart};
 use super::timeline::{Timeline, script_json};
 use crate::analysis::capture::Capture;
 use crate::analysis::check::{Checked, Verdict};
 use crate::analysis::diff::compare::Comparison;
+use crate::analysis::diff::warning::Warning;
 use crate::analysis::stats::summary::{DurationRow, Summary};
+use crate::render::diff::Group;
 use crate::render::stats::{duration_table, gpu_table};
-use crate::render::table::Table;
+use crate::render::table::{Cell, Table};
 use crate::trace::Domain;
-use crate::util::format::{bytes, clipped, counted, duration, markup, text};
+use crate::util::format::{bytes, clipped, counted, counted_as, duration, text};
 
 const TOP_ROWS: usize = 15;
 const COMPARED_ROWS: usize = 40;
 const MAX_REMARKS: usize = 40;
 const MAX_COUNTERS: usize = 24;
 const MAX_BARS: usize = 8;
+const TITLE_WIDTH: usize = 120;
+const LINE_WIDTH: usize = 300;
 
+#[derive(Template)]
+#[template(path = "page.html")]
 pub struct Page<'a> {
-    pub capture: &'a Capture,
-    pub checked: &'a Checked<'a>,
-    pub summary: &'a Summary,
-    pub timeline: &'a Timeline,
-    pub comparison: Option<&'a Comparison>,
+    command: String,
+    setting: String,
+    verdict: Banner,
+    /// Values and their labels.
+    totals: [(String, &'static str); 6],
+    compared: Vec<Group<'a>>,
+    lanes: Option<Lanes>,
+    busy: Vec<AreaChart>,
+    gpus: Option<Table>,
+    gpu_work: Vec<Table>,
+    sampled_counters: Vec<AreaChart>,
+    kernel_counters: Vec<BarChart>,
+    host_work: Vec<Table>,
 }
 
-fn shown(text: &str) -> String {
-    markup(&clipped(text, 300))
+struct Banner {
+    is_good: bool,
+    headline: String,
+    remarks: Vec<String>,
+}
+
+struct Lanes {
+    resolution: Option<String>,
+    left_out: Option<String>,
+    script_json: String,
+}
+
+impl<'a> Page<'a> {
+    const STYLE: &'static str = include_str!("templates/page.css");
+    const SCRIPT: &'static str = include_str!("templates/timeline.js");
+
+    pub fn new(
+        capture: &Capture,
+        checked: &Checked,
+        summary: &Summary,
+        timeline: &Timeline,
+        comparison: Option<&'a Comparison>,
+    ) -> Self {
+        let first = checked.processes.first();
+        let command = first.map_or("trace".into(), |check| text(&check.process.command));
+        let busy = busy_charts(capture, timeline);
+        let apis = summary.api_titles.keys().copied().map(Domain::Api);
+        Self {
+            command: clipped(&command, TITLE_WIDTH).into_owned(),
+            setting: setting(capture, checked, summary),
+            verdict: banner(checked, summary, comparison),
+            totals: totals(summary, timeline),
+            compared: comparison.iter().flat_map(|each| each.groups(COMPARED_ROWS)).collect(),
+            lanes: lanes(capture, timeline),
+            gpus: first_gpus(summary, busy.len().max(TOP_ROWS)),
+            busy,
+            gpu_work: top_rows(summary, [Domain::Kernel, Domain::Copy]),
+            sampled_counters: sampled_counters(capture, timeline),
+            kernel_counters: kernel_counters(summary),
+            host_work: top_rows(summary, [Domain::Roctx].into_iter().chain(apis)),
+        }
+    }
+}
+
+fn setting(capture: &Capture, checked: &Checked, summary: &Summary) -> String {
+    let mut hosts: Vec<_> = capture.traces.iter().map(|trace| text(trace.hostname())).collect();
+    hosts.sort();
+    hosts.dedup();
+    let mut parts = vec![counted_as(checked.processes.len() as u64, "process", "processes")];
+    parts.push(match hosts.as_slice() {
+        [host] => host.to_string(),
+        _ => counted(hosts.len() as u64, "host"),
+    });
+    parts.extend(summary.gpu_models.iter().chain(&summary.runtimes).cloned());
+    parts.retain(|part| !part.is_empty());
+    clipped(&parts.join(" · "), LINE_WIDTH).into_owned()
+}
+
+fn banner(checked: &Checked, summary: &Summary, comparison: Option<&Comparison>) -> Banner {
+    let is_whole = checked.verdict == Verdict::Whole;
+    let mut headline = format!("{}.", checked.verdict.sentence());
+    let mut remarks = checked.condition.sentences();
+    remarks.extend(summary.condition.notes.iter().cloned());
+    if let Some(comparison) = comparison {
+        let caveat = if is_whole { "" } else { ", in what was recorded" };
+        headline = format!("{} against the baseline{caveat}. {headline}", comparison.verdict());
+        let is_said = |warning: &Warning| matches!(warning, Warning::OfNew(_) | Warning::Simulated);
+        let unsaid = comparison.warnings.iter().filter(|warning| !is_said(warning));
+        remarks.extend(unsaid.map(Warning::to_string));
+    }
+    let remarks = remarks.iter().take(MAX_REMARKS);
+    Banner {
+        is_good: is_whole && comparison.is_none_or(|comparison| comparison.regressions == 0),
+        headline,
+        remarks: remarks.map(|remark| clipped(remark, LINE_WIDTH).into_owned()).collect(),
+    }
+}
+
+fn totals(summary: &Summary, timeline: &Timeline) -> [(String, &'static str); 6] {
+    let sum = |domain, value: fn(&DurationRow) -> u64| {
+        summary.rows_of(domain).map(value).fold(0, u64::saturating_add)
+    };
+    let kernel_time =
+        if summary.condition.simulated { "kernel time, simulated" } else { "kernel time" };
+    [
+        (duration(timeline.end as f64), "traced"),
+        (in_thousands(sum(Domain::Kernel, |row| row.calls)), "kernels"),
+        (duration(sum(Domain::Kernel, |row| row.total_ns) as f64), kernel_time),
+        (in_thousands(sum(Domain::Copy, |row| row.calls)), "copies"),
+        (bytes(sum(Domain::Copy, |row| row.bytes.unwrap_or(0)) as f64), "copied"),
+        (in_thousands(sum(Domain::HIP, |row| row.calls)), "HIP calls"),
+    ]
 }
 
 fn in_thousands(count: u64) -> String {
@@ -39,239 +144,62 @@ fn in_thousands(count: u64) -> String {
     }
 }
 
-/// The name, which is last on a terminal, goes first.
-fn table(table: &Table) -> String {
-    let last = table.header.len() - 1;
-    let row = |cells: &Vec<String>| {
-        let cell = |(column, cell): (&&str, &String)| match *column {
-            "Share" => format!("<td class=share style='--share:{0}'>{0}</td>", markup(cell)),
-            "Status" => format!(
-                "<td><span class='status {0}'>{0}</span></td>",
-                markup(&cell.to_lowercase())
-            ),
-            _ => format!("<td>{}</td>", markup(cell)),
-        };
-        let figures: String = table.header[..last].iter().zip(cells).map(cell).collect();
-        format!("<tr><th title='{0}'><code>{0}</code></th>{figures}</tr>", shown(&cells[last]))
-    };
-    let header: String =
-        table.header[..last].iter().map(|column| format!("<td>{column}</td>")).collect();
-    let (title, rows) = (markup(&table.title), table.rows.iter().map(row).collect::<String>());
-    format!(
-        "<h3>{title}</h3><div class=scroll><table><thead><tr><th>{}</th>{header}</tr></thead>{rows}</table></div>",
-        table.header[last]
-    )
+fn lanes(capture: &Capture, timeline: &Timeline) -> Option<Lanes> {
+    (!timeline.is_empty()).then(|| Lanes {
+        resolution: (timeline.resolution > 0).then(|| duration(timeline.resolution as f64)),
+        left_out: (timeline.left_out > 0).then(|| counted(timeline.left_out, "span")),
+        script_json: script_json(&timeline.to_json(capture)),
+    })
 }
 
-impl Page<'_> {
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let first = self.checked.processes.first();
-        let command = first.map_or("trace".into(), |check| text(&check.process.command));
-        let title = markup(&clipped(&command, 120));
-        writeln!(out, "<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>")?;
-        writeln!(out, "<meta name=viewport content='width=device-width, initial-scale=1'>")?;
-        let policy = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-        writeln!(out, "<meta http-equiv=Content-Security-Policy content=\"{policy}\">")?;
-        writeln!(
-            out,
-            "<title>rocprof-rs: {title}</title><style>{}</style></head><body>",
-            include_str!("page.css")
-        )?;
-        writeln!(
-            out,
-            "<header><p>rocprof-rs report</p><h1>{title}</h1><p>{}</p></header>",
-            shown(&self.setting())
-        )?;
-        writeln!(out, "{}{}", self.verdict(), self.figures())?;
-        let apis = self.summary.api_titles.keys().copied().map(Domain::Api);
-        let on_host: Vec<_> = [Domain::Roctx].into_iter().chain(apis).collect();
-        let sections = [
-            ("Comparison with the baseline", self.compared()),
-            ("Timeline", self.lanes()),
-            ("GPU activity", self.activity()),
-            ("GPU work", self.top(&[Domain::Kernel, Domain::Copy])),
-            ("Counters", self.counters()),
-            ("Host", self.top(&on_host)),
-        ];
-        for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
-            writeln!(out, "<section><h2>{heading}</h2>{body}</section>")?;
-        }
-        writeln!(
-            out,
-            "<footer>rocprof-rs {}. A ~ marks a quantile that is right to within 0.4%.</footer>",
-            env!("CARGO_PKG_VERSION")
-        )?;
-        writeln!(out, "</body></html>")
-    }
+fn busy_charts(capture: &Capture, timeline: &Timeline) -> Vec<AreaChart> {
+    let charts = timeline.activity.iter().map(|(&(trace, gpu), series)| {
+        let title = format!("{} busy", capture.gpu_name(&capture.traces[trace], gpu));
+        charts::over_time(&title, &series.coverage(timeline.end), timeline.end, 100.0, "%")
+    });
+    charts.collect()
+}
 
-    fn setting(&self) -> String {
-        let mut hosts: Vec<_> =
-            self.capture.traces.iter().map(|trace| text(trace.hostname())).collect();
-        hosts.sort();
-        hosts.dedup();
-        let processes = self.checked.processes.len();
-        let mut parts = vec![if processes == 1 {
-            "1 process".to_owned()
-        } else {
-            format!("{processes} processes")
-        }];
-        parts.push(if let [host] = hosts.as_slice() {
-            host.to_string()
-        } else {
-            counted(hosts.len() as u64, "host")
-        });
-        parts.extend(self.summary.gpu_models.iter().chain(&self.summary.runtimes).cloned());
-        parts.retain(|part| !part.is_empty());
-        parts.join(" · ")
+fn first_gpus(summary: &Summary, limit: usize) -> Option<Table> {
+    let mut table = gpu_table(summary.gpus.chunks(limit).next()?);
+    if summary.gpus.len() > limit {
+        table.title += &format!(": {limit} of {}", summary.gpus.len());
     }
+    Some(table)
+}
 
-    fn verdict(&self) -> String {
-        let whole = self.checked.verdict == Verdict::Whole;
-        let mut headline = format!("{}.", self.checked.verdict.sentence());
-        let mut remarks = self.checked.condition.sentences();
-        remarks.extend(self.summary.condition.notes.iter().cloned());
-        if let Some(comparison) = self.comparison {
-            let caveat = if whole { "" } else { ", in what was recorded" };
-            headline = format!("{} against the baseline{caveat}. {headline}", comparison.verdict());
-            let fresh =
-                |warning: &&String| !warning.starts_with("new: ") && !remarks.contains(warning);
-            remarks.extend(comparison.warnings.iter().filter(fresh).cloned().collect::<Vec<_>>());
+fn top_rows(summary: &Summary, domains: impl IntoIterator<Item = Domain>) -> Vec<Table> {
+    let top = |domain| {
+        let mut tables = summary.rows.chunk_by(DurationRow::shares_table_with);
+        let rows = tables.find(|rows| rows[0].domain == domain)?;
+        let mut table = duration_table(summary, &rows[..rows.len().min(TOP_ROWS)]);
+        if rows.len() > TOP_ROWS {
+            table.title += &format!(": the top {TOP_ROWS} of {}", rows.len());
         }
-        let class = if whole && self.comparison.is_none_or(|comparison| comparison.regressions == 0)
-        {
-            "good"
-        } else {
-            "bad"
-        };
-        let remarks: String = remarks
-            .iter()
-            .take(MAX_REMARKS)
-            .map(|remark| format!("<li>{}</li>", shown(remark)))
-            .collect();
-        format!(
-            "<div class='verdict {class}'><strong id=verdict>{headline}</strong><ul>{remarks}</ul></div>"
-        )
-    }
+        Some(table)
+    };
+    domains.into_iter().filter_map(top).collect()
+}
 
-    fn figures(&self) -> String {
-        let sum = |domain, value: fn(&DurationRow) -> u64| {
-            self.summary.rows_of(domain).map(value).fold(0, u64::saturating_add)
-        };
-        let simulated = if self.summary.condition.simulated { ", simulated" } else { "" };
-        let figures = [
-            (duration(self.timeline.end as f64), "traced".to_owned()),
-            (in_thousands(sum(Domain::Kernel, |row| row.calls)), "kernels".to_owned()),
-            (
-                duration(sum(Domain::Kernel, |row| row.total_ns) as f64),
-                format!("kernel time{simulated}"),
-            ),
-            (in_thousands(sum(Domain::Copy, |row| row.calls)), "copies".to_owned()),
-            (bytes(sum(Domain::Copy, |row| row.bytes.unwrap_or(0)) as f64), "copied".to_owned()),
-            (in_thousands(sum(Domain::HIP, |row| row.calls)), "HIP calls".to_owned()),
-        ];
-        let cards: String = figures
-            .iter()
-            .map(|(value, label)| format!("<div><b>{value}</b>{label}</div>"))
-            .collect();
-        format!("<div class=figures>{cards}</div>")
-    }
+fn sampled_counters(capture: &Capture, timeline: &Timeline) -> Vec<AreaChart> {
+    let charts = timeline.samples.iter().filter_map(|(&(trace, gpu, counter), series)| {
+        let trace = &capture.traces[trace];
+        let counter = text(trace.names().sample_counters.get(counter)?);
+        let title = format!("{counter}, {}", capture.gpu_name(trace, gpu));
+        Some(charts::over_time(&title, &series.means(), timeline.end, 0.0, ""))
+    });
+    charts.collect()
+}
 
-    fn compared(&self) -> String {
-        let Some(comparison) = self.comparison else { return String::new() };
-        let folded = |each: &Table| match each.title.contains("not gated") {
-            true => format!(
-                "<details><summary>{}</summary>{}</details>",
-                markup(&each.title),
-                table(each)
-            ),
-            false => table(each),
-        };
-        comparison.tables(COMPARED_ROWS).iter().map(folded).collect()
+fn kernel_counters(summary: &Summary) -> Vec<BarChart> {
+    let mut by_counter = BTreeMap::<&str, Vec<(&str, f64)>>::new();
+    for row in summary.counters.iter().filter(|row| !row.sampled) {
+        by_counter.entry(&row.counter).or_default().push((&row.name, row.average));
     }
-
-    fn top(&self, domains: &[Domain]) -> String {
-        let top = |&domain: &Domain| {
-            let rows = self
-                .summary
-                .rows
-                .chunk_by(DurationRow::shares_table_with)
-                .find(|rows| rows[0].domain == domain)?;
-            let mut top = duration_table(self.summary, &rows[..rows.len().min(TOP_ROWS)]);
-            if rows.len() > TOP_ROWS {
-                top.title += &format!(": the top {TOP_ROWS} of {}", rows.len());
-            }
-            Some(table(&top))
-        };
-        domains.iter().filter_map(top).collect()
-    }
-
-    fn activity(&self) -> String {
-        let (gpus, end) = (&self.summary.gpus, self.timeline.end);
-        if gpus.is_empty() {
-            return String::new();
-        }
-        let charts = self.timeline.activity.iter().map(|(&(trace, gpu), series)| {
-            let title = format!("{} busy", self.capture.gpu_name(&self.capture.traces[trace], gpu));
-            charts::over_time(&title, &series.coverage(end), end, 100.0, "%")
-        });
-        let charts: Vec<_> = charts.collect();
-        let mut listed = gpu_table(&gpus[..gpus.len().min(charts.len().max(TOP_ROWS))]);
-        if listed.rows.len() < gpus.len() {
-            listed.title += &format!(": {} of {}", listed.rows.len(), gpus.len());
-        }
-        charts.concat() + &table(&listed)
-    }
-
-    fn counters(&self) -> String {
-        let sampled =
-            self.timeline.samples.iter().filter_map(|(&(trace, gpu, counter), series)| {
-                let trace = &self.capture.traces[trace];
-                let title = format!(
-                    "{}, {}",
-                    text(trace.names().sample_counters.get(counter)?),
-                    self.capture.gpu_name(trace, gpu)
-                );
-                Some(charts::over_time(&title, &series.means(), self.timeline.end, 0.0, ""))
-            });
-        let mut by_counter = BTreeMap::<&str, Vec<(&str, f64)>>::new();
-        for row in self.summary.counters.iter().filter(|row| !row.sampled) {
-            by_counter.entry(&row.counter).or_default().push((&row.name, row.average));
-        }
-        let by_kernel = by_counter.into_iter().take(MAX_COUNTERS).map(|(counter, mut kernels)| {
-            kernels.sort_by(|a, b| b.1.total_cmp(&a.1));
-            kernels.truncate(MAX_BARS);
-            charts::bars(&format!("{counter}, average of a launch"), &kernels)
-        });
-        let figures: String = sampled.chain(by_kernel).collect();
-        if figures.is_empty() { figures } else { format!("<div class=pair>{figures}</div>") }
-    }
-
-    fn lanes(&self) -> String {
-        if self.timeline.is_empty() {
-            return String::new();
-        }
-        let mut hint =
-            "Drag to move. Ctrl and the wheel, a double click, or + and - zoom.".to_owned();
-        if self.timeline.resolution > 0 {
-            let resolution = duration(self.timeline.resolution as f64);
-            hint += &format!(
-                " Spans within {resolution} are joined; <code>rocprof-rs export</code> has each one."
-            );
-        }
-        if self.timeline.left_out > 0 {
-            hint += &format!(
-                " {} of further threads, queues and depths are not drawn.",
-                counted(self.timeline.left_out, "span")
-            );
-        }
-        format!(
-            "<div class=controls><button id=zoom-in aria-label='Zoom in'>+</button>\
-             <button id=zoom-out aria-label='Zoom out'>&minus;</button><button id=zoom-all>All</button>\
-             <output id=view></output><span>{hint}</span></div><noscript>The timeline needs JavaScript.</noscript>\
-             <canvas id=axis></canvas><div id=lanes><canvas id=timeline tabindex=0></canvas></div><div id=tip hidden></div>\
-             <script type=application/json id=data>{}</script><script>{}</script>",
-            script_json(&self.timeline.to_json(self.capture)),
-            include_str!("timeline.js"),
-        )
-    }
+    let charts = by_counter.into_iter().take(MAX_COUNTERS).map(|(counter, mut kernels)| {
+        kernels.sort_by(|a, b| b.1.total_cmp(&a.1));
+        kernels.truncate(MAX_BARS);
+        charts::bars(&format!("{counter}, average of a launch"), &kernels)
+    });
+    charts.collect()
 }

@@ -1,0 +1,56 @@
+//! What a reader must know before trusting a comparison.
+
+use std::collections::BTreeSet;
+
+use super::rules::{Metric, Rules};
+use crate::analysis::stats::summary::Summary;
+use crate::trace::Domain;
+
+pub enum Warning {
+    /// The lists are those of the base and of the new captures, here and in the next.
+    GpusDiffer([Vec<String>; 2]),
+    RuntimesDiffer([Vec<String>; 2]),
+    /// A problem or a note that a capture or a baseline file carries, here and in the next.
+    OfBase(String),
+    OfNew(String),
+    NoKernelsLeft,
+    UnusedPattern(String),
+    Simulated,
+    PartlySimulated,
+    /// The metric is not compared, here and in the next.
+    DomainLeftOut(Metric, Domain),
+    PartlyWithoutHipCalls(Metric),
+}
+
+pub(super) fn about_inputs(sides: [&[Summary]; 2], rules: &Rules) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    warnings.extend(differing(sides, |summary| &summary.gpu_models).map(Warning::GpusDiffer));
+    warnings.extend(differing(sides, |summary| &summary.runtimes).map(Warning::RuntimesDiffer));
+    let [of_base, of_new] = sides.map(|side| {
+        let conditions = side.iter().map(|summary| &summary.condition);
+        distinct(conditions.flat_map(|condition| condition.problems.iter().chain(&condition.notes)))
+    });
+    warnings.extend(of_base.into_iter().map(Warning::OfBase));
+    warnings.extend(of_new.into_iter().map(Warning::OfNew));
+    let [had, has] = sides
+        .map(|side| side.iter().all(|summary| summary.rows_of(Domain::Kernel).next().is_some()));
+    if had && !has {
+        warnings.push(Warning::NoKernelsLeft);
+    }
+    let rows = sides.into_iter().flatten().flat_map(|summary| &summary.rows);
+    let names: Vec<_> = rows.map(|row| row.name.as_str()).collect();
+    warnings.extend(rules.unused_patterns(&names).into_iter().map(Warning::UnusedPattern));
+    warnings
+}
+
+fn differing(
+    sides: [&[Summary]; 2],
+    list: fn(&Summary) -> &Vec<String>,
+) -> Option<[Vec<String>; 2]> {
+    let [base, new] = sides.map(|side| distinct(side.iter().flat_map(list)));
+    (base != new).then_some([base, new])
+}
+
+fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
+    texts.collect::<BTreeSet<_>>().into_iter().cloned().collect()
+}
