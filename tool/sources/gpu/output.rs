@@ -113,11 +113,11 @@ impl Output {
     /// No work of that place which still runs has started before `not_before`.
     pub fn add_notes(&mut self, place: Place, notes: &[&'static Note], not_before: u64) {
         let mut rest = notes;
-        while let Some(stream) = rest.first().map(|note| note.stream()) {
-            let length = rest.iter().position(|note| note.stream() != stream);
-            let (run, after) = rest.split_at(length.unwrap_or(rest.len()));
-            self.add(stream, place, run.iter().map(|&note| (note.times(), Item::Noted(note))));
-            rest = after;
+        while let Some(first) = rest.first() {
+            let (stream, [first_start, _]) = (first.stream(), first.times());
+            let run = rest.iter().take_while(|note| note.stream() == stream);
+            let items = run.map(|&note| (note.times(), Item::Noted(note)));
+            rest = &rest[self.add(stream, place, first_start, items)..];
         }
         for stream in Stream::ALL {
             if let Some(ordered) = self.queues.get_mut(&key(stream, place.queue)) {
@@ -128,14 +128,19 @@ impl Output {
 
     pub fn add_pre_timed(&mut self, pre_timed: PreTimed) {
         let (stream, place, times) = (pre_timed.operation.stream, pre_timed.place, pre_timed.times);
-        self.add(stream, place, [(times, Item::PreTimed(Box::new(pre_timed)))].into_iter());
+        self.add(stream, place, times[0], [(times, Item::PreTimed(Box::new(pre_timed)))]);
     }
 
+    /// Returns the number of `items`, of which the first starts at `first_start`.
     #[inline(always)]
-    fn add(&mut self, stream: Stream, place: Place, items: impl Iterator<Item = ([u64; 2], Item)>) {
+    fn add(
+        &mut self,
+        stream: Stream,
+        place: Place,
+        first_start: u64,
+        items: impl IntoIterator<Item = ([u64; 2], Item)>,
+    ) -> usize {
         self.active = true;
-        let mut items = items.peekable();
-        let Some(&([first_start, _], _)) = items.peek() else { return };
         let shared = self.shared.entry(stream).or_default();
         let own = self.queues.entry(key(stream, place.queue)).or_insert_with(|| {
             let reusable = shared
@@ -143,7 +148,9 @@ impl Output {
                 .position(|one| one.order.is_empty() && one.order.accepts(first_start));
             reusable.map_or_else(|| OrderedStream::new(stream), |index| shared.swap_remove(index))
         });
+        let mut added = 0;
         for (times, item) in items {
+            added += 1;
             if let Some(late) = own.push(times, WaitingOperation { item, place, op: 0 }) {
                 add_late(shared, stream, times, late, &mut self.events);
             }
@@ -151,6 +158,7 @@ impl Output {
         if own.order.is_full() {
             own.release(0, &mut self.events);
         }
+        added
     }
 
     /// Writes the events up to `until` that no running work can come before; with `all`, every one.
