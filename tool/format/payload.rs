@@ -151,6 +151,23 @@ impl<T: Field> Field for Sequence<'_, T> {
     };
 }
 
+/// A sequence of so many zero bytes.
+pub struct Zeros(pub usize);
+
+impl Payload for Zeros {
+    fn size(&self) -> usize {
+        self.0
+    }
+
+    fn put(&self, out: &mut Out) {
+        (0..self.0).for_each(|_| 0u8.put(out));
+    }
+}
+
+impl Field for Zeros {
+    const TYPE: Type = Sequence::<u8>::TYPE;
+}
+
 impl<const N: usize> Payload for [u8; N] {
     #[inline(always)]
     fn size(&self) -> usize {

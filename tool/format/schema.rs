@@ -111,7 +111,7 @@ macro_rules! events {
                 };
             }
         )*
-        pub const $list: &[$crate::format::schema::EventClass] = &[$(<$type as $crate::format::schema::Event>::CLASS),*];
+        pub(super) const $list: &[$crate::format::schema::EventClass] = &[$(<$type as $crate::format::schema::Event>::CLASS),*];
     };
 }
 pub(crate) use events;

@@ -164,7 +164,7 @@ ts64 timestamp_end; u64 events_discarded;{owner} }} align(8);
                 event(out, class, calls.name_event_id(), &name, &[], fields)?;
             }
         }
-        for fixed in events::ALL.iter().filter(|event| event.class == class) {
+        for fixed in events::all().filter(|event| event.class == class) {
             event(out, class, fixed.id, fixed.name, fixed.context, fixed.fields)?;
         }
         if let Some(calls) = CallClass::of(class) {

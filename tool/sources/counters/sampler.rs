@@ -14,7 +14,6 @@ use super::{NO_PERFMON, has_perfmon, report_failure, report_gaps, watch};
 use crate::capture::streams::LazyWriter;
 use crate::capture::{Process, gate, notice};
 use crate::format::events::MetricsSample;
-use crate::format::payload::Sequence;
 use crate::format::schema::Class;
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
@@ -63,7 +62,7 @@ impl Device {
         if !gate::is_open() {
             return;
         }
-        let event = MetricsSample { count: values.len() as u16, metrics: Sequence(values) };
+        let event = MetricsSample::new(values);
         match self.stream.open(&self.process.store, [self.process.pid, self.index, 0]) {
             Some(writer) => drop(writer.write(time, &event, Priority::Normal)),
             None => self.process.count(Count::Lost, 1),

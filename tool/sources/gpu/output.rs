@@ -7,7 +7,7 @@ use crate::capture::streams::LazyWriter;
 use crate::format::events::MetricsValues;
 use crate::format::operation::{Entry, Operation, Place, Stream};
 use crate::format::packet::Sink;
-use crate::format::payload::{Payload, Sequence};
+use crate::format::payload::Payload;
 use crate::format::schema::Class;
 use crate::settings::Options;
 use crate::store::notes::{Note, State};
@@ -335,10 +335,8 @@ impl EventWriter {
         let note = match &queued.item {
             Item::Noted(note) => Some((*note, State::Ending, queued.op)),
             Item::PreTimed(pre_timed) if !pre_timed.metrics.is_empty() => {
-                let (count, metrics) =
-                    (pre_timed.metrics.len() as u16, Sequence(&pre_timed.metrics));
-                let _correlation_id = operation.correlation_id;
-                writer.write(time, &MetricsValues { _correlation_id, count, metrics }, priority);
+                let values = MetricsValues::new(operation.correlation_id, &pre_timed.metrics);
+                writer.write(time, &values, priority);
                 None
             }
             Item::PreTimed(_) => None,
