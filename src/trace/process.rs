@@ -52,6 +52,8 @@ pub struct Agent {
     pub id: u32,
     /// The driver's number, which is the same for all processes of a host.
     pub node: u32,
+    /// The GPU's index among all those of its host, whichever of them the process sees. Older traces lack it.
+    pub host_gpu: Option<u32>,
     pub name: Vec<u8>,
     pub gfx: Vec<u8>,
 }
@@ -100,9 +102,11 @@ impl Process {
         let fields = event.fields;
         let text = |name| fields.text(name).to_vec();
         let number = |name| fields.unsigned(name) as u32;
+        // A negative number stands for none.
+        let optional = |name| fields.get(name).and_then(|value| value.integer()?.try_into().ok());
         match event.class.name.as_str() {
             "process_start" => {
-                self.rank = fields.get("rank").and_then(|rank| rank.integer()?.try_into().ok());
+                self.rank = optional("rank");
                 self.command = text("command");
                 self.ending = Ending::Open;
             }
@@ -120,6 +124,7 @@ impl Process {
                 let agent = Agent {
                     id: number("agent_id"),
                     node: number("node"),
+                    host_gpu: optional("host_gpu"),
                     name: text("name"),
                     gfx: text("gfx"),
                 };
