@@ -20,8 +20,9 @@ pub fn switch(trace: &Path, ledger: &Ledger, recording: bool) -> io::Result<()> 
 }
 
 pub fn running(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Mapping<Status>>> {
+    let census = salvage::Census::new(ledger);
     Ok(salvage::staged_processes(trace, ledger)?
         .iter()
-        .filter_map(|process| process.running(false))
+        .filter_map(|process| process.running(&census, false))
         .collect())
 }

@@ -1,8 +1,5 @@
 //! Decodes the events of one stream file through a small window.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-
 use super::packet::{BLOCK, Packet};
 use super::record::Record;
 use super::schema::{EventClass, StreamClass};
@@ -125,7 +122,8 @@ impl<'t> Cursor<'t> {
         while self.next_packet < self.file.size {
             let offset = self.next_packet;
             match self.read_packet(offset) {
-                Ok(()) => {
+                Ok(false) => break,
+                Ok(true) => {
                     self.searching = false;
                     self.trace.progress.advance(self.packet.size);
                     return Some(self.clock);
@@ -138,18 +136,25 @@ impl<'t> Cursor<'t> {
                 }
             }
         }
-        self.window = Vec::new();
+        (self.window, self.next_packet) = (Vec::new(), self.file.size);
         None
     }
 
-    fn read_packet(&mut self, offset: u64) -> Result<(), String> {
+    /// False for a packet that was being appended when the trace was opened.
+    fn read_packet(&mut self, offset: u64) -> Result<bool, String> {
         let start = self.fill(offset, PACKET_HEAD)?;
-        let packet = self.trace.schema.packet(&self.window[start..])?;
+        let packet = match self.file.last {
+            Some((last, packet)) if last == offset => packet,
+            _ => self.trace.schema.packet(&self.window[start..])?,
+        };
         if packet.stream_id != self.file.first.stream_id {
             return Err("the packet belongs to another kind of stream".to_owned());
         }
         let present = self.file.size - offset;
         if packet.size > present {
+            if self.file.path.metadata().is_ok_and(|now| now.len() >= offset + packet.size) {
+                return Ok(false);
+            }
             self.report(
                 offset,
                 format!(
@@ -165,11 +170,11 @@ impl<'t> Cursor<'t> {
         self.end = self.window.len().min(start + packet.events_end);
         self.at = self.end.min(start + packet.events_start);
         (self.packet, self.clock, self.next_packet) = (packet, packet.begin, offset + packet.size);
-        Ok(())
+        Ok(true)
     }
 
     /// Brings `length` bytes at `offset` into the window, as far as the file has them, and returns
-    /// their place in it. The file is opened each time, so any number of cursors hold no descriptor.
+    /// their place in it.
     fn fill(&mut self, offset: u64, length: usize) -> Result<usize, String> {
         let wanted_end = self.file.size.min(offset + length as u64);
         if offset < self.window_offset || wanted_end > self.window_offset + self.window.len() as u64
@@ -177,9 +182,7 @@ impl<'t> Cursor<'t> {
             let size = (self.file.size - offset).min(length.max(self.window_size) as u64);
             self.window.resize(size as usize, 0);
             self.window_offset = offset;
-            if let Err(error) = File::open(&self.file.path)
-                .and_then(|file| file.read_exact_at(&mut self.window, offset))
-            {
+            if let Err(error) = self.file.read_at(&mut self.window, offset) {
                 self.next_packet = self.file.size;
                 return Err(format!("cannot read: {error}"));
             }

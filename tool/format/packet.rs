@@ -3,6 +3,8 @@
 //! When a process is killed in `write`, the kernel stops at a page boundary of the file. Readers
 //! refuse a whole trace over one cut packet, so packets end at those boundaries.
 
+use std::ops::Range;
+
 use super::payload::{Out, Payload};
 use super::schema::{Class, Event};
 
@@ -12,7 +14,7 @@ pub const EVENT_HEADER: usize = 6;
 pub const MAX_GAP: u64 = u32::MAX as u64;
 
 const MAGIC: u32 = 0xC1FC_1FC1;
-const FIXED_HEADER: usize = 52;
+pub const FIXED_HEADER: usize = 52;
 
 /// The offsets of the packet context's fields.
 #[derive(Clone, Copy)]
@@ -66,6 +68,28 @@ pub fn size(bytes: &[u8]) -> usize {
     (get(bytes, Word::PacketBits) / 8) as usize
 }
 
+/// Notes in an open packet that a file shows it already, padded to the end of its page. Readers
+/// index a file by the sizes of its packets, so it must keep that size.
+pub fn mark_published(packet: &mut [u8]) {
+    set(packet, Word::ContentBits, FIXED_HEADER as u64 * 8);
+}
+
+/// What the open packet at `used` in `bytes` takes up, if it is closed now.
+pub fn extent(bytes: &[u8], used: Range<usize>) -> Range<usize> {
+    let is_published = get(&bytes[used.clone()], Word::ContentBits) != 0;
+    if is_published { used.start..used.end.next_multiple_of(PAGE) } else { used }
+}
+
+/// The parts of a closed packet, in the order in which they can replace those of an earlier state
+/// of it. A reader finds a valid packet between any two.
+pub fn update_steps(size: usize) -> [Range<usize>; 3] {
+    [
+        FIXED_HEADER..size,
+        Word::End as usize..FIXED_HEADER,
+        Word::ContentBits as usize..Word::Begin as usize,
+    ]
+}
+
 /// The header of a packet of `size` bytes that has no events, with the owner and start of `like`.
 pub fn empty_like(like: &[u8], class: Class, size: usize) -> Vec<u8> {
     let mut header = like[..header_size(class)].to_vec();
@@ -84,7 +108,7 @@ pub fn put_event(place: &mut [u8], id: u16, time: u64, payload: &(impl Payload +
 
 /// Where a packet of at least `needed` bytes goes, and how far it may grow, after the packet that
 /// occupies `previous`. Offsets count from a page boundary of the file.
-pub fn place(previous: std::ops::Range<usize>, needed: usize) -> std::ops::Range<usize> {
+pub fn place(previous: Range<usize>, needed: usize) -> Range<usize> {
     let boundary = previous.end.next_multiple_of(PAGE);
     let shares_page = previous.len() <= PAGE && previous.end + needed <= boundary;
     let start = if shares_page { previous.end } else { boundary };
@@ -181,18 +205,32 @@ impl Packer {
             }
             self.turn(0);
         }
-        self.pause()
+        // That table is replaced while readers have it indexed, so its packets keep their sizes.
+        if self.class == Class::Strings {
+            return self.pause();
+        }
+        self.close(place(self.last_extent(), 0).start);
+        self.bytes
     }
 
-    /// The closed packets of a stream that goes on, and so must not get an empty one.
+    /// Where the packet starts that can take further events, if there is one.
+    pub fn open_packet(&self) -> Option<usize> {
+        (self.packet < self.bytes.len()).then_some(self.packet)
+    }
+
+    /// The closed packets of a stream that goes on. The last has the rest of its page to grow in.
     pub fn pause(mut self) -> Vec<u8> {
-        self.close(place(self.packet..self.bytes.len(), 0).start);
+        self.close(self.bytes.len().next_multiple_of(PAGE));
         self.bytes
+    }
+
+    fn last_extent(&self) -> Range<usize> {
+        extent(&self.bytes, self.packet..self.bytes.len())
     }
 
     fn turn(&mut self, event_size: usize) {
         let header = header_size(self.class);
-        self.close(place(self.packet..self.bytes.len(), header + event_size).start);
+        self.close(place(self.last_extent(), header + event_size).start);
         self.bytes.resize(self.packet + header, 0);
         open(&mut self.bytes[self.packet..], self.class, self.owner, self.time);
     }

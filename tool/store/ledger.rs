@@ -16,9 +16,10 @@ use crate::sys::retry;
 pub const LIMIT_REACHED: i32 = libc::ERANGE;
 
 /// The last digit is the version of this file, and of the staging files that go with it.
-const MAGIC: &[u8; 8] = b"RPRSLDG2";
-/// Version 1 has no notes, and keeps all GPU work in the journal.
-const OLDER_MAGIC: &[u8; 8] = b"RPRSLDG1";
+const MAGIC: &[u8; 8] = b"RPRSLDG3";
+/// Version 1 has no notes, and keeps all GPU work in the journal. Version 3 uses space in the
+/// staging files that is zero in version 2.
+const OLDER_MAGICS: [&[u8; 8]; 2] = [b"RPRSLDG1", b"RPRSLDG2"];
 const NAMES: u64 = 256;
 
 #[derive(Clone, Copy)]
@@ -84,7 +85,7 @@ impl Ledger {
     pub fn is_started(&self) -> io::Result<bool> {
         let mut magic = [0; MAGIC.len()];
         self.0.read_at(&mut magic, 0)?;
-        Ok([MAGIC, OLDER_MAGIC].contains(&&magic))
+        Ok(magic == *MAGIC || OLDER_MAGICS.contains(&&magic))
     }
 
     pub fn is_removed(&self) -> bool {
@@ -159,7 +160,7 @@ impl Ledger {
 pub struct Locked<'a>(&'a Ledger, Lock);
 
 impl Locked<'_> {
-    /// Keeps an older release, which would overlook our notes, from completing this trace.
+    /// Keeps an older release, which would misread our staging files, from completing this trace.
     pub fn raise_version(&self) -> io::Result<()> {
         self.0.0.write_all_at(MAGIC, 0)
     }

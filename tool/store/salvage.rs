@@ -2,6 +2,10 @@
 //!
 //! Every step can be repeated, and the status file goes only after all of them, so this is safe to kill.
 
+mod liveness;
+pub mod roster;
+mod totals;
+
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -9,15 +13,16 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::ledger::{LIMIT_REACHED, Ledger, Lock};
+pub use self::liveness::Census;
+use self::totals::Totals;
+use super::ledger::{Ledger, Lock};
 use super::leftovers::Leftovers;
 use super::names;
 use super::notes::Notebook;
-use super::staging::{Area, Count, JournalPage, Slot, Status};
+use super::staging::{Area, JournalPage, Slot, Status};
 use super::stream_file::write_packets;
 use super::writer::staged;
-use crate::format::calls::CallClass;
-use crate::format::events::{Notice, ProcessCount, ProcessEnd};
+use crate::format::events::FileSize;
 use crate::format::packet::Packer;
 use crate::format::schema::Class;
 use crate::sys::{self, mapping::Mapping, mapping::Shared};
@@ -59,31 +64,67 @@ pub fn finish_locked(trace: &Path, ledger: &Ledger, own: Option<u32>) -> io::Res
         let _ = fs::remove_file(trace.join(BALLAST));
     }
     sys::fs::remove_drafts(trace);
-    let mut ended = Vec::new();
+    let (mut ended, mut pids) = (Vec::new(), BTreeMap::new());
     let listed = staged_processes(trace, ledger)?;
     // Waits for a process that is making its status file.
     drop(ledger.lock());
+    let census = Census::new(ledger);
     for process in listed {
-        match (own != Some(process.index)).then(|| process.running(true)).flatten() {
-            Some(status) => outcome.running.push(status.pid.load(Relaxed)),
+        match (own != Some(process.index)).then(|| process.running(&census, true)).flatten() {
+            Some(status) => {
+                outcome.running.push(status.pid.load(Relaxed));
+                pids.insert(process.index, status.pid.load(Relaxed));
+            }
             None => ended.push((process.index, process.status.is_some())),
         }
     }
+    let mut target = Target { trace, ledger, lists_parts: roster::is_kept(trace), names: None };
+    let mut completed = Vec::new();
     // Listed again, because a process may have made files between the first listing and its end.
     for process in staged_processes(trace, ledger)? {
         if ended.binary_search(&(process.index, process.status.is_some())).is_err() {
             continue;
         }
-        match process.complete(trace, ledger) {
-            Ok(()) => outcome.finished += usize::from(process.status.is_some()),
+        match process.complete(&mut target) {
+            Ok(pid) => {
+                outcome.finished += usize::from(process.status.is_some());
+                pids.extend(pid.map(|pid| (process.index, pid)));
+                completed.push(process);
+            }
             Err(error) => outcome.failures.push(error),
         }
     }
+    let describe = || {
+        names::publish(trace, ledger)?;
+        if target.lists_parts { roster::update(trace, ledger, &pids) } else { Ok(()) }
+    };
+    let described = describe();
+    completed.iter().for_each(Staged::remove);
     for area in Area::all(trace, ledger)? {
         let _ = fs::remove_dir(area.path());
     }
-    outcome.failures.extend(names::publish(trace, ledger).err());
+    // On a full disk, the staging files may have held the room that this needs.
+    outcome.failures.extend(described.or_else(|_| describe()).err());
     Ok(outcome)
+}
+
+/// The trace that is being completed.
+struct Target<'a> {
+    trace: &'a Path,
+    ledger: &'a Ledger,
+    /// False for layout 1, whose metadata has no place for that.
+    lists_parts: bool,
+    names: Option<Vec<Vec<u8>>>,
+}
+
+impl Target<'_> {
+    /// The readable names of all processes. They are demangled once, and only if one needs them.
+    fn names(&mut self) -> io::Result<&[Vec<u8>]> {
+        Ok(match &mut self.names {
+            Some(names) => names,
+            unread => unread.insert(names::readable(self.ledger)?.0),
+        })
+    }
 }
 
 pub fn staged_processes(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Staged>> {
@@ -107,14 +148,16 @@ pub fn staged_processes(trace: &Path, ledger: &Ledger) -> io::Result<Vec<Staged>
 impl Staged {
     /// The status of the process, if it still runs the program that staged these files. With
     /// `await_exit`, one that is exiting or has been killed gets a moment to go.
-    pub fn running(&self, await_exit: bool) -> Option<Mapping<Status>> {
+    pub fn running(&self, census: &Census, await_exit: bool) -> Option<Mapping<Status>> {
         let path = self.status.as_ref()?;
         let file = sys::fs::options().open(path).ok()?;
         // A process that is just starting may not have sized its file yet.
         let status = sys::retry(100, || Mapping::<Status>::open(&file).ok())?;
-        let pid = status.pid.load(Relaxed);
-        let lives = || sys::fs::is_locked(&file, 0) || maps_file(pid, path);
-        let is_going = || status.exited.load(Relaxed) != 0 || is_dying(pid);
+        let lives = || sys::fs::is_locked(&file, 0) || census.may_map(&status, path);
+        let is_going = || status.exited.load(Relaxed) != 0 || census.is_dying(&status);
+        if !lives() {
+            return None;
+        }
         let patience = if await_exit && is_going() { 2000 } else { 0 };
         sys::retry(patience, || (!lives()).then_some(())).is_none().then_some(status)
     }
@@ -128,21 +171,20 @@ impl Staged {
         }
     }
 
-    fn complete(&self, trace: &Path, ledger: &Ledger) -> io::Result<()> {
-        if let Some(status) = self.status.as_deref().map(map::<Status>).transpose()?.flatten() {
-            self.write_streams(trace, ledger, &status)?;
-        }
-        self.remove();
-        Ok(())
+    /// Returns the pid, unless the process did not live to record anything.
+    fn complete(&self, target: &mut Target) -> io::Result<Option<u32>> {
+        let status = self.status.as_deref().map(map::<Status>).transpose()?.flatten();
+        let status = status.filter(|status| status.pid.load(Relaxed) != 0);
+        let complete = |status: Mapping<Status>| {
+            self.write_streams(target, &status).map(|()| status.pid.load(Relaxed))
+        };
+        status.map(complete).transpose()
     }
 
-    fn write_streams(&self, trace: &Path, ledger: &Ledger, status: &Status) -> io::Result<()> {
+    fn write_streams(&self, target: &mut Target, status: &Status) -> io::Result<()> {
         let (pid, started) = (status.pid.load(Relaxed), status.started.load(Relaxed));
-        if pid == 0 {
-            return Ok(());
-        }
-        let mut totals =
-            Totals { error: status.error.load(Relaxed), time: started, ..Totals::default() };
+        let Target { trace, lists_parts, .. } = *target;
+        let mut totals = Totals::new(status);
         let (slots, notebooks) =
             (map_all::<Slot>(&self.slots)?, map_all::<Notebook>(&self.notebooks)?);
         let journal = map_all::<JournalPage>(&self.journal)?;
@@ -155,9 +197,14 @@ impl Staged {
             let text = format!("the staged notes of process {pid} are damaged");
             io::Error::new(ErrorKind::InvalidData, text)
         })?;
-        let names = if leftovers.need_names() { names::readable(ledger)?.0 } else { Vec::new() };
+        let names = if leftovers.need_names() { target.names()? } else { &[] };
         let mut own_stream = None;
-        let mut failure = Ok(());
+        let mut ends = Vec::new();
+        let mut end = |name: String, class, offset, packer| {
+            ends.push(
+                end_stream(&trace.join(&name), class, offset, packer).map(|size| (name, size)),
+            )
+        };
         for (path, slot) in &slots {
             let Some(name) = slot.name() else { continue };
             let damaged =
@@ -170,17 +217,18 @@ impl Staged {
             if class == Class::Process {
                 own_stream = Some((name, offset, packer));
             } else {
-                failure = failure.and(end_stream(&trace.join(name), class, offset, packer));
+                end(name, class, offset, packer);
             }
         }
         // No process counts its own streams this high.
         let numbers = (u64::from(self.index) + 1) * 100_000..;
-        for (number, (stream, packer)) in numbers.zip(leftovers.streams(pid, &names)) {
+        for (number, (stream, packer)) in numbers.zip(leftovers.streams(pid, names)) {
             totals.add_leftovers(&packer);
-            let path = trace.join(format!("{pid}_{}_{number}", stream.name()));
-            failure = failure.and(end_stream(&path, Class::Gpu, 0, packer));
+            end(format!("{pid}_{}_{number}", stream.name()), Class::Gpu, 0, packer);
         }
-        failure?;
+        let mut sizes = ends.into_iter().collect::<io::Result<Vec<_>>>()?;
+        sizes.retain(|&(_, size)| lists_parts && size > 0);
+        sizes.sort();
         let (name, offset, mut packer) = own_stream.unwrap_or_else(|| {
             (
                 format!("{pid}_process_{}", 1000 + self.index),
@@ -189,107 +237,19 @@ impl Staged {
             )
         });
         packer.advance(totals.time);
-        leftovers.report_unfinished(&names, &mut packer);
+        leftovers.report_unfinished(names, &mut packer);
+        for (name, size) in sizes {
+            packer.push(&FileSize { name: name.as_bytes(), size });
+        }
         totals.report(status, &mut packer);
-        end_stream(&trace.join(name), Class::Process, offset, packer)
+        end_stream(&trace.join(name), Class::Process, offset, packer).map(drop)
     }
 }
 
-#[derive(Default)]
-struct Totals {
-    /// By the id of the stream class.
-    events: BTreeMap<u8, u64>,
-    discarded: u64,
-    time: u64,
-    error: i32,
-}
-
-impl Totals {
-    fn add(&mut self, slot: &Slot, class: Class) {
-        *self.events.entry(class.id()).or_default() += slot.events.load(Relaxed);
-        self.discarded += slot.discarded.load(Relaxed);
-        self.time = self.time.max(slot.time.load(Relaxed));
-        self.error = self.error.max(slot.error.load(Relaxed));
-    }
-
-    fn add_leftovers(&mut self, packer: &Packer) {
-        *self.events.entry(Class::Gpu.id()).or_default() += packer.grouped_events;
-        self.time = self.time.max(packer.time());
-    }
-
-    fn report(&self, status: &Status, packer: &mut Packer) {
-        let mut notice = |text: &str| {
-            packer.push(&Notice { source: b"trace", missing: 1, text: text.as_bytes() })
-        };
-        match self.error {
-            0 => {}
-            _ if self.discarded + status.get(Count::Lost) == 0 => {}
-            LIMIT_REACHED => notice("recording stopped at --max-size"),
-            code => notice(&format!(
-                "events could not be written: {}",
-                io::Error::from_raw_os_error(code)
-            )),
-        }
-        if status.get(Count::Held) > 0 {
-            notice(
-                "GPU work that finished in the last milliseconds of the process was not written",
-            );
-        }
-        if status.get(Count::UnstagedNotebooks) > 0 {
-            notice(
-                "the last GPU work of the process may be missing: there was no room to stage it",
-            );
-        }
-        let kernelless =
-            u64::try_from(status.get(Count::LaunchesWithoutKernel) as i64).unwrap_or(0);
-        let pm4 = status.get(Count::Pm4Packets);
-        if kernelless > 0 {
-            let cause = match pm4 {
-                0 => "they went to a queue that we do not watch, or another tool took them",
-                _ => "they were sent as PM4 commands",
-            };
-            notice(&format!(
-                "no kernel was seen for {kernelless} of the successful launches; most likely {cause}"
-            ));
-        }
-        if pm4 > 0 {
-            notice(&format!(
-                "{pm4} of the queued packets held PM4 commands, and kernels in those are not recorded"
-            ));
-        }
-        if status.get(Count::InternalErrors) > 0 {
-            notice("the tracer met an internal error; please report it");
-        }
-        let events = |class: Class| self.events.get(&class.id()).copied().unwrap_or(0);
-        for CallClass { class, name, .. } in CallClass::all() {
-            let name = format!("{name}_events");
-            packer.push(&ProcessCount { name: name.as_bytes(), value: events(class) });
-        }
-        let counts = [
-            ("roctx_events", events(Class::Roctx)),
-            ("roctx_launches", status.get(Count::RoctxLaunches)),
-            ("gpu_events", events(Class::Gpu)),
-            ("lost", status.get(Count::Lost) + status.get(Count::Held) + 2 * kernelless),
-            ("launches_without_kernel", kernelless),
-            ("pm4_packets", pm4),
-            ("unknown_packets", status.get(Count::UnknownPackets)),
-            (
-                "unbalanced_ranges",
-                status.get(Count::OpenRanges) + status.get(Count::StrayRangeEnds),
-            ),
-            ("late_operations", status.get(Count::LateOperations)),
-            ("overlapping_operations", status.get(Count::OverlappingOperations)),
-        ];
-        for (name, value) in counts {
-            packer.push(&ProcessCount { name: name.as_bytes(), value });
-        }
-        packer.push(&ProcessEnd { clean: status.exited.load(Relaxed) as u8 });
-    }
-}
-
-/// Writes the end of a stream, and frees the space that was reserved past it.
-fn end_stream(path: &Path, class: Class, offset: u64, packer: Packer) -> io::Result<()> {
+/// Writes the end of a stream, and frees the space that was reserved past it. Returns its size.
+fn end_stream(path: &Path, class: Class, offset: u64, packer: Packer) -> io::Result<u64> {
     let packets = packer.finish();
+    let size = offset + packets.len() as u64;
     let write = |file: File| {
         if file.metadata()?.len() < offset {
             return Err(io::Error::new(
@@ -298,7 +258,7 @@ fn end_stream(path: &Path, class: Class, offset: u64, packer: Packer) -> io::Res
             ));
         }
         write_packets(&file, class, offset, &packets)?;
-        file.set_len(offset + packets.len() as u64)
+        file.set_len(size).map(|()| size)
     };
     let opened = sys::fs::options().create(offset == 0).mode(0o666).open(path);
     opened.and_then(write).map_err(|error| {
@@ -318,29 +278,4 @@ fn map<T: Shared>(path: &Path) -> io::Result<Option<Mapping<T>>> {
         }
         mapping => mapping.map(Some),
     }
-}
-
-/// Whether the kernel is taking the process down, which can last a while if it holds much memory.
-fn is_dying(pid: u32) -> bool {
-    const EXITING_OR_SIGNALLED: u64 = 0x4 | 0x400;
-    // A fatal signal of any kind shows as a pending SIGKILL.
-    const KILL_PENDING: u64 = 1 << (libc::SIGKILL - 1);
-    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let stat = String::from_utf8_lossy(&stat);
-    // As proc(5) numbers them. The second is the command, which can hold anything.
-    let field = |number: usize| {
-        let text = stat.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(number - 3));
-        text.and_then(|text| text.parse::<u64>().ok()).unwrap_or(0)
-    };
-    field(9) & EXITING_OR_SIGNALLED != 0 || field(31) & KILL_PENDING != 0
-}
-
-/// On overlayfs a mapping does not keep its file's lock, so the process's mappings are asked too.
-fn maps_file(pid: u32, path: &Path) -> bool {
-    let (Ok(maps), Ok(path)) = (fs::read(format!("/proc/{pid}/maps")), fs::canonicalize(path))
-    else {
-        return false;
-    };
-    let path = path.as_os_str().as_encoded_bytes();
-    pid != std::process::id() && maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(path))
 }

@@ -19,6 +19,8 @@ pub struct StreamFile {
     identity: (u64, u64),
     /// Disk space is held up to here, so that what is staged can always be written.
     pub reserved: u64,
+    /// What the stream had committed when it was last published.
+    pub published: u64,
     /// Whether `--max-size` applies.
     limited: bool,
 }
@@ -27,7 +29,8 @@ impl StreamFile {
     pub fn create(trace: &Path, name: &str, limited: bool) -> io::Result<Self> {
         let path = trace.join(name);
         let file = sys::fs::options().create_new(true).mode(0o666).open(&path)?;
-        let mut stream = Self { identity: identity(&file)?, path, reserved: 0, limited };
+        let mut stream =
+            Self { identity: identity(&file)?, path, reserved: 0, published: 0, limited };
         stream
             .reserve_exactly(&file, PAGE as u64 + SLACK)
             .inspect_err(|_| drop(fs::remove_file(&stream.path)))?;
@@ -78,13 +81,38 @@ fn identity(file: &File) -> io::Result<(u64, u64)> {
 /// short. A kill at any moment, or a failure, leaves whole packets.
 pub fn write_packets(file: &File, class: Class, offset: u64, packets: &[u8]) -> io::Result<()> {
     sys::fs::check_size_limit(offset + packets.len() as u64)?;
-    let written = write_in_steps(class, offset, packets, file.metadata()?.len(), |at, bytes| {
-        file.write_all_at(bytes, at)
-    });
+    let length = file.metadata()?.len();
+    let present = update_present(file, length, offset, packets)?;
+    let (offset, packets) = (offset + present as u64, &packets[present..]);
+    let written =
+        write_in_steps(class, offset, packets, length, |at, bytes| file.write_all_at(bytes, at));
     if written.is_err() && file.metadata()?.len() > offset {
         file.set_len(offset)?;
     }
     written
+}
+
+/// Brings up to date those of `packets` that the file has already, and returns their size. Somebody
+/// may be reading them, so they only gain events.
+fn update_present(file: &File, length: u64, offset: u64, packets: &[u8]) -> io::Result<usize> {
+    let mut done = 0;
+    loop {
+        let (at, size) = (offset + done as u64, packet::size(&packets[done..]));
+        if size == 0 || at + size as u64 > length {
+            return Ok(done);
+        }
+        let (new, mut old) = (&packets[done..][..size], [0; packet::FIXED_HEADER]);
+        file.read_exact_at(&mut old, at)?;
+        if packet::size(&old) != size {
+            return Ok(done);
+        }
+        if !new.starts_with(&old) {
+            for part in packet::update_steps(size) {
+                file.write_all_at(&new[part.clone()], at + part.start as u64)?;
+            }
+        }
+        done += size;
+    }
 }
 
 /// `length` is that of the file. Any of the writes may stop at a page boundary.
@@ -96,7 +124,7 @@ pub fn write_in_steps(
     mut write: impl FnMut(u64, &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut write = |at: usize, bytes: &[u8]| write(offset + at as u64, bytes);
-    let whole_pages = length.saturating_sub(offset) as usize / PAGE * PAGE;
+    let whole_pages = (length - length % PAGE as u64).saturating_sub(offset) as usize;
     let (mut written, mut next) = (0, 0);
     while next < packets.len() {
         let start = next;

@@ -1,5 +1,7 @@
 //! Writes one stream's events into its staging buffer. [`Writer::try_append`] is the fast path.
 
+mod live;
+
 use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -42,15 +44,6 @@ impl StreamHandle {
         slot.owner.iter().zip(owner).for_each(|(place, word)| place.store(word, Relaxed));
         slot.set_name(file.name());
         Self { slot, class, file: Mutex::new(Some(file)) }
-    }
-
-    /// Copies what is staged to the file, for readers of a running program. It stays staged.
-    pub fn publish(&self) -> io::Result<()> {
-        let file = sys::lock_soon(&self.file).ok_or(io::ErrorKind::TimedOut)?;
-        match (&*file, staged(&self.slot, self.class, 0)) {
-            (Some(file), Some((offset, packer))) => file.write(self.class, offset, &packer.pause()),
-            _ => Ok(()),
-        }
     }
 
     /// Stops all writing to the file, so that the stream can be salvaged while its writer lives.
@@ -251,7 +244,7 @@ impl Writer {
             return None;
         }
         if self.retry_at == 0 || sys::boot_time() >= self.retry_at {
-            let room = packet::place(self.packet..self.cursor, needed);
+            let room = self.next_place(needed);
             let prepared = file.reserve(self.base + room.end as u64 + SLACK).and_then(|()| {
                 if room.end <= capacity - SPARE {
                     return Ok(room);
@@ -273,9 +266,14 @@ impl Writer {
             }
         }
         // Room for this one event only, or new calls would use up what their ends need.
-        let room = packet::place(self.packet..self.cursor, needed);
+        let room = self.next_place(needed);
         let fits = room.end <= capacity && self.base + ((room.end + PAGE) as u64) <= file.reserved;
         (priority == Priority::Closing && fits).then_some(room.start..room.start + needed)
+    }
+
+    fn next_place(&mut self, needed: usize) -> Range<usize> {
+        let used = self.packet..self.cursor;
+        packet::place(packet::extent(self.bytes(0..used.end), used), needed)
     }
 
     /// Appends the buffer to the file. After a failure it stays staged.
