@@ -1,4 +1,4 @@
-//! The MPI or Slurm job that a process belongs to, as its environment tells.
+//! The MPI, Slurm or torchrun job that a process belongs to, as its environment tells.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
-    /// Equal for the ranks of one `mpirun` or `srun`, and for no others.
+    /// Equal for the ranks of one job. It can be empty, and not every starter makes it unique.
     pub id: String,
     pub rank: u32,
     pub size: Option<u32>,
@@ -25,7 +25,22 @@ impl Job {
         let joined = |names: &[&str]| {
             names.iter().filter_map(|name| get(name)).collect::<Vec<_>>().join(".")
         };
-        // MPI comes first: under `mpirun` in an allocation, Slurm's variables describe its daemons.
+        // torchrun comes first, since it is what `srun` or `mpirun` start on each host. Scripts set
+        // RANK for their own ends, so that alone says nothing.
+        let (size, local_size) = (number(&["WORLD_SIZE"]), number(&["LOCAL_WORLD_SIZE"]));
+        if let (Some(rank), Some(_), Some(_)) = (number(&["RANK"]), size, local_size)
+            && (get("TORCHELASTIC_RUN_ID").is_some() || get("GROUP_RANK").is_some())
+        {
+            let id = joined(&[
+                "SLURM_JOB_ID",
+                "TORCHELASTIC_RUN_ID",
+                "TORCHELASTIC_RESTART_COUNT",
+                "MASTER_ADDR",
+                "MASTER_PORT",
+            ]);
+            return Some(Self { id, rank, size, local_size, several_hosts: size > local_size });
+        }
+        // MPI comes next: under `mpirun` in an allocation, Slurm's variables describe its daemons.
         let mpi =
             number(&["OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID", "MPI_RANK"])
                 .or_else(|| {
@@ -89,13 +104,60 @@ fn tasks_on(list: &str, mut host: u32) -> Option<u32> {
     None
 }
 
-/// Ranks, written as `0-3,8`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Ranks or passes, written as `0-3,8`. The ranges rise, and do not touch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RankSet(Vec<RangeInclusive<u32>>);
 
 impl RankSet {
+    pub fn new(ranges: impl IntoIterator<Item = RangeInclusive<u32>>) -> Self {
+        let mut ranges = Vec::from_iter(ranges);
+        ranges.sort_by_key(|range| *range.start());
+        ranges.dedup_by(|next, last| {
+            let touches = *next.start() <= last.end().saturating_add(1);
+            if touches {
+                *last = *last.start()..=*last.end().max(next.end());
+            }
+            touches
+        });
+        Self(ranges)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.iter().map(|range| u64::from(range.end() - range.start()) + 1).sum()
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        Self::new(self.0.iter().chain(&other.0).cloned())
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        self.complement().union(other).complement()
+    }
+
+    fn complement(&self) -> Self {
+        let (mut gaps, mut next) = (Vec::new(), Some(0));
+        for range in &self.0 {
+            gaps.extend(
+                next.filter(|next| next < range.start()).map(|next| next..=range.start() - 1),
+            );
+            next = range.end().checked_add(1);
+        }
+        gaps.extend(next.map(|next| next..=u32::MAX));
+        Self(gaps)
+    }
+
     pub fn contains(&self, rank: u32) -> bool {
         self.0.iter().any(|range| range.contains(&rank))
+    }
+}
+
+impl FromIterator<u32> for RankSet {
+    fn from_iter<I: IntoIterator<Item = u32>>(ranks: I) -> Self {
+        Self::new(ranks.into_iter().map(|rank| rank..=rank))
     }
 }
 
@@ -112,15 +174,17 @@ impl FromStr for RankSet {
                 )),
             }
         };
-        list.split(',').map(range).collect::<Result<_, _>>().map(Self)
+        list.split(',').map(range).collect::<Result<Vec<_>, _>>().map(Self::new)
     }
 }
 
 impl fmt::Display for RankSet {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let ranges: Vec<_> =
-            self.0.iter().map(|range| format!("{}-{}", range.start(), range.end())).collect();
-        out.write_str(&ranges.join(","))
+        let written = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
+        out.write_str(&Vec::from_iter(self.0.iter().map(written)).join(","))
     }
 }
 
@@ -164,6 +228,25 @@ mod tests {
             "SLURM_PROCID=1 SLURM_STEP_ID=0 OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8 OMPI_COMM_WORLD_LOCAL_SIZE=8",
         );
         assert_eq!(found.map(|job| (job.rank, job.several_hosts)), Some((5, false)));
+    }
+
+    #[test]
+    fn torchrun_wins_over_what_started_it_and_a_script_s_own_rank_does_not() {
+        let step = "SLURM_PROCID=1 SLURM_STEP_ID=0 RANK=5 WORLD_SIZE=8 LOCAL_WORLD_SIZE=4";
+        let found = job(&format!("{step} TORCHELASTIC_RUN_ID=none")).unwrap();
+        assert_eq!((found.rank, found.local_size, found.several_hosts), (5, Some(4), true));
+        assert_eq!(job(step).unwrap().rank, 1);
+    }
+
+    #[test]
+    fn sets_are_joined_and_subtracted() {
+        let set = |text: &str| text.parse::<RankSet>().unwrap();
+        assert_eq!(set("8,0-3").union(&set("2,4-5")).to_string(), "0-5,8");
+        assert_eq!(set("0-4294967295").without(&set("0,2-4,7-4294967295")).to_string(), "1,5-6");
+        assert_eq!(
+            (set("0-4294967295").count(), set("3").without(&set("3")).count()),
+            (1 << 32, 0)
+        );
     }
 
     #[test]

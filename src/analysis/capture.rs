@@ -1,11 +1,13 @@
 //! The traces of one run, and what a reader of any result must know about them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rocprof_rs::store::salvage::roster::Env;
 use serde::{Deserialize, Serialize};
 
+use super::parts::{self, Parts};
 use crate::trace::{self, ApiName, Damage, Domain, Ending, Process, Trace};
 use crate::util::format::{counted, text};
 use crate::util::output::tell;
@@ -20,6 +22,7 @@ pub struct Capture {
     pub traces: Vec<Trace>,
     /// Traces that could not be opened, beside some that could.
     unreadable: Vec<Damage>,
+    parts: Parts,
 }
 
 /// How far results can be trusted.
@@ -37,21 +40,34 @@ pub struct Condition {
 impl Capture {
     /// Takes the `-d` folder, a `CTF_trace`, or a folder of hosts or passes.
     pub fn open(folder: &Path) -> Result<Self> {
-        let mut capture = Self { traces: Vec::new(), unreadable: Vec::new() };
-        for folder in trace::find(folder)? {
-            match open_recovered(&folder) {
-                Ok(trace) => capture.traces.push(trace),
+        let (mut capture, mut envs, mut gone) = (Self::of(Vec::new()), Vec::new(), Vec::new());
+        let folders = trace::find(folder)?;
+        for folder in &folders {
+            let env = Env::read(folder).unwrap_or_default();
+            match open_recovered(folder) {
+                Ok(trace) => {
+                    gone.extend(parts::gone_from(&trace, &env));
+                    capture.traces.push(trace);
+                }
                 Err(damage) => capture.unreadable.push(damage),
             }
+            envs.push(env);
         }
         if capture.traces.is_empty() {
             return Err(capture.unreadable.swap_remove(0).into());
         }
+        capture.parts = Parts::of(folder, folders.iter().map(PathBuf::as_path).zip(&envs));
+        capture.parts.gone.extend(gone);
         Ok(capture)
     }
 
     pub fn of(traces: Vec<Trace>) -> Self {
-        Self { traces, unreadable: Vec::new() }
+        Self { traces, unreadable: Vec::new(), parts: Parts::default() }
+    }
+
+    /// What the capture lacks, perhaps on purpose.
+    pub fn left_out(&self) -> &[String] {
+        &self.parts.left_out
     }
 
     pub fn with_progress(mut self) -> Self {
@@ -93,6 +109,7 @@ impl Capture {
     /// Ask after reading, which is what finds damage.
     pub fn condition(&self) -> Condition {
         let mut problems: Vec<_> = self.unreadable.iter().map(Damage::to_string).collect();
+        problems.extend(self.parts.gone.iter().cloned());
         for trace in &self.traces {
             problems.extend(trace.damage().iter().map(Damage::to_string));
             problems.extend(crate::folder::recovery::unrecorded(trace));
@@ -129,7 +146,7 @@ fn problems_of(process: &Process, folder: &Path) -> Vec<String> {
     let mut problems = Vec::new();
     if process.ending == Ending::Open {
         problems.push(format!(
-            " has not ended: it still runs, or `rocprof-rs recover {}` is needed",
+            " has not ended: it still runs, `rocprof-rs recover {}` is needed, or its last events are gone",
             shown(folder)
         ));
     }

@@ -47,6 +47,7 @@ pub struct UnfinishedCall {
 pub fn check(capture: &Capture) -> Checked<'_> {
     let processes: Vec<_> = capture.traces.iter().flat_map(check_trace).collect();
     let mut condition = capture.condition();
+    condition.notes.extend_from_slice(capture.left_out());
     let cut_off = processes.iter().filter_map(|check| Some((check.process.pid, check.cut_off_in?)));
     let cut_off =
         cut_off.map(|(pid, api)| format!("process {pid} ended inside a {} call", api.title));

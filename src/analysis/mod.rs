@@ -3,6 +3,8 @@
 pub mod capture;
 pub mod check;
 pub mod diff;
+mod parts;
 pub mod stats;
+pub mod unfinished;
 
 pub use crate::trace::kernel_names;

@@ -1,6 +1,5 @@
 //! The output folder: whose trace is in it, and starting, joining, replacing or extending that trace.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -9,16 +8,18 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 use nix::sys::statfs::{self, statfs};
 use rocprof_rs::format::{METADATA, TRACE_FOLDER, tsdl};
-use rocprof_rs::job::Job;
+use rocprof_rs::job::{Job, RankSet};
 use rocprof_rs::store::ledger::{Ledger, Lock, Word};
 use rocprof_rs::store::salvage::{self, BALLAST};
 use rocprof_rs::store::staging::Area;
 use rocprof_rs::sys::{self, fs::LockMode};
 
-use super::removal;
+use super::membership::Membership;
+use super::places::Place;
 use super::run_file::{Run, boot_id};
 use super::session::{PATIENCE_MS, Session};
 use super::tables::{self, Counters};
+use super::{derived, removal};
 use crate::util::path::shown;
 
 /// What is to be done about another run's trace.
@@ -52,26 +53,51 @@ pub struct Destination {
     pub derived_files: Option<String>,
 }
 
-/// What all launchers and passes of one run share, and other runs do not.
-pub struct RunId(String);
+/// What the launchers and passes of one run share, and other runs do not.
+#[derive(Clone)]
+pub struct RunId {
+    /// Among those of one host.
+    on_host: String,
+    /// Among all. A later job may have the same, and is known by its launchers.
+    job: String,
+    /// Among the passes of this launcher.
+    launcher: u64,
+}
 
 impl RunId {
     pub fn new() -> Self {
-        Self(match Job::of_this_process() {
-            Some(job) if !job.id.is_empty() => job.id,
+        let (launcher, job) = (random(), Job::of_this_process());
+        let on_host = match &job {
+            Some(job) if !job.id.is_empty() => job.id.clone(),
             // The ranks of one host have one parent.
             Some(_) => format!("children of {}", std::os::unix::process::parent_id()),
-            None => format!("{:016x}", random()),
-        })
+            None => format!("{launcher:016x}"),
+        };
+        let nameless = job.filter(|job| job.id.is_empty() && job.several_hosts);
+        let job = nameless.map(|job| format!("{} ranks", job.size.unwrap_or(0)));
+        Self { job: job.unwrap_or_else(|| on_host.clone()), on_host, launcher }
     }
+}
+
+/// One of the passes of a run.
+pub struct Pass {
+    /// Such as `pass_1`.
+    pub folder: String,
+    /// The numbers of all passes that have the same output folder.
+    pub all: RankSet,
 }
 
 /// One use of an output folder.
 #[derive(Clone)]
 pub struct Claim {
     directory: PathBuf,
-    id: String,
+    stepped_aside: bool,
+    id: RunId,
+    /// As far as this folder is concerned.
     job: Option<Job>,
+    /// Whether the job has more traces than one.
+    is_spread: bool,
+    wanted_ranks: RankSet,
     existing: Existing,
     max_size: Option<u64>,
     derived_files: Option<String>,
@@ -83,17 +109,41 @@ impl Claim {
     pub fn new(destination: &Destination, id: &RunId, simulated: bool, paused: bool) -> Self {
         let Destination { directory, per_process, per_host, existing, max_size, derived_files } =
             destination.clone();
-        let job = Job::of_this_process().map(|job| Job {
-            local_size: if per_process { Some(1) } else { job.local_size },
-            several_hosts: job.several_hosts && !per_host,
-            ..job
-        });
-        let id = id.0.clone();
-        Self { directory, id, job, existing, max_size, derived_files, simulated, paused }
+        let job = Job::of_this_process();
+        let last_rank = job.as_ref().and_then(|job| job.size?.checked_sub(1));
+        Self {
+            directory,
+            stepped_aside: false,
+            id: id.clone(),
+            is_spread: job.as_ref().is_some_and(|job| job.several_hosts || per_process),
+            wanted_ranks: RankSet::new(last_rank.map(|last| 0..=last)),
+            job: job.map(|job| Job {
+                local_size: if per_process { Some(1) } else { job.local_size },
+                several_hosts: job.several_hosts && !per_host,
+                ..job
+            }),
+            existing,
+            max_size,
+            derived_files,
+            simulated,
+            paused,
+        }
     }
 
-    /// Opens the trace of this host, in the sub-folder `pass` if there is one.
-    pub fn open(&self, pass: Option<&str>, counters: &[Counters]) -> Result<Session> {
+    /// If only `chosen` ranks are traced, the trace is not to miss the others.
+    pub fn of_ranks(mut self, chosen: Option<&RankSet>) -> Self {
+        if let Some(chosen) = chosen {
+            self.wanted_ranks = self.wanted_ranks.without(&self.wanted_ranks.without(chosen));
+        }
+        self
+    }
+
+    fn rank(&self) -> u32 {
+        self.job.as_ref().map_or(0, |job| job.rank)
+    }
+
+    /// Opens the trace of this host, in the sub-folder of `pass` if there is one.
+    pub fn open(&self, pass: Option<&Pass>, counters: &[Counters]) -> Result<Session> {
         let (mut claim, mut number) = (self.clone(), 1);
         loop {
             match claim.open_here(pass, counters) {
@@ -103,13 +153,14 @@ impl Claim {
                 result => return result,
             }
             claim.directory = self.directory.join(format!("run_{number}"));
+            claim.stepped_aside = true;
         }
     }
 
-    fn open_here(&self, pass: Option<&str>, counters: &[Counters]) -> Result<Session> {
+    fn open_here(&self, pass: Option<&Pass>, counters: &[Counters]) -> Result<Session> {
         let host = String::from_utf8_lossy(&sys::host_name()).replace('/', "_");
         let host = self.job.as_ref().filter(|job| job.several_hosts).map(|_| host.as_str());
-        let parts: Vec<_> = host.into_iter().chain(pass).collect();
+        let parts: Vec<_> = host.into_iter().chain(pass.map(|pass| &*pass.folder)).collect();
         let path = self.directory.join(parts.iter().collect::<PathBuf>()).join(TRACE_FOLDER);
         let trace = std::path::absolute(&path)?;
         self.clear_other_runs(&path)?;
@@ -120,6 +171,15 @@ impl Claim {
             attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(cannot_write)?;
         let local_size = self.job.as_ref().and_then(|job| job.local_size).unwrap_or(1) as usize;
         let output = self.derived_files.clone().filter(|_| self.job.is_some());
+        let membership = Membership {
+            key: Membership::key_of(&self.id.job),
+            depth: parts.len(),
+            passes: pass.map(|pass| pass.all.clone()).unwrap_or_default(),
+            ranks: RankSet::from_iter([self.rank()]),
+            wanted: self.wanted_ranks.clone(),
+            launchers: local_size,
+            neighbours: RankSet::default(),
+        };
         let mut session = Session {
             trace,
             shown: path,
@@ -129,8 +189,9 @@ impl Claim {
             local_size,
             opened: Instant::now(),
             output,
+            spread: self.is_spread.then(|| membership.clone()),
         };
-        let entered = self.enter(&mut session, parts.len(), counters);
+        let entered = self.enter(&mut session, &membership, counters);
         if entered.is_err() {
             session.abandon();
         }
@@ -142,24 +203,36 @@ impl Claim {
     }
 
     /// The caller holds [`Lock::Upkeep`].
-    fn enter(&self, session: &mut Session, depth: usize, counters: &[Counters]) -> Result<()> {
+    fn enter(
+        &self,
+        session: &mut Session,
+        membership: &Membership,
+        counters: &[Counters],
+    ) -> Result<()> {
         let Session { trace, ledger, .. } = &*session;
-        let rank = self.job.as_ref().map_or(0, |job| job.rank);
+        let rank = self.rank();
         let earlier = Run::read(trace).filter(|_| trace.join(METADATA).exists());
         let mut run = Run {
             version: 1,
-            id: self.id.clone(),
+            id: self.id.on_host.clone(),
+            job: self.id.job.clone(),
             boot: boot_id(),
-            depth,
-            ranks: Vec::new(),
+            depth: membership.depth,
+            stepped_aside: self.stepped_aside,
+            is_unshared: self.job.as_ref().is_some_and(|job| job.local_size == Some(1)),
             counters: counters.to_vec(),
-            outputs: BTreeMap::new(),
+            ..Run::default()
         };
         match earlier {
-            Some(same) if same.id == self.id && !same.ranks.contains(&rank) => {
+            Some(same) if same.id == run.id && !same.ranks.contains(&rank) => {
                 (run, session.leads) = (same, false)
             }
-            None if !removal::holds_trace(trace) => session.created = true,
+            None if !removal::holds_trace(trace) => {
+                if self.existing == Existing::Overwrite {
+                    removal::remove_code_objects(trace)?;
+                }
+                session.created = true
+            }
             earlier if self.existing == Existing::Append => self.extend(session, earlier, &run)?,
             _ => {
                 self.remove(&session.shown, ledger)?;
@@ -170,10 +243,17 @@ impl Claim {
         if session.created {
             self.create(trace, ledger, counters)?;
         }
+        if self.simulated {
+            tables::mark_simulated(trace)?;
+        }
+        if self.job.is_some() || !membership.passes.is_empty() {
+            membership.record(trace)?;
+        }
         if session.leads {
             self.configure(trace, ledger)?;
         }
         run.ranks.push(rank);
+        run.launchers.push(self.id.launcher);
         if let Some(output) = &session.output {
             let writers = run.outputs.entry(output.clone()).or_default();
             writers.ranks.push(rank);
@@ -234,7 +314,6 @@ impl Claim {
         } else if earlier.counters != run.counters {
             return Err(refusal("it has other counters"));
         }
-        self.simulated.then(|| tables::mark_simulated(&session.trace)).transpose()?;
         Ok(())
     }
 
@@ -251,13 +330,18 @@ impl Claim {
         } else {
             Vec::new()
         };
-        let in_use =
-            ledger.has_launcher() || staged.iter().any(|process| process.running(true).is_some());
+        let census = salvage::Census::new(ledger);
+        let in_use = ledger.has_launcher()
+            || staged.iter().any(|process| process.running(&census, true).is_some());
         ensure!(
             !in_use,
             "{name} is still being recorded; wait for that run, or use --append or another -d"
         );
         staged.iter().for_each(salvage::Staged::remove);
+        if ledger.is_started()? {
+            Area::all(trace, ledger)?.iter().for_each(Area::clear);
+        }
+        derived::remove(trace, &self.directory)?;
         Ok(removal::remove_ours(trace)?)
     }
 
@@ -266,22 +350,43 @@ impl Claim {
         if self.existing == Existing::Append {
             return Ok(());
         }
-        for (trace, depth) in
-            neighbours(&self.directory).into_iter().filter(|(trace, _)| trace != own)
-        {
-            let is_stale =
-                || Run::read(&trace).is_some_and(|run| run.depth == depth && run.id != self.id);
+        let places = Place::all(&self.directory, self.existing == Existing::Overwrite);
+        for place in places.iter().filter(|place| place.trace != own) {
+            let trace = &place.trace;
+            let is_stale = || {
+                let run = Run::read(trace);
+                run.as_ref().is_none_or(|run| self.is_other(run))
+                    && place.is_of_this_folder(run.as_ref())
+            };
             if is_stale() {
-                let ledger = Ledger::open_or_create(&trace)
-                    .with_context(|| format!("cannot write to {}", shown(&trace)))?;
+                let ledger = match Ledger::open_or_create(trace) {
+                    // Another launcher of the job has removed it meanwhile.
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                    opened => {
+                        opened.with_context(|| format!("cannot write to {}", shown(trace)))?
+                    }
+                };
                 let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
-                if is_stale() {
-                    self.remove(&trace, &ledger)?;
-                    removal::remove_empty(&trace, depth);
+                if !ledger.is_removed() && is_stale() {
+                    self.remove(trace, &ledger)
+                        .inspect_err(|_| removal::remove_unused(trace, &ledger))?;
+                    removal::remove_empty(trace, place.parents());
+                } else if !ledger.is_removed()
+                    && !ledger.is_started()?
+                    && !removal::holds_trace(trace)
+                {
+                    // Our own ledger is all that kept that launcher from removing the folder.
+                    removal::remove_empty(trace, place.parents());
                 }
             }
         }
         Ok(())
+    }
+
+    /// Not every job has a name of its own, but each has only one launcher for a rank.
+    fn is_other(&self, run: &Run) -> bool {
+        let has_our_rank = run.ranks.contains(&self.rank());
+        run.job != self.id.job || has_our_rank && !run.launchers.contains(&self.id.launcher)
     }
 }
 
@@ -291,26 +396,6 @@ fn lock_new_or_old(trace: &Path) -> io::Result<Ledger> {
     let ledger = Ledger::open_or_create(trace)?;
     std::mem::forget(ledger.hold(Lock::Upkeep, PATIENCE_MS)?);
     if ledger.is_removed() { Err(io::ErrorKind::NotFound.into()) } else { Ok(ledger) }
-}
-
-/// The places under `directory` where a run may have put a trace, with their depth.
-fn neighbours(directory: &Path) -> Vec<(PathBuf, usize)> {
-    let inside = |folder: &Path| {
-        fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect::<Vec<_>>()
-    };
-    let mut folders = vec![(directory.to_owned(), 0)];
-    for folder in inside(directory) {
-        if folder.join("pass_1").exists() {
-            folders.extend(inside(&folder).into_iter().map(|pass| (pass, 2)));
-        }
-        folders.push((folder, 1));
-    }
-    folders.into_iter().map(|(folder, depth)| (folder.join(TRACE_FOLDER), depth)).collect()
 }
 
 /// A store to a mapped file can be slow or fatal on a network file system, and on one that copies on

@@ -2,6 +2,9 @@
 
 pub mod claim;
 pub mod control;
+pub mod derived;
+pub mod membership;
+mod places;
 pub mod recovery;
 mod removal;
 pub mod run_file;

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rocprof_rs::store::ledger::{Ledger, Word};
 use rocprof_rs::store::names;
+use rocprof_rs::store::salvage::roster::Env;
 use rocprof_rs::store::salvage::{self, Outcome};
 
 use crate::trace::{Ending, Trace};
@@ -20,6 +21,7 @@ pub fn not_ended(trace: &Trace) -> impl Iterator<Item = u32> {
 /// A sentence about the processes that could not join the trace, if there were any.
 pub fn unrecorded(trace: &Trace) -> Option<String> {
     let count = Ledger::open(trace.folder()).and_then(|ledger| ledger.get(Word::Unrecorded));
+    let count = count.or_else(|_| Env::read(trace.folder()).map(|env| env.unrecorded()));
     let count = count.ok().filter(|&count| count > 0)?;
     Some(format!("{} could make no staging file, and lost all events", processes(count as usize)))
 }

@@ -10,6 +10,7 @@ use rocprof_rs::store::ledger::Ledger;
 use rocprof_rs::store::{salvage, staging};
 use rocprof_rs::sys;
 
+use super::derived;
 use super::run_file::RUN_FILE;
 
 const STREAMS: [&str; 8] = [
@@ -49,8 +50,8 @@ pub fn is_ours(trace: &Path) -> bool {
     fs::read(trace.join(METADATA)).map_or_else(|_| trace.join(RUN_FILE).exists(), names_us)
 }
 
-/// Leaves the ledger, which carries the lock that the caller holds.
-pub fn remove_ours(trace: &Path) -> io::Result<()> {
+/// Removes the copies of code objects beside a trace.
+pub fn remove_code_objects(trace: &Path) -> io::Result<()> {
     let copies = trace.with_file_name(CODE_OBJECTS_FOLDER);
     let is_copy = |name: &String| {
         let parts = name.strip_suffix(".hsaco").and_then(|stem| stem.split_once('-'));
@@ -59,12 +60,19 @@ pub fn remove_ours(trace: &Path) -> io::Result<()> {
         })
     };
     names(&copies).filter(is_copy).try_for_each(|name| fs::remove_file(copies.join(name)))?;
+    sys::fs::remove_drafts(&copies);
     let _ = fs::remove_dir(copies);
+    Ok(())
+}
+
+/// Leaves the ledger, which carries the lock that the caller holds.
+pub fn remove_ours(trace: &Path) -> io::Result<()> {
+    remove_code_objects(trace)?;
     let _ = fs::remove_dir(trace.with_file_name(staging::FOLDER));
 
     sys::fs::remove_drafts(trace);
     let is_ours = |name: &String| {
-        [METRICS_STREAM, STRINGS_STREAM, salvage::BALLAST].contains(&name.as_str())
+        [METRICS_STREAM, STRINGS_STREAM, salvage::BALLAST, derived::LIST].contains(&name.as_str())
             || is_stream(name)
     };
     // Those that say whose trace this is go last, so that an interrupted removal can be repeated.
@@ -75,12 +83,24 @@ pub fn remove_ours(trace: &Path) -> io::Result<()> {
         .map(String::as_str)
         .chain([METADATA, RUN_FILE])
     {
-        match fs::remove_file(trace.join(name)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
+        remove_file(&trace.join(name))?;
     }
     Ok(())
+}
+
+/// A file that is not there counts as removed.
+pub fn remove_file(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Removes a ledger that was made only for its lock.
+pub fn remove_unused(trace: &Path, ledger: &Ledger) {
+    if !ledger.is_started().unwrap_or(true) {
+        let _ = fs::remove_file(Ledger::path(trace));
+    }
 }
 
 /// Removes the ledger, then `CTF_trace` and `parents` folders above it, as far as they are empty.

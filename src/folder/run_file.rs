@@ -16,12 +16,27 @@ pub const RUN_FILE: &str = ".run";
 pub struct Run {
     pub version: u32,
     pub id: String,
+    /// Like `id`, but the same on all hosts even if the job has no name.
+    #[serde(default)]
+    pub job: String,
     /// Times count from the boot, so only runs of the same boot can share a trace.
     pub boot: String,
     /// How many folders lie between the output folder and `CTF_trace`.
     pub depth: usize,
+    /// Whether it found the output folder taken, and went into a `run_N` there.
+    #[serde(default)]
+    pub stepped_aside: bool,
     /// Those whose launchers have started.
     pub ranks: Vec<u32>,
+    /// The random number of each of those launchers.
+    #[serde(default)]
+    pub launchers: Vec<u64>,
+    /// How many of them have ended.
+    #[serde(default)]
+    pub ended: usize,
+    /// Whether no further launcher of the job has this trace.
+    #[serde(default)]
+    pub is_unshared: bool,
     pub counters: Vec<Counters>,
     /// In a job, the ranks behind each name of derived files.
     #[serde(default)]
@@ -39,14 +54,19 @@ impl Run {
         serde_json::from_slice(&fs::read(trace.join(RUN_FILE)).ok()?).ok()
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.ended >= self.ranks.len()
+    }
+
     pub fn write(&self, trace: &Path) -> io::Result<()> {
         sys::fs::replace(&trace.join(RUN_FILE), &serde_json::to_vec(self)?, 0o666)
     }
 }
 
-/// The ranks whose launchers named these derived files; `None` outside a job.
+/// The ranks whose launchers named these derived files; `None` if they are for the whole trace.
 pub fn ranks_writing(trace: &Path, output: &str) -> Option<Vec<u32>> {
-    Some(Run::read(trace)?.outputs.remove(output)?.ranks)
+    // Under a launcher that has a host to itself, torchrun or `mpirun` may give out ranks of their own.
+    Some(Run::read(trace).filter(|run| !run.is_unshared)?.outputs.remove(output)?.ranks)
 }
 
 /// False for the trace of another host, whose processes we cannot reach.

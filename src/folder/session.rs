@@ -1,6 +1,5 @@
 //! One launcher's hold on a trace, and how it ends.
 
-use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use rocprof_rs::store::salvage::{self, Outcome};
 use rocprof_rs::store::staging::{self, Area};
 use rocprof_rs::sys::fs::LockMode;
 
+use super::membership::Membership;
 use super::removal;
 use super::run_file::Run;
 use crate::util::path::shown;
@@ -34,6 +34,8 @@ pub struct Session {
     pub(super) opened: Instant,
     /// Its entry in [`Run::outputs`].
     pub(super) output: Option<String>,
+    /// If the job has further traces, in folders beside this one's.
+    pub(super) spread: Option<Membership>,
 }
 
 pub struct Ended {
@@ -56,6 +58,8 @@ impl Session {
             self.ledger.is_at(&self.trace),
             "{name} was moved during the run, and recording stopped; run `rocprof-rs recover` on its new place"
         );
+        let mut spread = self.spread.clone();
+        spread.iter_mut().for_each(|membership| membership.meet_neighbours(&self.trace));
         let _upkeep = self.ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
         // First, so that a process which ends from now on knows that it is on its own.
         self.ledger.try_lock(Lock::Launchers, LockMode::Released);
@@ -63,18 +67,22 @@ impl Session {
         // Ranks that are started without rocprof-rs never come.
         let is_last =
             (all_came || self.opened.elapsed() > LATEST_RANK) && !self.ledger.has_launcher();
-        let outcome = salvage::finish_locked(&self.trace, &self.ledger, None)?;
-        let writes_files = self.leave_writers().unwrap_or(true) || is_last;
+        let mut outcome = salvage::finish_locked(&self.trace, &self.ledger, None)?;
+        outcome.failures.extend(spread.and_then(|membership| membership.record(&self.trace).err()));
+        let writes_files = self.leave_run().unwrap_or(true) || is_last;
         Ok(Ended { outcome, is_last, writes_files })
     }
 
     /// Whether this launcher was the last of its writers. The caller holds [`Lock::Upkeep`].
-    fn leave_writers(&self) -> Option<bool> {
-        let (output, mut run) = (self.output.as_ref()?, Run::read(&self.trace)?);
-        let writers = run.outputs.get_mut(output)?;
-        writers.running = writers.running.saturating_sub(1);
-        let was_last = writers.running == 0;
-        run.write(&self.trace).ok().map(|()| was_last)
+    fn leave_run(&self) -> Option<bool> {
+        let mut run = Run::read(&self.trace)?;
+        run.ended += 1;
+        let writers = self.output.as_ref().and_then(|output| run.outputs.get_mut(output));
+        let was_last = writers.map(|writers| {
+            writers.running = writers.running.saturating_sub(1);
+            writers.running == 0
+        });
+        run.write(&self.trace).ok().and(was_last)
     }
 
     /// Takes back a trace that nothing has recorded into, so that the next attempt is not refused.
@@ -83,8 +91,8 @@ impl Session {
             !self.ledger.has_launcher() && self.ledger.get(Word::Processes).unwrap_or(0) == 0;
         if self.created && unused && removal::remove_ours(&self.trace).is_ok() {
             removal::remove_empty(&self.trace, 1);
-        } else if !self.ledger.is_started().unwrap_or(true) {
-            let _ = fs::remove_file(Ledger::path(&self.trace));
+        } else {
+            removal::remove_unused(&self.trace, &self.ledger);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The files that a trace starts with: its metadata and its tables of names.
 
+use std::io;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{fs, io};
 
 use rocprof_rs::format::events::MetricsTable;
 use rocprof_rs::format::packet::Packer;
@@ -11,6 +11,7 @@ use rocprof_rs::format::schema::Class;
 use rocprof_rs::format::{METADATA, METRICS_STREAM, STRINGS_STREAM, calls, tsdl};
 use rocprof_rs::store::ledger::{Ledger, Word};
 use rocprof_rs::store::names;
+use rocprof_rs::store::salvage::roster::Env;
 use rocprof_rs::sys::{self, fs::replace};
 
 /// The names of the counters of one kind, `dispatch` or `sample`.
@@ -44,15 +45,9 @@ pub fn write(
     names::publish(trace, ledger)
 }
 
-/// Once any run of a trace was simulated, the whole trace says so.
+/// Once any run of a trace was simulated, the whole trace says so. The caller holds the upkeep lock.
 pub fn mark_simulated(trace: &Path) -> io::Result<()> {
-    let path = trace.join(METADATA);
-    let text = fs::read_to_string(&path)?.replacen(
-        &tsdl::simulated_line(false),
-        &tsdl::simulated_line(true),
-        1,
-    );
-    replace(&path, text.as_bytes(), 0o666)
+    Env::amend(trace, |env| env.set_number("simulated", 1))
 }
 
 fn counter_names(time: u64, tables: &[Counters]) -> Vec<u8> {

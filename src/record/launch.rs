@@ -11,8 +11,8 @@ use rocprof_rs::sources::gpu;
 
 use super::environment::Environment;
 use super::recording::{Recording, counter_names, counts_kernels};
-use super::{child, explain, libraries, signals, summary};
-use crate::folder::claim::{Claim, RunId};
+use super::{child, explain, libraries, signals, summary, virtual_gpu};
+use crate::folder::claim::{Claim, Pass, RunId};
 use crate::folder::session::{Ended, Session};
 use crate::folder::tables::Counters;
 use crate::folder::{control, recovery};
@@ -29,11 +29,13 @@ pub fn run(recording: &Recording) -> Result<Recorded> {
     run_pass(recording, &RunId::new(), None)
 }
 
-/// `subfolder` is the place of this pass in the output folder, such as `pass_1`.
-pub fn run_pass(recording: &Recording, id: &RunId, subfolder: Option<&str>) -> Result<Recorded> {
+pub fn run_pass(recording: &Recording, id: &RunId, pass: Option<&Pass>) -> Result<Recorded> {
     let Recording { program, schedule, .. } = recording;
     let mut environment = Environment::inherited();
     if let Some(virtual_gpu) = &recording.virtual_gpu {
+        if !recording.is_traced || !traces_this_rank(&recording.settings) {
+            virtual_gpu::tell_outer_trace();
+        }
         environment.extend_list("LD_PRELOAD", ":", &[], &[libraries::VIRTUAL_GPU.install()?]);
         environment.set(virtual_gpu.environment()?);
     }
@@ -50,9 +52,10 @@ pub fn run_pass(recording: &Recording, id: &RunId, subfolder: Option<&str>) -> R
     let tracer = libraries::TRACER.install()?;
     // A write past `ulimit -f` must be an error to report, and an interruption must not leave half a trace.
     signals::block_all();
-    let simulated = recording.virtual_gpu.is_some();
+    let simulated = recording.virtual_gpu.is_some() || virtual_gpu::is_inherited();
     let claim = Claim::new(&recording.destination, id, simulated, recording.starts_paused);
-    let session = claim.open(subfolder, counter_table(recording).as_slice())?;
+    let claim = claim.of_ranks(recording.settings.ranks.as_ref());
+    let session = claim.open(pass, counter_table(recording).as_slice())?;
     if traces_this_rank(&recording.settings) {
         environment.set(request_variables);
         add_tracer(&mut environment, tracer, &recording.settings, &session.trace)?;

@@ -10,7 +10,8 @@ use rocprof_rs::sources::counters::{NO_PERFMON, has_perfmon};
 use super::launch::{self, Recorded};
 use super::recording::{Recording, blame, counter_names, counts_kernels};
 use super::sdk_probe::{self, Answer, Question};
-use crate::folder::claim::RunId;
+use super::virtual_gpu;
+use crate::folder::claim::{self, RunId};
 use crate::util::output::tell;
 
 pub const SIMULATED: &str = "the virtual GPU has no counters: these values are not measurements";
@@ -72,8 +73,12 @@ pub fn run(passes: &[Pass]) -> Result<Outcome> {
             };
             tell(&format!("pass {number} of {count}: {counters}"));
         }
-        let Recorded { status, trace } =
-            launch::run_pass(recording, &id, subfolder(index, count).as_deref())?;
+        // The jobs of an input file can each name a folder.
+        let beside =
+            |other: &Pass| other.recording.destination.directory == recording.destination.directory;
+        let all = (1..).zip(passes).filter(|(_, other)| beside(other)).map(|(number, _)| number);
+        let pass = subfolder(index, count).map(|folder| claim::Pass { folder, all: all.collect() });
+        let Recorded { status, trace } = launch::run_pass(recording, &id, pass.as_ref())?;
         outcome.status = status;
         outcome.traces.extend(trace.map(|trace| (*made_from, trace)));
         if !status.success() {
@@ -125,7 +130,7 @@ pub fn warn<'a>(recordings: impl Iterator<Item = &'a Recording> + Clone) {
     if any(|one| one.request.interval.is_some()) && !has_perfmon() {
         tell(NO_PERFMON);
     }
-    if any(|one| one.has_counters() && one.virtual_gpu.is_some()) {
+    if any(|one| one.has_counters() && (one.virtual_gpu.is_some() || virtual_gpu::is_inherited())) {
         tell(SIMULATED);
     }
 }

@@ -129,12 +129,7 @@ fn post_mortem(trace: &Trace, status: ExitStatus) -> Vec<String> {
             .map_or(format!("signal {signal}"), |signal| signal.to_string());
         lines.push(format!("The program was ended by {name}."));
     }
-    let ended_abruptly = |pid| {
-        trace
-            .processes()
-            .iter()
-            .any(|process| process.pid == pid && process.ending == Ending::Abrupt)
-    };
+    let ended_abruptly = |pid| trace.process(pid).is_some_and(|it| it.ending == Ending::Abrupt);
     if has_abrupt_ending(trace) {
         let mut open = BTreeMap::<_, Vec<_>>::new();
         trace.calls(trace.apis().iter().map(|api| api.name), |call| {

@@ -4,6 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rocprof_rs::settings::settings;
+use rocprof_rs::store::ledger::{Ledger, Lock};
+
+use crate::folder::session::PATIENCE_MS;
+use crate::folder::tables;
+use crate::util::output::tell;
+use crate::util::path::shown;
+
 /// For what is `None`, the library has a default.
 #[derive(Clone)]
 pub struct VirtualGpu {
@@ -23,5 +31,22 @@ impl VirtualGpu {
             .into_iter()
             .filter_map(|(name, value)| Some((format!("ROCPROF_RS_VGPU_{name}"), value?)))
             .collect())
+    }
+}
+
+/// Whether a launcher around this one has given its program the virtual GPU, and so ours too.
+pub fn is_inherited() -> bool {
+    let preloaded = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    // Whichever release that launcher is of.
+    preloaded.to_string_lossy().contains("librocprof-rs-virtual_gpu-")
+}
+
+/// A launcher around this one may trace the program, and cannot know that its GPU is simulated.
+pub fn tell_outer_trace() {
+    let Some(trace) = settings().map(|outer| &outer.trace) else { return };
+    let Ok(ledger) = Ledger::open(trace) else { return };
+    let upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS);
+    if let Err(error) = upkeep.and_then(|_held| tables::mark_simulated(trace)) {
+        tell(&format!("{} will not say that its GPU is simulated: {error}", shown(trace)));
     }
 }

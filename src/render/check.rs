@@ -15,7 +15,8 @@ use crate::util::output;
 use crate::util::path::shown;
 
 /// The counts that the text shows unless they are 0, and what it calls them.
-const ODDITIES: [(&str, &str); 4] = [
+const ODDITIES: [(&str, &str); 5] = [
+    ("abandoned_calls", "calls left by a jump, an exception or a cancellation"),
     ("late_operations", "late operations"),
     ("overlapping_operations", "overlapping operations"),
     ("unbalanced_ranges", "unbalanced ranges"),
@@ -46,8 +47,11 @@ pub fn write_text(checked: &Checked, out: &mut impl Write) -> io::Result<()> {
 fn lines(check: &ProcessCheck) -> Vec<String> {
     let process = check.process;
     let rank = process.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
+    let os_pid =
+        process.os_pid.map(|pid| format!(" (pid {pid} to the system)")).unwrap_or_default();
     let command = text(&process.command);
-    let mut lines = vec![format!("Process {}{rank}: {}", process.pid, clipped(&command, 200))];
+    let mut lines =
+        vec![format!("Process {}{os_pid}{rank}: {}", process.pid, clipped(&command, 200))];
     let mut add = |label: &str, value: &str| lines.push(format!("  {label:<12}{value}"));
 
     add("recorded", &tally(check.recorded.iter().map(|(domain, &count)| (domain.name(), count))));
@@ -106,6 +110,7 @@ struct CheckJson<'a> {
 struct ProcessJson<'a> {
     trace: String,
     pid: u32,
+    os_pid: u32,
     rank: Option<u32>,
     command: String,
     ending: Ending,
@@ -126,6 +131,7 @@ pub fn write_json(checked: &Checked, out: &mut impl Write) -> io::Result<()> {
         ProcessJson {
             trace: shown(check.trace.folder()),
             pid: process.pid,
+            os_pid: process.os_pid.unwrap_or(process.pid),
             rank: process.rank,
             command: text(&process.command).into_owned(),
             ending: process.ending,

@@ -12,6 +12,8 @@ const MAX_LISTED: usize = 1000;
 #[derive(Debug, Default)]
 pub struct Process {
     pub pid: u32,
+    /// What the system called it, if another process of the trace had that pid before.
+    pub os_pid: Option<u32>,
     /// In an MPI or Slurm job.
     pub rank: Option<u32>,
     /// After the last `exec`.
@@ -28,6 +30,12 @@ pub struct Process {
     /// By reason.
     pub timestamp_anomalies: BTreeMap<String, u64>,
     pub ending: Ending,
+    /// How many of its programs have their `process_end`.
+    pub ends: usize,
+    /// The stream files that those programs have written, by name.
+    pub file_sizes: Vec<(Vec<u8>, u64)>,
+    /// The last name of each thread that has one.
+    pub thread_names: BTreeMap<u32, Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -69,6 +77,11 @@ pub struct Notice {
 /// GPU work that was submitted and not seen to finish.
 #[derive(Debug)]
 pub struct Unfinished {
+    pub correlation_id: u64,
+    /// The thread that submitted it.
+    pub tid: u32,
+    /// The last that is known of its process.
+    pub time: u64,
     pub agent: u32,
     pub queue: u32,
     pub name: Vec<u8>,
@@ -92,6 +105,19 @@ pub fn read_processes(trace: &Trace) -> Vec<Process> {
     processes.into_iter().map(complete).collect()
 }
 
+impl Trace {
+    /// The index into [`Trace::gpus`] of what a process calls `agent`.
+    pub fn gpu_of(&self, pid: u32, agent: u32) -> usize {
+        self.gpu_table().index(pid, agent)
+    }
+
+    /// Such as `prefetcher (thread 7)`; `None` if the thread has no name.
+    pub fn thread_title(&self, pid: u32, tid: u32) -> Option<String> {
+        let name = self.process(pid)?.thread_names.get(&tid).filter(|name| !name.is_empty())?;
+        Some(format!("{} (thread {tid})", rocprof_rs::text::printable(name)))
+    }
+}
+
 impl Process {
     /// One `process_count`; 0 if the process has none of that name.
     pub fn count(&self, name: &str) -> u64 {
@@ -107,10 +133,14 @@ impl Process {
         match event.class.name.as_str() {
             "process_start" => {
                 self.rank = optional("rank");
+                self.os_pid = optional("os_pid").filter(|&pid| pid != event.packet.pid);
                 self.command = text("command");
                 self.ending = Ending::Open;
             }
+            "thread_name" => drop(self.thread_names.insert(number("tid"), text("name"))),
+            "stream_file" => self.file_sizes.push((text("name"), fields.unsigned("size"))),
             "process_end" => {
+                self.ends += 1;
                 self.ending = if number("clean") == 0 { Ending::Abrupt } else { Ending::Clean }
             }
             "process_count" => {
@@ -141,6 +171,9 @@ impl Process {
             "unfinished_operation" => {
                 self.unfinished_count += 1;
                 let operation = Unfinished {
+                    correlation_id: fields.unsigned("correlation_id"),
+                    tid: number("tid"),
+                    time: event.time,
                     agent: number("agent_id"),
                     queue: number("queue_id"),
                     name: text("name"),

@@ -15,6 +15,9 @@ use super::{clock, os, topology};
 /// Long enough for a reader to wake up and see the first part of a line alone.
 const SPLIT_PAUSE: Duration = Duration::from_millis(1);
 
+/// `KFD_MAX_KFIFO_SIZE`: what the driver holds for each reader.
+const BUFFER: usize = 8192;
+
 #[derive(Default)]
 pub struct Smi {
     readers: Vec<Reader>,
@@ -24,6 +27,8 @@ pub struct Smi {
 struct Reader {
     gpu: u32,
     socket: Descriptor,
+    /// The reader's own number for its end, and what that was when it got it.
+    theirs: (RawFd, Option<os::Identity>),
     mask: u64,
     /// The rest of a line of which the socket took only a part.
     unsent: Vec<u8>,
@@ -40,8 +45,10 @@ impl Smi {
         ours.set_nonblocking(true)?;
         self.readers.retain_mut(Reader::update_mask);
         let socket = Descriptor::new(ours)?;
-        self.readers.push(Reader { gpu, socket, mask: 0, unsent: Vec::new() });
-        Ok(theirs.into_raw_fd())
+        let number = theirs.into_raw_fd();
+        let theirs = (number, os::identity(number));
+        self.readers.push(Reader { gpu, socket, theirs, mask: 0, unsent: Vec::new() });
+        Ok(number)
     }
 
     /// Raises one event of each kind. Every other time, a line is split over two writes.
@@ -76,30 +83,48 @@ impl Reader {
         }
     }
 
-    /// Like the driver, drops whole lines for a reader that lags, and returns their number.
+    /// Like the driver, drops each line that the buffer has no room for, and returns their number.
     fn deliver(&mut self, events: &[Event], split: bool) -> Result<(), usize> {
-        let wanted = || events.iter().filter(|(number, _)| self.mask >> (number - 1) & 1 == 1);
-        let count = wanted().count();
-        let text: Vec<u8> = wanted().flat_map(|(_, line)| [line, &b"\n"[..]].concat()).collect();
-        if !self.send(self.unsent.len()) {
-            return Err(count);
+        let (mut held, mut dropped) = (self.unread() + self.unsent.len(), 0);
+        let mask = self.mask;
+        for (_, line) in events.iter().filter(|(number, _)| mask >> (number - 1) & 1 == 1) {
+            if held + line.len() >= BUFFER {
+                // The driver adds a line at a time, so its reader gets all that filled the buffer.
+                self.send(self.unsent.len());
+                held = self.unread() + self.unsent.len();
+            }
+            if held + line.len() < BUFFER {
+                self.unsent.extend(line.iter().chain(b"\n"));
+                held += line.len() + 1;
+            } else {
+                dropped += 1;
+            }
         }
-        self.unsent = text;
-        if split && count > 0 {
+        // A read of a full buffer gets all of it, as from the driver.
+        if split && self.unsent.len() > 3 && held < BUFFER / 2 {
             self.send(self.unsent.len() - 3);
             std::thread::sleep(SPLIT_PAUSE);
         }
         self.send(self.unsent.len());
-        Ok(())
+        if dropped == 0 { Ok(()) } else { Err(dropped) }
     }
 
-    /// Returns whether the first `len` unsent bytes all went out.
-    fn send(&mut self, len: usize) -> bool {
+    /// 0 if the reader has moved its end to another number.
+    #[expect(unsafe_code)]
+    fn unread(&self) -> usize {
+        let ((number, identity), mut count) = (&self.theirs, 0 as libc::c_int);
+        if os::identity(*number) == *identity {
+            // SAFETY: the request writes one `int`.
+            unsafe { libc::syscall(libc::SYS_ioctl, *number, libc::FIONREAD, &raw mut count) };
+        }
+        count as usize
+    }
+
+    fn send(&mut self, len: usize) {
         let socket = self.socket.number().filter(|_| len > 0);
         let sent =
             socket.and_then(|socket| os::send(socket, &self.unsent[..len]).ok()).unwrap_or(0);
         self.unsent.drain(..sent);
-        sent == len
     }
 }
 
@@ -169,7 +194,8 @@ mod tests {
     fn a_reader_that_lags_loses_only_whole_lines() {
         let mut smi = Smi::default();
         let socket = smi.subscribe(0).unwrap();
-        let (reader, events) = (&mut smi.readers[0], [(1, b"1 2:task".to_vec())]);
+        let (reader, events) =
+            (&mut smi.readers[0], [(1, b"1 2:a task with a name that is very long".to_vec())]);
         reader.mask = 1;
         let mut accepted = 0;
         while reader.deliver(&events, accepted % 50 == 0).is_ok() {
@@ -177,6 +203,8 @@ mod tests {
         }
         let before = drain(socket);
         assert_eq!(reader.deliver(&events, false), Ok(()));
-        assert_eq!(before + &drain(socket), "1 2:task\n".repeat(accepted + 1));
+        let line = "1 2:a task with a name that is very long\n";
+        assert_eq!(accepted, BUFFER / line.len());
+        assert_eq!(before + &drain(socket), line.repeat(accepted + 1));
     }
 }

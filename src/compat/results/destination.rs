@@ -13,6 +13,7 @@ use crate::analysis::capture::Capture;
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Selection, Summary};
 use crate::compat::plan::Plan;
+use crate::folder::derived;
 use crate::render::{export, stats as render};
 use crate::trace::rows::Query;
 use crate::trace::{Domain, Trace};
@@ -95,6 +96,8 @@ impl<'a> Files<'a> {
         let folder = path.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", shown(folder)))?;
         output::allow_closed_pipe(write(&path))?;
+        // At worst, `--overwrite` will leave the file.
+        let _ = derived::note(self.trace().folder(), &path);
         self.written.push(shown(&path));
         Ok(())
     }

@@ -10,8 +10,6 @@ use serde_json::json;
 use super::Options;
 use super::tracks::{self, Canvas, Kind, Link, Span, Track};
 use crate::analysis::capture::{Capture, Condition};
-use crate::render::fields::Details;
-use crate::trace::rows::Shape;
 use crate::util::format::text;
 use crate::util::output;
 
@@ -63,17 +61,17 @@ impl<W: Write> Canvas for Chrome<W> {
     }
 
     fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()> {
-        let (name, details) = (text(span.row.name()), Details::of(span.row));
+        let name = text(span.name);
         match span.end {
-            _ if span.row.shape() == Shape::Instant => self.open('i', track, span.start, &name)?,
+            _ if span.is_instant => self.open('i', track, span.start, &name)?,
             None => self.open('B', track, span.start, &name)?,
             Some(end) => {
                 self.open('X', track, span.start, &name)?;
                 write!(self.out, r#","dur":{}"#, Microseconds(end.saturating_sub(span.start)))?;
             }
         }
-        write!(self.out, r#","cat":"{}","args":{{"#, span.row.domain().name())?;
-        for (index, (prefix, name, value)) in details.prefixed().enumerate() {
+        write!(self.out, r#","cat":"{}","args":{{"#, span.category)?;
+        for (index, (prefix, name, value)) in span.details.prefixed().enumerate() {
             self.out.write_all(if index == 0 { b"" } else { b"," })?;
             serde_json::to_writer(&mut self.out, &format_args!("{prefix}{name}"))?;
             self.out.write_all(b":")?;

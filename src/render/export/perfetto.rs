@@ -10,9 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Options;
 use super::tracks::{self, Canvas, Kind, Link, Span, Track};
 use crate::analysis::capture::{Capture, Condition};
-use crate::render::fields::Details;
 use crate::trace::Value;
-use crate::trace::rows::Shape;
 use crate::util::format::text;
 use crate::util::output;
 
@@ -230,20 +228,17 @@ impl<W: Write> Canvas for Perfetto<W> {
     fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()> {
         let of_type =
             |r#type| TrackEvent { r#type, track_uuid: track.id.into(), ..TrackEvent::default() };
-        let mut begin =
-            of_type(if span.row.shape() == Shape::Instant { INSTANT } else { SLICE_BEGIN });
-        begin.categories.push(span.row.domain().name().to_owned());
-        begin.debug_annotations.extend(Details::of(span.row).prefixed().map(annotation));
+        let mut begin = of_type(if span.is_instant { INSTANT } else { SLICE_BEGIN });
+        begin.categories.push(span.category.to_owned());
+        begin.debug_annotations.extend(span.details.prefixed().map(annotation));
         // No flow is ended, so that one id leads from a graph's launch through all its kernels.
         if let Link::Launch { id } | Link::Work { id, .. } = link {
             begin.flow_ids.push(id);
         }
-        let definition = self.name(&mut begin, &text(span.row.name()));
+        let definition = self.name(&mut begin, &text(span.name));
         self.event(span.start, begin, definition)?;
         match span.end {
-            Some(end) if span.row.shape() != Shape::Instant => {
-                self.event(end, of_type(SLICE_END), None)
-            }
+            Some(end) if !span.is_instant => self.event(end, of_type(SLICE_END), None),
             _ => Ok(()),
         }
     }

@@ -6,13 +6,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
 use crate::analysis::capture::{Capture, Condition};
+use crate::analysis::unfinished::{self, Stuck};
+use crate::render::fields::{Details, Fields};
 use crate::trace::rows::{CopyRow, KernelRow, Query, Row, Shape};
-use crate::trace::{Domain, Trace, pass_of};
+use crate::trace::{Domain, Trace, Value, pass_of};
 use crate::util::format::{clipped, text};
 
 /// Past this, overlapping spans share a line, where a viewer may draw them wrongly.
 const MAX_LINES: usize = 256;
-/// Above every real pid and tid.
+/// Of the work that waits in one queue behind some that never finished.
+const MAX_WAITING: usize = 16;
+/// Above every real pid and tid, and far below those that stand in for a repeated one.
 const FIRST_MADE_UP_ID: u32 = 1 << 22;
 
 #[derive(Clone, Copy)]
@@ -32,9 +36,12 @@ pub enum Kind {
     Counter,
 }
 
-/// A row as it is drawn. Its times count from the start of the capture.
+/// A thing as it is drawn. Its times count from the start of the capture.
 pub struct Span<'a> {
-    pub row: &'a Row<'a>,
+    pub name: &'a [u8],
+    pub category: &'a str,
+    pub is_instant: bool,
+    pub details: Details<'a>,
     pub start: u64,
     /// `None` if it never ended.
     pub end: Option<u64>,
@@ -64,9 +71,21 @@ enum Place {
     Thread(u32),
     PushedRanges(u32),
     StartedRanges,
-    Queue { gpu: usize, queue: u32 },
+    Queue {
+        gpu: usize,
+        queue: u32,
+    },
+    /// The work of a queue that never finished.
+    Stuck {
+        gpu: usize,
+        queue: u32,
+    },
     Driver,
-    Counter { gpu: usize, name: String, sampled: bool },
+    Counter {
+        gpu: usize,
+        name: String,
+        sampled: bool,
+    },
 }
 
 struct Layout<'a, C> {
@@ -105,14 +124,28 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
             (i128::from(time) + i128::from(trace.epoch()) - origin).clamp(0, i64::MAX.into()) as u64
         };
         let window = options.window.within(trace);
+        let drawn =
+            |launched: Option<u64>| launched.filter(|time| window.contains(time)).map(shifted);
+        for work in unfinished::find(trace, options.kernel_names) {
+            // It goes on for ever, and so reaches into any later window.
+            let since = work.since.max(window.start);
+            if work.behind <= MAX_WAITING && window.contains(&since) {
+                layout.add_stuck(index, &work, shifted(since), drawn(work.launched))?;
+            }
+        }
         query.by_start(trace, |row| {
             let (start, end) = row.times();
-            let launched = row.run().and_then(|run| run.launched);
-            let launched = launched.filter(|time| window.contains(time)).map(shifted);
-            layout.add(
-                index,
-                &Span { row: &row, start: shifted(start), end: end.map(shifted), launched },
-            )
+            let domain = row.domain();
+            let span = Span {
+                name: row.name(),
+                category: domain.name(),
+                is_instant: row.shape() == Shape::Instant,
+                details: Details::of(&row),
+                start: shifted(start),
+                end: end.map(shifted),
+                launched: drawn(row.run().and_then(|run| run.launched)),
+            };
+            layout.add(index, &row, &span)
         })?;
         layout.lines.clear();
         layout.last_launch.clear();
@@ -121,9 +154,8 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
 }
 
 impl<C: Canvas> Layout<'_, C> {
-    fn add(&mut self, trace_index: usize, span: &Span) -> io::Result<()> {
+    fn add(&mut self, trace_index: usize, row: &Row, span: &Span) -> io::Result<()> {
         let trace = &self.capture.traces[trace_index];
-        let row = span.row;
         let (pid, tid, gpu) = (row.pid(), row.tid().unwrap_or(0), row.gpu().unwrap_or(0));
         let counters = row.counters().into_iter().flat_map(|counters| counters.named());
         for (name, value) in counters.filter(|(_, value)| value.is_finite()) {
@@ -143,7 +175,7 @@ impl<C: Canvas> Layout<'_, C> {
             Row::Range(_) | Row::Mark(_) => (Place::PushedRanges(tid), 0),
             Row::Event(_) => (Place::Driver, 0),
         };
-        let id = correlation_id ^ (trace_index as u64) << 48;
+        let id = link_id(trace_index, correlation_id);
         let link = match (&place, span.launched) {
             (_, Some(launched)) => Link::Work {
                 id,
@@ -162,6 +194,35 @@ impl<C: Canvas> Layout<'_, C> {
             (row.shape() == Shape::Overlapping).then(|| (span.start, span.end.unwrap_or(u64::MAX)));
         let track = self.track(trace, pid, place, occupied)?;
         self.canvas.span(track, span, link)
+    }
+
+    fn add_stuck(
+        &mut self,
+        trace_index: usize,
+        work: &Stuck,
+        start: u64,
+        launched: Option<u64>,
+    ) -> io::Result<()> {
+        let trace = &self.capture.traces[trace_index];
+        let Stuck { pid, tid, gpu, queue, correlation_id, .. } = *work;
+        let arguments = Fields(vec![
+            ("correlation_id".into(), Value::Unsigned(correlation_id)),
+            ("state".into(), Value::Text(work.state().as_bytes())),
+        ]);
+        let details =
+            Details { arguments, results: Fields::default(), counters: Fields::default() };
+        let link = match launched {
+            Some(launched) => Link::Work {
+                id: link_id(trace_index, correlation_id),
+                thread: self.track(trace, pid, Place::Thread(tid), None)?,
+                launched,
+            },
+            None => Link::None,
+        };
+        let track = self.track(trace, pid, Place::Stuck { gpu, queue }, Some((start, u64::MAX)))?;
+        let (name, category) = (&*work.name, "unfinished");
+        let span = Span { name, category, is_instant: false, details, start, end: None, launched };
+        self.canvas.span(track, &span, link)
     }
 
     /// The first line of a place that is free for the `occupied` time, declared if it is new.
@@ -211,6 +272,10 @@ impl<C: Canvas> Layout<'_, C> {
     }
 }
 
+fn link_id(trace_index: usize, correlation_id: u64) -> u64 {
+    correlation_id ^ (trace_index as u64) << 48
+}
+
 fn name_of(capture: &Capture, trace: &Trace, pid: u32, place: &Place) -> String {
     let simulated = if trace.simulated() { " (simulated)" } else { "" };
     match place {
@@ -225,10 +290,16 @@ fn name_of(capture: &Capture, trace: &Trace, pid: u32, place: &Place) -> String 
                 pass_of(trace.folder()).map(|pass| format!("pass {pass} ")).unwrap_or_default();
             format!("{}{pass}{rank}{}", capture.host_prefix(trace), clipped(&command, 100))
         }
-        Place::Thread(tid) => format!("Thread {tid}"),
-        Place::PushedRanges(tid) => format!("ROCTx, thread {tid}"),
+        Place::Thread(tid) => {
+            trace.thread_title(pid, *tid).unwrap_or_else(|| format!("Thread {tid}"))
+        }
+        Place::PushedRanges(tid) => {
+            let thread = trace.thread_title(pid, *tid).unwrap_or_else(|| format!("thread {tid}"));
+            format!("ROCTx, {thread}")
+        }
         Place::StartedRanges => "ROCTx, start and stop".to_owned(),
         Place::Queue { gpu, queue } => format!("GPU {gpu} queue {queue}{simulated}"),
+        Place::Stuck { gpu, queue } => format!("GPU {gpu} queue {queue}, never finished"),
         Place::Driver => "Driver events".to_owned(),
         Place::Counter { gpu, name, sampled: true } => format!("GPU {gpu} {name}{simulated}"),
         Place::Counter { gpu, name, sampled: false } => {

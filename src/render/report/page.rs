@@ -13,7 +13,7 @@ use crate::analysis::diff::warning::Warning;
 use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::render::diff::Group;
 use crate::render::stats::{duration_table, gpu_table};
-use crate::render::table::{Cell, Table};
+use crate::render::table::{Cell, Row, Table};
 use crate::trace::Domain;
 use crate::util::format::{bytes, clipped, counted, counted_as, duration, text};
 
@@ -31,6 +31,7 @@ pub struct Page<'a> {
     command: String,
     setting: String,
     verdict: Banner,
+    unfinished: Option<Table>,
     /// Values and their labels.
     totals: [(String, &'static str); 6],
     compared: Vec<Group<'a>>,
@@ -74,6 +75,7 @@ impl<'a> Page<'a> {
             command: clipped(&command, TITLE_WIDTH).into_owned(),
             setting: setting(capture, checked, summary),
             verdict: banner(checked, summary, comparison),
+            unfinished: unfinished(capture, checked, timeline),
             totals: totals(summary, timeline),
             compared: comparison.iter().flat_map(|each| each.groups(COMPARED_ROWS)).collect(),
             lanes: lanes(capture, timeline),
@@ -119,6 +121,32 @@ fn banner(checked: &Checked, summary: &Summary, comparison: Option<&Comparison>)
         headline,
         remarks: remarks.map(|remark| clipped(remark, LINE_WIDTH).into_owned()).collect(),
     }
+}
+
+fn unfinished(capture: &Capture, checked: &Checked, timeline: &Timeline) -> Option<Table> {
+    let count = checked.processes.iter().map(|check| check.process.unfinished_count);
+    let mut title = counted(count.fold(0, u64::saturating_add), "operation");
+    if timeline.stuck.len() > COMPARED_ROWS {
+        title += &format!(": the first {COMPARED_ROWS}");
+    }
+    let columns = vec!["State", "GPU", "Queue", "Process", "Launched at"];
+    let mut table = Table { title, columns, name_column: "Name", rows: Vec::new() };
+    for (trace, work) in timeline.stuck.iter().take(COMPARED_ROWS) {
+        let trace = &capture.traces[*trace];
+        let rank = trace.rank_of(work.pid).map(|rank| format!(", rank {rank}")).unwrap_or_default();
+        let launched =
+            work.launched.map(|time| duration(time.saturating_sub(trace.start()) as f64));
+        let figures = [
+            work.state().to_owned(),
+            capture.gpu_name(trace, work.gpu),
+            work.queue.to_string(),
+            format!("{}{rank}", work.pid),
+            launched.unwrap_or_else(|| "not recorded".to_owned()),
+        ];
+        let name = clipped(&text(&work.name), LINE_WIDTH).into_owned();
+        table.rows.push(Row { figures: figures.map(Cell::Text).into(), name });
+    }
+    (!timeline.stuck.is_empty()).then_some(table)
 }
 
 fn totals(summary: &Summary, timeline: &Timeline) -> [(String, &'static str); 6] {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::series::Series;
 use crate::analysis::capture::Capture;
+use crate::analysis::unfinished::{self, Stuck};
 use crate::trace::rows::{CopyRow, KernelRow, Query, Row, SampleRow};
 use crate::trace::{KernelNames, Trace};
 use crate::util::format::clipped;
@@ -16,9 +17,11 @@ use crate::util::format::clipped;
 const MAX_BLOCKS: usize = 45_000;
 const MAX_NAME_BYTES: usize = 500_000;
 const NAME_WIDTH: usize = 160;
-/// For queues, and again for threads.
+/// For queues, again for threads, and again for unfinished work.
 const MAX_LANES: usize = 128;
 const MAX_DEPTH: usize = 6;
+/// Work that never finished is drawn over at least this part of the traced time.
+const STUCK_PART: u64 = 8;
 const MAX_SERIES: usize = 32;
 /// The name of a block that joins different spans, or of one past the limit on names.
 const NO_NAME: usize = 0;
@@ -54,6 +57,8 @@ impl Block {
 /// In the order of the page.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Lane {
+    /// False for the work of a queue that never finished, which goes to the top.
+    is_ordinary: bool,
     on_host: bool,
     trace: usize,
     /// A GPU and its queue, or a process and its thread.
@@ -77,8 +82,10 @@ pub struct Timeline {
     pub activity: BTreeMap<(usize, usize), Series>,
     /// By trace, GPU and counter.
     pub samples: BTreeMap<(usize, usize, usize), Series>,
+    /// With the index of its trace; first that which holds up a queue.
+    pub stuck: Vec<(usize, Stuck)>,
     lanes: FxHashMap<Lane, Vec<Block>>,
-    lane_counts: [usize; 2],
+    lane_counts: [usize; 3],
     blocks: usize,
     names: FxHashMap<Vec<u8>, usize>,
     labels: Vec<String>,
@@ -90,6 +97,14 @@ impl Timeline {
         let query = Query { kernel_names, ..Query::of(&capture.summed_domains()) };
         let mut timeline = Self { labels: vec![String::new()], ..Self::default() };
         for (index, trace) in capture.traces.iter().enumerate() {
+            for work in unfinished::find(trace, kernel_names) {
+                // Before the names run out.
+                if work.behind == 0 {
+                    timeline.name(&work.name);
+                }
+                timeline.end = timeline.end.max(work.since.saturating_sub(trace.start()));
+                timeline.stuck.push((index, work));
+            }
             let repeat = capture.is_repeat(trace);
             let origin = trace.start();
             let mut unfinished = Vec::new();
@@ -113,9 +128,31 @@ impl Timeline {
                 timeline.add(lane, start, timeline.end.max(start), name)
             });
         }
+        timeline.add_stuck(capture);
         let end = timeline.end;
         timeline.activity.values_mut().for_each(|series| series.reach(end));
         timeline
+    }
+
+    /// A hang leaves no event behind it, so the work that hangs would have no width of its own.
+    fn add_stuck(&mut self, capture: &Capture) {
+        let (mut stuck, end) = (std::mem::take(&mut self.stuck), self.end);
+        stuck.sort_by_key(|(_, work)| work.behind > 0);
+        for (trace, work) in stuck.iter().filter(|(_, work)| work.behind == 0) {
+            let lane = Lane {
+                is_ordinary: false,
+                on_host: false,
+                trace: *trace,
+                owner: (work.gpu, work.queue),
+                calls: None,
+                nested: false,
+                depth: 0,
+            };
+            let start = work.since.saturating_sub(capture.traces[*trace].start());
+            let name = self.name(&work.name);
+            self.add(lane, start, end.saturating_add(end / STUCK_PART + 1), name);
+        }
+        (self.stuck, self.end) = (stuck, end);
     }
 
     fn add_sample(&mut self, trace: usize, sample: &SampleRow, time: u64) {
@@ -154,7 +191,8 @@ impl Timeline {
 
     fn add(&mut self, lane: Lane, start: u64, end: u64, name: usize) {
         self.end = self.end.max(end);
-        let lane_count = &mut self.lane_counts[usize::from(lane.on_host)];
+        let lane_count =
+            &mut self.lane_counts[usize::from(lane.is_ordinary) + usize::from(lane.on_host)];
         let blocks = match self.lanes.get_mut(&lane) {
             Some(blocks) => blocks,
             None if *lane_count == MAX_LANES || lane.depth >= MAX_DEPTH => {
@@ -206,11 +244,12 @@ impl Timeline {
                 ]
             });
             let (group, label) = lane.titles(capture, &capture.traces[lane.trace]);
-            json!({ "group": clipped(&group, 80), "label": label, "blocks": numbers.collect::<Vec<_>>() })
+            json!({ "group": clipped(&group, 160), "label": label, "stuck": !lane.is_ordinary, "blocks": numbers.collect::<Vec<_>>() })
         };
         let lanes: Vec<_> =
             self.lanes.iter().collect::<BTreeMap<_, _>>().into_iter().map(lane).collect();
-        json!({ "end": self.end.max(1), "names": self.labels, "lanes": lanes })
+        let end = self.lanes.values().flatten().map(|block| block.end).fold(self.end, u64::max);
+        json!({ "end": end.max(1), "names": self.labels, "lanes": lanes })
     }
 }
 
@@ -225,6 +264,7 @@ fn series<K: Ord>(all: &mut BTreeMap<K, Series>, key: K) -> Option<&mut Series> 
 
 fn lane_of(trace: usize, row: &Row) -> Option<Lane> {
     let on_thread = |tid, calls, nested, depth| Lane {
+        is_ordinary: true,
         on_host: true,
         trace,
         owner: (row.pid() as usize, tid),
@@ -234,6 +274,7 @@ fn lane_of(trace: usize, row: &Row) -> Option<Lane> {
     };
     Some(match row {
         Row::Kernel(KernelRow { run, .. }) | Row::Copy(CopyRow { run, .. }) => Lane {
+            is_ordinary: true,
             on_host: false,
             trace,
             owner: (run.gpu, run.queue),
@@ -251,13 +292,16 @@ impl Lane {
     fn titles(&self, capture: &Capture, trace: &Trace) -> (String, String) {
         let (owner, member) = self.owner;
         if !self.on_host {
-            return (capture.gpu_name(trace, owner), format!("queue {member}"));
+            let state = if self.is_ordinary { "" } else { ", never finished" };
+            return (capture.gpu_name(trace, owner) + state, format!("queue {member}"));
         }
         let name = trace
             .rank_of(owner as u32)
             .map_or(format!("process {owner}"), |rank| format!("rank {rank}"));
         let label = self.calls.map_or("ROCTx".to_owned(), |api| trace.apis()[api].title.clone());
-        let group = format!("{}{name}, thread {member}", capture.host_prefix(trace));
+        let thread = trace.thread_title(owner as u32, member);
+        let thread = thread.unwrap_or_else(|| format!("thread {member}"));
+        let group = format!("{}{name}, {thread}", capture.host_prefix(trace));
         (group, if self.depth == 0 { label } else { String::new() })
     }
 }

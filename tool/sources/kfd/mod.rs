@@ -1,6 +1,7 @@
 //! The kernel driver: its requests, which all pass through the C library's `ioctl`, and its events.
 
 mod events;
+mod overflow;
 mod smi;
 mod waits;
 

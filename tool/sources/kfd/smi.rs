@@ -1,4 +1,7 @@
-//! Follows the driver's events: one descriptor and one thread for each GPU that the process uses.
+//! Follows the driver's events: one descriptor and two threads for each GPU that the process uses.
+//!
+//! The driver's buffer holds as few as 15 events. So one thread does nothing but empty it, and the
+//! other, which may have to wait for the disk, writes the trace.
 
 use std::ffi::c_int;
 use std::io;
@@ -6,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::events::{Parsed, parse};
+use super::overflow::{self, Watch};
 use crate::capture::streams::LazyWriter;
 use crate::capture::{Process, gate, notice};
 use crate::format::schema::Class;
@@ -19,16 +23,29 @@ const SMI_EVENTS: u64 = 0xc008_4b1f;
 const MASK: u64 = (1 << 11) - 1;
 const MAX_STREAMS: usize = 16;
 
-static SOURCES: ForkLocal<Mutex<Vec<Arc<Mutex<Source>>>>> = ForkLocal::new();
+/// Of lines that wait to be recorded. Past it they are dropped and counted.
+const MAX_BACKLOG: usize = 16 << 20;
+
+static SOURCES: ForkLocal<Mutex<Vec<Arc<Source>>>> = ForkLocal::new();
 
 struct Source {
     process: &'static Process,
     gpu_id: u32,
     descriptor: c_int,
     identity: Option<Identity>,
+    inbox: Mutex<Inbox>,
+    /// Locked before `inbox`, so that lines are recorded in the order in which they were read.
+    streams: Mutex<Vec<LazyWriter>>,
+}
+
+/// What has been read and not recorded.
+#[derive(Default)]
+struct Inbox {
     /// A read can end inside a line.
-    unread: Vec<u8>,
-    streams: Vec<LazyWriter>,
+    text: Vec<u8>,
+    watch: Watch,
+    may_lack_events: bool,
+    is_closed: bool,
 }
 
 /// Anonymous files share one inode, so their name is compared too.
@@ -44,7 +61,7 @@ fn identify(descriptor: c_int) -> Option<Identity> {
 pub fn follow(process: &'static Process, kfd: c_int, gpu_id: u32) {
     // ROCm 7.2 acquires a GPU twice, and each descriptor would get every event.
     let sources = SOURCES.get_or_init(Mutex::default);
-    if lock(sources).iter().any(|source| lock(source).gpu_id == gpu_id) {
+    if lock(sources).iter().any(|source| source.gpu_id == gpu_id) {
         return;
     }
     let start = || -> io::Result<()> {
@@ -54,18 +71,33 @@ pub fn follow(process: &'static Process, kfd: c_int, gpu_id: u32) {
             gpu_id,
             descriptor,
             identity: identify(descriptor),
-            unread: Vec::new(),
-            streams: Vec::new(),
+            inbox: Mutex::default(),
+            streams: Mutex::default(),
         };
-        let source = Arc::new(Mutex::new(source));
+        let source = Arc::new(source);
         lock(sources).push(Arc::clone(&source));
-        sys::thread::spawn("rocprof-kfd", move || {
-            while lock(&source).drain() {
-                wait(descriptor, 500);
+        let recorded = Arc::clone(&source);
+        let recorder = sys::thread::spawn("rocprof-kfd-out", move || {
+            while recorded.record_inbox(&mut lock(&recorded.streams)) {
+                std::thread::park();
             }
-            notice("kfd", true, "the program closed our descriptor for the driver's events, so later ones are not recorded");
-        })
-        .map(drop)
+            notice(
+                "kfd",
+                true,
+                "the program closed our descriptor for the driver's events, so later ones are not recorded",
+            );
+        })?;
+        let read_forever = move || {
+            loop {
+                wait(descriptor, 500);
+                let is_open = source.read(&mut lock(&source.inbox)).is_some();
+                recorder.thread().unpark();
+                if !is_open {
+                    break;
+                }
+            }
+        };
+        sys::thread::spawn("rocprof-kfd", read_forever).map(drop)
     };
     if let Err(error) = start() {
         notice(
@@ -79,7 +111,16 @@ pub fn follow(process: &'static Process, kfd: c_int, gpu_id: u32) {
 /// Takes what the driver has reported up to the exit.
 pub fn finish() {
     for source in SOURCES.get().and_then(sys::lock_soon).iter().flat_map(|sources| sources.iter()) {
-        sys::lock_soon(source).map(|mut source| source.drain());
+        if let Some(mut inbox) = sys::lock_soon(&source.inbox) {
+            // A busy driver never runs dry, and what comes after the exit is not ours.
+            let mut left = overflow::LARGE;
+            while left > 0
+                && let Some(count @ 1..) = source.read(&mut inbox)
+            {
+                left = left.saturating_sub(count);
+            }
+        }
+        sys::lock_soon(&source.streams).map(|mut streams| source.record_inbox(&mut streams));
     }
 }
 
@@ -102,52 +143,85 @@ fn subscribe(kfd: c_int, gpu_id: u32) -> io::Result<c_int> {
     }
 }
 
-/// Whether there is something to read.
 #[expect(unsafe_code)]
-fn wait(descriptor: c_int, milliseconds: c_int) -> bool {
+fn wait(descriptor: c_int, milliseconds: c_int) {
     let mut request = libc::pollfd { fd: descriptor, events: libc::POLLIN, revents: 0 };
     // SAFETY: `request` is one valid entry.
-    unsafe { libc::poll(&mut request, 1, milliseconds) > 0 }
+    unsafe { libc::poll(&mut request, 1, milliseconds) };
+}
+
+/// Where the last line starts, which has no newline yet.
+fn start_of_line(text: &[u8]) -> usize {
+    text.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1)
+}
+
+impl Inbox {
+    fn take_lines(&mut self) -> Vec<u8> {
+        let rest = self.text.split_off(start_of_line(&self.text));
+        std::mem::replace(&mut self.text, rest)
+    }
 }
 
 impl Source {
-    /// Records all that is waiting. Returns false once the descriptor is no longer ours.
+    /// Reads once, and returns the count; `None` once the descriptor is no longer ours.
     #[expect(unsafe_code)]
-    fn drain(&mut self) -> bool {
-        let mut buffer = [0u8; 8192];
-        while wait(self.descriptor, 0) {
-            // The program may have closed it, and its number may now be one of the program's files.
-            if identify(self.descriptor) != self.identity {
-                return false;
-            }
-            // SAFETY: the pointer and length describe `buffer`.
-            let count =
-                unsafe { libc::read(self.descriptor, buffer.as_mut_ptr().cast(), buffer.len()) };
-            if count <= 0 {
-                return count < 0 && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock;
-            }
-            self.unread.extend(&buffer[..count as usize]);
-            while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
-                let line: Vec<u8> = self.unread.drain(..=end).collect();
-                if gate::is_open() && self.record(&line[..end]).is_none() {
-                    self.process.count(Count::Lost, 1);
-                }
+    fn read(&self, inbox: &mut Inbox) -> Option<usize> {
+        // The program may have closed it, and its number may now be one of the program's files.
+        inbox.is_closed |= identify(self.descriptor) != self.identity;
+        if inbox.is_closed {
+            return None;
+        }
+        let start = inbox.text.len();
+        inbox.text.resize(start + overflow::LARGE, 0);
+        let room = &mut inbox.text[start..];
+        // SAFETY: the pointer and length describe `room`. The driver's descriptor never blocks.
+        let result = unsafe { libc::read(self.descriptor, room.as_mut_ptr().cast(), room.len()) };
+        let is_dry = result < 0 && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock;
+        let count = usize::try_from(result).unwrap_or(0);
+        inbox.text.truncate(start + count);
+        inbox.is_closed = count == 0 && !is_dry;
+        inbox.may_lack_events |= inbox.watch.may_have_dropped(count) && gate::is_open();
+        if inbox.text.len() > MAX_BACKLOG {
+            let lines = inbox.take_lines().iter().filter(|&&byte| byte == b'\n').count();
+            self.process.count(Count::Lost, lines as i64);
+        } else if !gate::is_open() {
+            inbox.text.drain(start_of_line(&inbox.text[..start])..start_of_line(&inbox.text));
+        }
+        (!inbox.is_closed).then_some(count)
+    }
+
+    /// Returns false if nothing more will come.
+    fn record_inbox(&self, streams: &mut Vec<LazyWriter>) -> bool {
+        let Some(mut inbox) = sys::lock_soon(&self.inbox) else { return true };
+        let (lines, is_closed) = (inbox.take_lines(), inbox.is_closed);
+        let may_lack_events = std::mem::take(&mut inbox.may_lack_events);
+        drop(inbox);
+        if may_lack_events {
+            notice(
+                "kfd",
+                true,
+                "the driver's buffer for its events was full and may have overflowed; it does not say what it drops",
+            );
+        }
+        for line in lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
+            if self.record(streams, line).is_none() {
+                self.process.count(Count::Lost, 1);
             }
         }
-        identify(self.descriptor) == self.identity
+        !is_closed
     }
 
     /// Events come slightly out of order; each goes to the first stream that it is not too late for.
-    fn record(&mut self, line: &[u8]) -> Option<()> {
+    fn record(&self, streams: &mut Vec<LazyWriter>, line: &[u8]) -> Option<()> {
         let Parsed { id, time, event } = parse(line, self.gpu_id);
         let now = sys::boot_time();
         let time = time.filter(|&time| time <= now).unwrap_or(now);
         let takes =
             |stream: &LazyWriter| stream.writer.as_ref().is_none_or(|writer| writer.time() <= time);
-        if !self.streams.iter().any(takes) && self.streams.len() < MAX_STREAMS {
-            self.streams.push(LazyWriter::new("kfd_events", Class::KfdEvents));
+        if !streams.iter().any(takes) && streams.len() < MAX_STREAMS {
+            streams.push(LazyWriter::new("kfd_events", Class::KfdEvents));
         }
-        let stream = self.streams.iter_mut().find(|stream| takes(stream))?;
+        let stream = streams.iter_mut().find(|stream| takes(stream))?;
         stream.open(&self.process.store, [self.process.pid, 0, 0])?.append(
             id,
             time,

@@ -10,18 +10,18 @@
   const view = { from: 0, length: data.end };
   let width = 0;
 
-  function unpack(numbers) {
+  function unpack({ blocks: numbers, stuck }) {
     const blocks = [];
     for (let at = 0, start = 0; at < numbers.length; at += 5) {
       const [gap, length, name, count, busy] = numbers.slice(at, at + 5);
       start += gap;
-      blocks.push({ start, end: start + length, name, count, busy });
+      blocks.push({ start, end: start + length, name, count, busy, stuck });
     }
     return blocks;
   }
 
   const rows = data.lanes.flatMap((lane, index) => {
-    const row = { label: lane.label, blocks: unpack(lane.blocks) };
+    const row = { label: lane.label, blocks: unpack(lane) };
     return lane.group === data.lanes[index - 1]?.group ? [row] : [{ heading: lane.group, blocks: [] }, row];
   });
   const colours = data.names.map((_, index) => (index ? `hsl(${(index * 137.5 + 80) % 360} 58% 70%)` : "#93a3bd"));
@@ -70,7 +70,7 @@
       drawnTo = left + size;
       context.clearRect(left, y + 1, size, ROW - 2);
       context.globalAlpha = block.count > 1 ? 0.35 + 0.0065 * block.busy : 1;
-      context.fillStyle = colours[block.name];
+      context.fillStyle = block.stuck ? "#ff6b5e" : colours[block.name];
       context.fillRect(left, y + 1, size > 4 ? size - 1 : size, ROW - 2);
       context.globalAlpha = 1;
       if (size < 30) continue;
@@ -117,7 +117,8 @@
     tip.hidden = !block;
     if (!block) return;
     const joined = block.count > 1 ? `\n${block.count} joined, busy for ${block.busy}%` : "";
-    tip.textContent = `${nameOf(block)}\n${shown(block.end - block.start)} at ${shown(block.start, view.length / 1000)}${joined}`;
+    const length = block.stuck ? "never finished; due" : shown(block.end - block.start);
+    tip.textContent = `${nameOf(block)}\n${length} at ${shown(block.start, view.length / 1000)}${joined}`;
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 20))}px`;
     tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight)}px`;
   }
