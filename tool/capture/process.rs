@@ -27,7 +27,9 @@ static PROCESS: ForkLocal<Option<&'static Process>> = ForkLocal::new();
 
 pub struct Process {
     pub settings: &'static Settings,
+    /// In the trace. It differs from `os_pid` if an earlier process of the trace had that.
     pub pid: u32,
+    pub os_pid: u32,
     pub store: Store,
     pub names: Mutex<Names>,
     pub(super) calls: CallStreams,
@@ -62,7 +64,8 @@ impl Process {
         };
         let process: &Self = Box::leak(Box::new(Self {
             settings,
-            pid,
+            pid: store.pid,
+            os_pid: pid,
             // 2^40 ids for each process; the first process has small ones.
             next_id: AtomicU64::new((u64::from(store.index) << 40) + 1),
             threads_with_ids: AtomicUsize::new(0),
@@ -94,7 +97,7 @@ impl Process {
 
     fn introduce(&self) {
         let job = Job::of_this_process();
-        let mut command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+        let mut command = std::fs::read("/proc/thread-self/cmdline").unwrap_or_default();
         command.pop();
         command.iter_mut().filter(|byte| **byte == 0).for_each(|byte| *byte = b' ');
         self.fact(&ProcessStart {
@@ -103,6 +106,7 @@ impl Process {
             job: job.as_ref().map_or(&[], |job| job.id.as_bytes()),
             host: &sys::host_name(),
             command: &command,
+            os_pid: self.os_pid,
         });
     }
 
@@ -114,7 +118,9 @@ impl Process {
         }
     }
 
-    /// Takes `count` ids that no other process of the trace has, and returns the first.
+    /// Takes `count` ids that no other process of the trace has, and returns the first. Ids rise, so
+    /// they give the order of launches.
+    #[inline(always)]
     pub fn take_ids(&self, count: u64) -> u64 {
         self.next_id.fetch_add(count, Relaxed)
     }

@@ -39,7 +39,7 @@ pub struct Thread {
     /// Borrowed only while an event is written. A signal handler that interrupts that finds it taken.
     recorder: RefCell<Recorder>,
     tid: Cell<u32>,
-    ids: Cell<(u64, u64)>,
+    has_ids: Cell<bool>,
     /// Set inside a call of an API, or of ROCTx, whose calls of itself are not recorded.
     in_api: [Cell<bool>; APIS.len()],
     pub in_roctx: Cell<bool>,
@@ -127,7 +127,7 @@ impl Thread {
             process,
             recorder: RefCell::new(Recorder { clock: Clock::default(), streams }),
             tid: Cell::new(0),
-            ids: Cell::default(),
+            has_ids: Cell::new(false),
             in_api: [const { Cell::new(false) }; _],
             in_roctx: Cell::new(false),
             origin: Cell::new(None),
@@ -155,35 +155,26 @@ impl Thread {
     /// A correlation or range id that is unique in the trace.
     #[inline(always)]
     pub fn new_id(&self) -> u64 {
-        self.ready_id().unwrap_or_else(|| self.take_ids())
+        self.ready_id().unwrap_or_else(|| self.first_id())
     }
 
-    /// The same, unless the thread has to take further ids first.
+    /// The same, unless it would be the thread's first.
     #[inline(always)]
     pub fn ready_id(&self) -> Option<u64> {
-        let (next, end) = self.ids.get();
-        (next < end).then(|| self.ids.replace((next + 1, end)).0)
+        self.has_ids.get().then(|| self.process.take_ids(1))
     }
 
     #[cold]
     #[inline(never)]
-    fn take_ids(&self) -> u64 {
-        const BLOCK: u64 = 1024;
-        if !self.has_ids() {
-            self.process.threads_with_ids.fetch_add(1, Ordering::SeqCst);
-        }
-        let first = self.process.take_ids(BLOCK);
-        self.ids.set((first + 1, first + BLOCK));
-        first
-    }
-
-    fn has_ids(&self) -> bool {
-        self.ids.get().1 != 0
+    fn first_id(&self) -> u64 {
+        self.process.threads_with_ids.fetch_add(1, Ordering::SeqCst);
+        self.has_ids.set(true);
+        self.process.take_ids(1)
     }
 
     /// Whether no other thread has ever queued GPU work, for which it would have taken an id.
     pub fn is_sole_launcher(&self) -> bool {
-        self.process.threads_with_ids.load(Ordering::SeqCst) == usize::from(self.has_ids())
+        self.process.threads_with_ids.load(Ordering::SeqCst) == usize::from(self.has_ids.get())
     }
 
     /// For work that the thread submits now.

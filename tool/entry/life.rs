@@ -71,7 +71,7 @@ extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
 
 /// The child of a `vfork` sees its parent's.
 fn this_process() -> Option<&'static Process> {
-    Process::started().filter(|process| process.pid == std::process::id())
+    Process::started().filter(|process| process.os_pid == std::process::id())
 }
 
 /// Python's workers end this way, right after their last kernel. Signal handlers do too, so this

@@ -11,6 +11,7 @@ mod leftovers;
 pub mod names;
 pub mod notes;
 pub mod order;
+pub mod pids;
 pub mod salvage;
 pub mod staging;
 mod stream_file;
@@ -39,7 +40,8 @@ pub struct Store {
     /// Counts the processes of the trace from 0.
     pub index: u32,
     pub status: Mapping<Status>,
-    pid: u32,
+    /// In the trace; see [`pids`].
+    pub pid: u32,
     /// Tells the trace from a later one at the same path; `None` if the process has not joined one.
     nonce: Option<u64>,
     /// Where staging files may go, best first.
@@ -54,7 +56,7 @@ pub struct Store {
 
 impl Store {
     /// Joins the trace that a launcher has started in the folder `trace`.
-    pub fn join(trace: &Path, pid: u32) -> io::Result<Self> {
+    pub fn join(trace: &Path, os_pid: u32) -> io::Result<Self> {
         let ledger = Ledger::open(trace)?;
         // Held until the status is complete, or `salvage` could take it for a dead process's.
         let locked = ledger.lock()?;
@@ -63,7 +65,8 @@ impl Store {
         let areas = Area::all(trace, &ledger)?;
         let (status, _) = stage::<Status>(&areas, &format!("{index}.status"), 0)
             .inspect_err(|_| drop(locked.add(Word::Unrecorded, 1)))?;
-        status.start(pid);
+        let pid = pids::claim(trace, &areas, os_pid, index);
+        status.start(pid, os_pid);
         let limited = ledger.get(Word::MaxBytes)? != 0;
         let nonce = Some(ledger.get(Word::Nonce)?);
         Ok(Self { nonce, areas, limited, ..Self::new(trace, pid, index, status) })

@@ -101,20 +101,26 @@ pub enum Count {
     Pm4Packets,
     /// Notebooks that are in no file, and so die with the process; 0 again if they are empty by then.
     UnstagedNotebooks,
+    /// Calls that the program left by a jump, an exception or the end of their thread.
+    AbandonedCalls,
 }
 
 #[repr(C)]
 pub struct Status {
     /// What is switched off; see `capture::gate`. Others change it, to start and stop the capture.
     pub gate: AtomicU32,
+    /// In the trace; see [`super::pids`].
     pub pid: AtomicU32,
     /// 1 once the process has called `exit` or `_exit`.
     pub exited: AtomicU32,
     /// The `errno` with which a stream could not be started.
     pub error: AtomicI32,
     pub started: AtomicU64,
+    /// The inode that stands for it. This and the next are 0 before version 3.
+    pub pid_namespace: AtomicU64,
+    os_pid: AtomicU32,
     /// Keeps the counts, which change often, off the cache line that every traced call reads.
-    padding: [AtomicU64; 5],
+    padding: [AtomicU32; 7],
     counts: [AtomicU64; 16],
 }
 
@@ -123,9 +129,19 @@ pub struct Status {
 unsafe impl Shared for Status {}
 
 impl Status {
-    pub fn start(&self, pid: u32) {
+    pub fn start(&self, pid: u32, os_pid: u32) {
         self.started.store(sys::boot_time(), Relaxed);
-        self.pid.store(pid, Relaxed);
+        self.pid_namespace.store(sys::pid_namespace(), Relaxed);
+        self.os_pid.store(os_pid, Relaxed);
+        self.pid.store(pid, std::sync::atomic::Ordering::Release);
+    }
+
+    /// The pid that the process has in its own namespace.
+    pub fn os_pid(&self) -> u32 {
+        match self.os_pid.load(Relaxed) {
+            0 => self.pid.load(Relaxed),
+            pid => pid,
+        }
     }
 
     pub fn add(&self, count: Count, amount: i64) {

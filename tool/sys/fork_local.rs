@@ -12,6 +12,11 @@ pub fn abandon_all() {
     GENERATION.fetch_add(1, Ordering::Relaxed);
 }
 
+/// Whether this process has run no `exec` since it was forked.
+pub fn is_forked() -> bool {
+    GENERATION.load(Ordering::Relaxed) != 0
+}
+
 /// A lazily made global that belongs to one process.
 pub struct ForkLocal<T>(AtomicPtr<(u32, OnceLock<T>)>);
 

@@ -1,10 +1,12 @@
 //! Files: private creation, space reservation and locks.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+
+use super::signals::without_raising;
 
 /// Read and write access that follows no symbolic link and does not wait on a FIFO.
 pub fn options() -> OpenOptions {
@@ -29,16 +31,15 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
 
 /// Gives `path` new content in one step, so that no reader or kill finds half of it.
 pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    check_size_limit(content.len() as u64)?;
-    // The dot hides the draft from CTF readers.
+    // The dot hides the draft from CTF readers. Threads of two containers can have one id.
     let name = path.file_name().unwrap_or_default().display();
-    let draft = path.with_file_name(format!(".{name}.{}.draft", super::thread::id()));
-    let _ = fs::remove_file(&draft);
+    let writer = format!("{}-{}", super::thread::id(), super::boot_time());
+    let draft = path.with_file_name(format!(".{name}.{writer}.draft"));
     let written = options()
         .create_new(true)
         .mode(mode)
         .open(&draft)
-        .and_then(|mut file| file.write_all(content))
+        .and_then(|file| write_at(&file, content, 0))
         .and_then(|()| fs::rename(&draft, path));
     if written.is_err() {
         let _ = fs::remove_file(&draft);
@@ -56,6 +57,12 @@ pub fn remove_drafts(folder: &Path) {
     }
 }
 
+/// Writes all of `bytes`. Past `ulimit -f` it fails, even if another thread lowers that just now.
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    check_size_limit(offset + bytes.len() as u64)?;
+    without_raising(|| file.write_all_at(bytes, offset))
+}
+
 /// Fails if a file of `size` bytes exceeds `ulimit -f`. Trying would raise SIGXFSZ in the program.
 pub fn check_size_limit(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
@@ -68,35 +75,39 @@ pub fn check_size_limit(size: u64) -> io::Result<()> {
 /// A file system that cannot do so is trusted to have the space.
 pub fn reserve(file: &File, from: u64, to: u64) -> io::Result<()> {
     check_size_limit(to)?;
-    loop {
-        // SAFETY: the call takes only numbers.
-        let status = unsafe {
-            libc::fallocate(
-                file.as_raw_fd(),
-                libc::FALLOC_FL_KEEP_SIZE,
-                from as i64,
-                (to - from) as i64,
-            )
-        };
-        match checked(status) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(()),
-            result => return result,
+    without_raising(|| {
+        loop {
+            // SAFETY: the call takes only numbers.
+            let status = unsafe {
+                libc::fallocate(
+                    file.as_raw_fd(),
+                    libc::FALLOC_FL_KEEP_SIZE,
+                    from as i64,
+                    (to - from) as i64,
+                )
+            };
+            match checked(status) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(()),
+                result => return result,
+            }
         }
-    }
+    })
 }
 
 /// Gives a new file `size` bytes of real storage: a store to a mapped hole on a full disk is SIGBUS.
 pub fn allocate(file: &File, size: u64) -> io::Result<()> {
     check_size_limit(size)?;
-    loop {
-        // SAFETY: the call takes only numbers.
-        match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, size as i64) } {
-            0 => return Ok(()),
-            libc::EINTR => {}
-            code => return Err(io::Error::from_raw_os_error(code)),
+    without_raising(|| {
+        loop {
+            // SAFETY: the call takes only numbers.
+            match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, size as i64) } {
+                0 => return Ok(()),
+                libc::EINTR => {}
+                code => return Err(io::Error::from_raw_os_error(code)),
+            }
         }
-    }
+    })
 }
 
 #[derive(Clone, Copy)]

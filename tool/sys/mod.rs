@@ -5,6 +5,7 @@ pub mod fork_local;
 pub mod fs;
 pub mod mapping;
 pub mod memory;
+pub mod signals;
 pub mod spin;
 pub mod stderr;
 pub mod thread;
@@ -41,6 +42,12 @@ pub fn prefetch<T>(place: *const T) {
 pub fn user_id() -> u32 {
     // SAFETY: the call has no preconditions.
     unsafe { libc::geteuid() }
+}
+
+/// The inode that stands for this process's pid namespace; 0 if `/proc` does not tell.
+pub fn pid_namespace() -> u64 {
+    use std::os::unix::fs::MetadataExt;
+    std::fs::metadata("/proc/thread-self/ns/pid").map_or(0, |found| found.ino())
 }
 
 pub fn host_name() -> Vec<u8> {

@@ -31,7 +31,7 @@ events! { ALL:
     RoctxLaunch = Roctx 3 "roctx_launch" { correlation_id: u64 }
 
     ProcessStart<'a> = Process 0 "process_start" {
-        ppid: u32, rank: i32, job: &'a [u8], host: &'a [u8], command: &'a [u8],
+        ppid: u32, rank: i32, job: &'a [u8], host: &'a [u8], command: &'a [u8], os_pid: u32,
     }
     Runtime<'a> = Process 1 "runtime" { name: &'a [u8], path: &'a [u8], version: &'a [u8], route: &'a [u8] }
     ThreadName<'a> = Process 12 "thread_name" { tid: u32, name: &'a [u8] }
