@@ -49,6 +49,11 @@ impl Clock {
         })
     }
 
+    /// For a clock that was left in the middle of [`Clock::now`].
+    pub fn start_afresh(&mut self) {
+        *self = Self { last: self.last, ..Self::default() };
+    }
+
     #[inline(always)]
     fn at(&mut self, ticks: u64) -> Option<u64> {
         let elapsed = ticks.wrapping_sub(self.anchor.ticks);

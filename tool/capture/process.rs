@@ -2,13 +2,14 @@
 
 use std::io;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::gate;
+use super::roster::Roster;
 use super::streams::{CallStreams, LazyWriter};
+use super::{clock, gate};
 use crate::format::events::{Notice, ProcessStart};
 use crate::format::schema::{Class, Event};
 use crate::job::Job;
@@ -20,6 +21,7 @@ use crate::store::salvage;
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
+use crate::sys::thread::sheltered;
 use crate::sys::{self, lock};
 use crate::text::printable;
 
@@ -32,11 +34,13 @@ pub struct Process {
     pub os_pid: u32,
     pub store: Store,
     pub names: Mutex<Names>,
+    pub roster: Roster,
     pub(super) calls: CallStreams,
     facts: Mutex<LazyWriter>,
     noticed: Mutex<FxHashSet<String>>,
     next_id: AtomicU64,
     pub(super) threads_with_ids: AtomicUsize,
+    needs_flusher: AtomicBool,
     /// Why the process could not join the trace.
     failure: Option<io::Error>,
 }
@@ -44,7 +48,12 @@ pub struct Process {
 impl Process {
     /// Starts the process's trace if need be; `None` if the process is not to be traced.
     pub fn get() -> Option<&'static Self> {
-        *PROCESS.get_or_init(|| Self::start(settings()?))
+        let process = match PROCESS.get() {
+            Some(process) => (*process)?,
+            None => sheltered(|| *PROCESS.get_or_init(|| Self::start(settings()?)))??,
+        };
+        process.keep_flushing();
+        Some(process)
     }
 
     /// The process, if its trace has started.
@@ -74,13 +83,14 @@ impl Process {
             calls: CallStreams::default(),
             facts: Mutex::new(LazyWriter::new("process", Class::Process)),
             noticed: Mutex::default(),
+            roster: Roster::default(),
+            needs_flusher: AtomicBool::new(settings.flush_ms > 0),
             failure,
         }));
         process.open_gate();
         process.introduce();
-        if settings.flush_ms > 0 {
-            let _ = sys::thread::spawn("rocprof-flush", move || process.flush_forever());
-        }
+        // Asked here first, so that no signal handler has to.
+        clock::tsc_is_reliable();
         Some(process)
     }
 
@@ -110,11 +120,23 @@ impl Process {
         });
     }
 
+    /// Starts the thread of `--flush-rate`, if it is time to. The C library allocates for a thread, so
+    /// this waits for a call from outside a signal handler.
+    pub(super) fn keep_flushing(&'static self) {
+        if self.needs_flusher.load(Relaxed) && sys::thread::can_spawn() {
+            sheltered(|| {
+                let is_ours = Self::started().is_some_and(|process| std::ptr::eq(process, self));
+                if is_ours && self.needs_flusher.swap(false, Relaxed) {
+                    let _ = sys::thread::spawn("rocprof-flush", move || self.flush_forever());
+                }
+            });
+        }
+    }
+
     fn flush_forever(&self) {
         loop {
             std::thread::sleep(Duration::from_millis(self.settings.flush_ms));
-            // What fails here stays staged, and is reported if it fails in the end.
-            self.store.handles().iter().for_each(|stream| drop(stream.publish()));
+            self.store.publish_all();
         }
     }
 
@@ -145,12 +167,13 @@ impl Process {
 
     /// Writes an event of the process's own stream.
     pub fn fact(&self, event: &impl Event) {
-        let Some(mut facts) = sys::lock_soon(&self.facts) else {
-            return self.count(Count::Lost, 1);
+        let write = || {
+            let mut facts = sys::lock_soon(&self.facts)?;
+            let writer = facts.open(&self.store, [self.pid, 0, 0])?;
+            Some(writer.write(sys::boot_time(), event, Priority::Normal))
         };
-        match facts.open(&self.store, [self.pid, 0, 0]) {
-            Some(writer) => drop(writer.write(sys::boot_time(), event, Priority::Normal)),
-            None => self.count(Count::Lost, 1),
+        if sheltered(write).flatten().is_none() {
+            self.count(Count::Lost, 1);
         }
     }
 
@@ -199,7 +222,7 @@ fn shown(settings: &Settings) -> String {
 /// Tells the user, once, something about a record source. `missing` says that events may be absent.
 pub fn notice(source: &str, missing: bool, text: &str) {
     if let Some(process) = Process::get()
-        && lock(&process.noticed).insert(format!("{source}: {text}"))
+        && sheltered(|| lock(&process.noticed).insert(format!("{source}: {text}"))) == Some(true)
     {
         process.fact(&Notice {
             source: source.as_bytes(),

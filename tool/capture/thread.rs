@@ -1,48 +1,32 @@
-//! A traced thread: its clock, its streams, and the call that it is in.
+//! A traced thread: its streams, and the calls that it is in.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::Mutex;
-use std::sync::atomic::{Ordering, compiler_fence};
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, OnceLock};
 
 use super::Process;
-use super::clock::Clock;
 use super::origin::Origin;
-use super::streams::{CallStream, LazyWriter, StreamKind};
+use super::range_stack::RangeStack;
+use super::recorder::{Author, Ending, Recorder, Step};
+use super::streams::StreamKind;
 use crate::apis::{APIS, ApiId};
 use crate::format::payload::Payload;
-use crate::store::staging::Count;
+use crate::settings::settings;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
-use crate::sys::thread::{ExitHook, as_guest};
+use crate::sys::stack::{self, Jump};
+use crate::sys::thread::{ExitHook, Name, Word, sheltered};
 use crate::sys::{self, lock};
-
-/// A ROCTx range that is open.
-#[derive(Clone, Copy)]
-pub struct OpenRange {
-    /// 0 if its begin was not recorded.
-    pub id: u64,
-    /// Whether it is the one that `--range` names.
-    pub selected: bool,
-    /// Whether its begin was discarded, so that its end is too.
-    pub discarded: bool,
-}
-
-struct Recorder {
-    clock: Clock,
-    streams: [CallStream; StreamKind::COUNT],
-}
 
 /// Never freed: when a thread ends, the next new one takes its place, with its streams.
 pub struct Thread {
     pub process: &'static Process,
-    /// Borrowed only while an event is written. A signal handler that interrupts that finds it taken.
-    recorder: RefCell<Recorder>,
     tid: Cell<u32>,
     has_ids: Cell<bool>,
-    /// Set inside a call of an API, or of ROCTx, whose calls of itself are not recorded.
-    in_api: [Cell<bool>; APIS.len()],
-    pub in_roctx: Cell<bool>,
+    /// The frame of the call of an API, or of ROCTx, whose calls of itself are not recorded; or 0.
+    in_api: [Cell<usize>; APIS.len()],
+    pub in_roctx: Cell<usize>,
     /// Set inside a call that can queue GPU work.
     pub origin: Cell<Option<Origin>>,
     /// The id given to packets that the thread has reserved, which its next doorbell call will carry.
@@ -51,7 +35,11 @@ pub struct Thread {
     pub last_slot: Cell<u64>,
     /// Whether it may have queued a kernel since its launching call began.
     pub has_dispatched: Cell<bool>,
-    pub ranges: RefCell<Vec<OpenRange>>,
+    recorder: Recorder,
+    pub ranges: RangeStack,
+    /// As it was at the last look, and the TSC at that time.
+    name: Cell<Name>,
+    looked_at: Cell<u64>,
 }
 
 struct Spare(&'static Thread);
@@ -73,83 +61,98 @@ impl Thread {
     #[expect(unsafe_code)]
     pub fn known() -> Option<&'static Self> {
         // SAFETY: only `adopt` sets the word, to a leaked value that this thread alone uses.
-        unsafe { (sys::thread::word() as *const Self).as_ref() }
+        unsafe { (Word::Traced.get() as *const Self).as_ref() }
     }
 
     /// False in a child that was forked inside the call which got `self`.
     #[inline(always)]
     pub fn is_current(&self) -> bool {
-        sys::thread::word() == std::ptr::from_ref(self) as usize
+        Word::Traced.get() == std::ptr::from_ref(self) as usize
+    }
+
+    /// To be called once at the start, as [`ExitHook::new`] asks.
+    pub fn exit_hook() -> Option<&'static ExitHook> {
+        static HOOK: OnceLock<Option<ExitHook>> = OnceLock::new();
+        HOOK.get_or_init(|| ExitHook::new(Self::release)).as_ref()
     }
 
     #[cold]
     #[inline(never)]
     fn adopt() -> Option<&'static Self> {
-        static EXIT: ForkLocal<Option<ExitHook>> = ForkLocal::new();
-        let adopt = || {
-            let process = Process::get()?;
-            let spare = lock(SPARE.get_or_init(Mutex::default)).pop();
-            let thread =
-                spare.map_or_else(|| &*Box::leak(Box::new(Self::new(process))), |spare| spare.0);
-            thread.tid.set(sys::thread::id());
-            for stream in &mut thread.recorder.borrow_mut().streams {
-                if let Some(writer) = &mut stream.own.writer {
-                    writer.set_owner(thread.owner());
-                }
-            }
-            sys::thread::set_word(std::ptr::from_ref(thread) as usize);
-            if let Some(hook) = EXIT.get_or_init(|| ExitHook::new(Self::release)) {
-                hook.arm();
-            }
-            Some(thread)
-        };
-        as_guest(adopt).flatten()
+        settings()?;
+        // A signal handler may have been quicker.
+        let thread = sheltered(|| Self::known().or_else(Self::take_place))??;
+        thread.process.keep_flushing();
+        Some(thread)
+    }
+
+    fn take_place() -> Option<&'static Self> {
+        let process = Process::get()?;
+        let spare = lock(SPARE.get_or_init(Mutex::default)).pop();
+        let thread =
+            spare.map_or_else(|| &*Box::leak(Box::new(Self::new(process))), |spare| spare.0);
+        thread.tid.set(process.roster.enrol(process));
+        thread.name.set(sys::thread::name());
+        process.roster.note_name(process, &thread.name.get());
+        thread.recorder.with_understudies().for_each(|one| one.set_owner(thread.author().owner));
+        Word::Traced.set(std::ptr::from_ref(thread) as usize);
+        Self::exit_hook().into_iter().for_each(ExitHook::arm);
+        Some(thread)
     }
 
     extern "C" fn release(_: *mut c_void) {
-        let Some(thread) = Self::known() else { return };
-        sys::thread::set_word(0);
-        as_guest(|| {
-            thread.ranges.borrow_mut().clear();
-            thread.in_api.iter().for_each(|flag| flag.set(false));
-            thread.in_roctx.set(false);
-            thread.origin.set(None);
+        sheltered(|| {
+            let thread = Self::known()?;
+            thread.leave_frames(|_| true);
+            thread.ranges.clear();
             thread.reserved_id.set(0);
-            if thread.recorder.try_borrow_mut().is_ok() {
-                lock(SPARE.get_or_init(Mutex::default)).push(Spare(thread));
-            }
+            thread.process.roster.note_name(thread.process, &sys::thread::name());
+            thread.process.roster.leave();
+            Word::Traced.set(0);
+            lock(SPARE.get_or_init(Mutex::default)).push(Spare(thread));
+            Some(())
         });
     }
 
+    /// For the thread that goes on in a forked child.
+    pub fn forget_in_child() {
+        if let Some(thread) = Self::known() {
+            thread.recorder.with_understudies().for_each(Recorder::cover_in_child);
+        }
+        [Word::Traced, Word::TraceId].into_iter().for_each(|word| word.set(0));
+    }
+
     fn new(process: &'static Process) -> Self {
-        let streams = CallStream::all();
         Self {
             process,
-            recorder: RefCell::new(Recorder { clock: Clock::default(), streams }),
             tid: Cell::new(0),
             has_ids: Cell::new(false),
-            in_api: [const { Cell::new(false) }; _],
-            in_roctx: Cell::new(false),
+            in_api: [const { Cell::new(0) }; _],
+            in_roctx: Cell::new(0),
             origin: Cell::new(None),
             reserved_id: Cell::new(0),
             last_slot: Cell::new(0),
             has_dispatched: Cell::new(false),
-            ranges: RefCell::default(),
+            recorder: Recorder::new(),
+            ranges: RangeStack::default(),
+            name: Cell::default(),
+            looked_at: Cell::new(0),
         }
     }
 
+    /// In the trace.
     #[inline(always)]
     pub fn tid(&self) -> u32 {
         self.tid.get()
     }
 
     #[inline(always)]
-    pub fn inside(&self, api: ApiId) -> &Cell<bool> {
+    pub fn inside(&self, api: ApiId) -> &Cell<usize> {
         &self.in_api[usize::from(api.0)]
     }
 
-    fn owner(&self) -> [u32; 3] {
-        [self.process.pid, self.tid.get(), 0]
+    fn author(&self) -> Author {
+        Author { process: self.process, owner: [self.process.pid, self.tid.get(), 0] }
     }
 
     /// A correlation or range id that is unique in the trace.
@@ -180,7 +183,7 @@ impl Thread {
     /// For work that the thread submits now.
     #[inline(always)]
     pub fn new_origin(&self, correlation_id: u64) -> Origin {
-        Origin::new(correlation_id, self.tid.get(), self.inside(ApiId::HIP).get())
+        Origin::new(correlation_id, self.tid.get(), self.inside(ApiId::HIP).get() != 0)
     }
 
     /// Records both ends of a call, or neither: once it has begun, the gate no longer matters.
@@ -190,16 +193,21 @@ impl Thread {
         (kind, cid): (StreamKind, u16),
         arguments: impl Payload,
         call: impl FnOnce() -> R,
-        results: impl FnOnce(&R) -> E,
+        (results, size): (impl FnOnce(&R) -> E, usize),
     ) -> R {
-        let begun = self.record(kind, 2 * cid, arguments, Priority::Normal);
+        let (frame, id) = (stack::frame(), 2 * cid + 1);
+        let (size, result_size) = (size as u16, size_of::<R>() as u16);
+        let ending = Ending { id, size, result_size, kind, is_written: true };
+        // Before the begin, since a signal that has waited meanwhile can cancel the thread.
+        let unwinding = Unwinding(self, frame);
+        let is_written =
+            self.write(kind, 2 * cid, arguments, Step::Begin(frame, ending), Priority::Normal);
         let result = call();
-        if self.is_current() {
-            if begun {
-                self.record(kind, 2 * cid + 1, results(&result), Priority::Closing);
-            } else {
-                self.discard(kind);
-            }
+        std::mem::forget(unwinding);
+        if is_written && self.is_current() {
+            self.write(kind, id, results(&result), Step::End(frame), Priority::Closing);
+        } else {
+            self.write_sheltered(kind, id, &(), Step::End(frame), Priority::Closing);
         }
         result
     }
@@ -213,74 +221,117 @@ impl Thread {
         payload: impl Payload,
         priority: Priority,
     ) -> bool {
-        if let Ok(mut recorder) = self.recorder.try_borrow_mut() {
-            // The fences keep the borrow flag set in memory, where a signal handler looks.
-            compiler_fence(Ordering::SeqCst);
-            let Recorder { clock, streams } = &mut *recorder;
-            let written = match (&mut streams[kind.index()].own.writer, clock.try_now()) {
-                (Some(writer), Some(time)) => writer.try_append(id, time, &payload),
-                _ => false,
-            };
-            compiler_fence(Ordering::SeqCst);
-            if written {
-                return true;
-            }
+        self.write(kind, id, payload, Step::Stay, priority)
+    }
+
+    #[inline(always)]
+    fn write(
+        &self,
+        kind: StreamKind,
+        id: u16,
+        payload: impl Payload,
+        step: Step,
+        priority: Priority,
+    ) -> bool {
+        self.recorder.try_write(kind, id, &payload, step) || {
+            std::hint::cold_path();
+            // Moved, so that only this branch needs the payload in memory.
+            self.write_slowly(kind, id, &{ payload }, step, priority)
         }
-        std::hint::cold_path();
-        // Moved, so that only this branch needs the payload in memory.
-        self.record_slowly(kind, id, &{ payload }, priority)
     }
 
     #[cold]
     #[inline(never)]
-    fn record_slowly(
+    fn write_slowly(
         &self,
         kind: StreamKind,
         id: u16,
         payload: &dyn Payload,
+        step: Step,
         priority: Priority,
     ) -> bool {
-        let written = self.with_stream(kind, |stream, clock| {
-            let writer = stream.open(&self.process.store, self.owner())?;
-            Some(writer.append(id, clock.now(), payload, priority))
-        });
-        written.unwrap_or_else(|| {
-            self.process.count(Count::Lost, 1);
-            false
-        })
+        let is_written = self.recorder.try_harder(kind, id, payload, step)
+            || self.write_sheltered(kind, id, payload, step, priority);
+        self.look_around();
+        is_written
     }
 
-    /// Counts the end of a call whose begin was lost: readers would pair it with the wrong begin.
     #[cold]
     #[inline(never)]
+    fn write_sheltered(
+        &self,
+        kind: StreamKind,
+        id: u16,
+        payload: &dyn Payload,
+        step: Step,
+        priority: Priority,
+    ) -> bool {
+        self.with_idle_recorder(|one| one.write(self.author(), (kind, id), payload, step, priority))
+            == Some(true)
+    }
+
+    /// Counts an end whose begin was lost.
+    #[cold]
     pub fn discard(&self, kind: StreamKind) {
-        if self
-            .with_stream(kind, |stream, _| stream.writer.as_ref().map(|writer| writer.discard(1)))
-            .is_none()
-        {
-            self.process.count(Count::Lost, 1);
+        self.with_idle_recorder(|recorder| recorder.discard(self.author(), kind));
+    }
+
+    fn with_idle_recorder<T>(&self, work: impl FnOnce(&Recorder) -> T) -> Option<T> {
+        self.sheltered(|| work(self.recorder.first_idle()))
+    }
+
+    /// In a child that was forked meanwhile, the work is left to the parent.
+    fn sheltered<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        sheltered(|| self.is_current().then(work))?
+    }
+
+    /// Does what cannot wait for the end of the thread, since a crash may come first.
+    fn look_around(&self) {
+        /// Some tenths of a millisecond, and so less than the clock goes without a slow write.
+        const TICKS: u64 = 1 << 19;
+        let now = sys::tsc();
+        if now.wrapping_sub(self.looked_at.get()) > TICKS {
+            self.looked_at.set(now);
+            let name = sys::thread::name();
+            if self.name.replace(name) != name {
+                self.sheltered(|| self.process.roster.note_name(self.process, &name));
+            }
+            self.process.keep_flushing();
         }
     }
 
-    fn with_stream<T>(
-        &self,
-        kind: StreamKind,
-        work: impl FnOnce(&mut LazyWriter, &mut Clock) -> Option<T>,
-    ) -> Option<T> {
-        let mut recorder = self.recorder.try_borrow_mut().ok()?;
-        let Recorder { clock, streams } = &mut *recorder;
-        let stream = &mut streams[kind.index()];
-        let result = as_guest(|| {
-            stream.choose(&self.process.store, &self.process.calls, kind, self.tid.get());
-            match stream.shared {
-                Some(shared) => work(lock(shared).as_mut()?, clock),
-                None => work(&mut stream.own, clock),
-            }
-        });
-        // Only here can the clock move far, so the fast path need not look for long pauses.
-        for writer in streams.iter_mut().flat_map(|stream| &mut stream.own.writer) {
-            writer.expire(clock.horizon());
+    /// The thread is about to jump to the frame `target`, past any calls that it has begun since.
+    pub fn before_jump(&self, target: usize) {
+        let is_inside = self.in_api.iter().chain([&self.in_roctx]).any(|frame| frame.get() != 0);
+        if is_inside || self.origin.get().is_some() || !self.recorder.is_at_rest() {
+            let jump = Jump::to(target);
+            self.sheltered(|| self.leave_frames(|frame| jump.leaves(frame)));
         }
-        result?
+    }
+
+    fn leave_frames(&self, is_left: impl Fn(usize) -> bool) {
+        for recorder in self.recorder.with_understudies().filter(|one| one.resume(&is_left)) {
+            recorder.abandon(self.author(), &is_left);
+        }
+        let frames = self.in_api.iter().chain([&self.in_roctx]);
+        frames.filter(|frame| is_left(frame.get())).for_each(|frame| frame.set(0));
+        if self.inside(ApiId::HIP).get() == 0 {
+            self.origin.set(None);
+        }
+    }
+}
+
+/// Dropped only if an exception or the thread's cancellation passes through the call with this frame.
+struct Unwinding<'a>(&'a Thread, usize);
+
+impl Drop for Unwinding<'_> {
+    #[cold]
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn abandon(thread: &Thread, frame: usize) {
+            thread.with_idle_recorder(|recorder| recorder.abandon_through(thread.author(), frame));
+        }
+        abandon(self.0, self.1);
     }
 }

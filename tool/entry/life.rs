@@ -3,17 +3,24 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::capture::{Process, gate};
+use super::jumps::{self, Next};
+use crate::capture::{Process, Thread, gate, roster};
 use crate::runtime::{hip, symbols};
 use crate::settings::{routes, settings};
-use crate::sources::{counters, gpu, kfd};
+use crate::sources::{counters, gpu, kfd, roctx};
 use crate::store::staging::Count;
-use crate::sys::thread::as_guest;
+use crate::sys::thread::{as_guest, sheltered};
 use crate::sys::{self, fork_local};
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
+
+#[cfg(preload)]
+#[global_allocator]
+static HEAP: sys::heap::Heap = sys::heap::Heap;
+
+static NEXT_EXIT: Next = Next::new(c"_exit");
 
 #[cfg(preload)]
 #[used]
@@ -24,6 +31,9 @@ static CONSTRUCTOR: extern "C" fn() = start;
 /// Hooks can run before this does, so it must not be needed for them.
 pub extern "C" fn start() {
     as_guest(|| {
+        prepare();
+        jumps::look_up();
+        NEXT_EXIT.address();
         // Read now, before the program can change its environment.
         routes();
         if settings().is_none() {
@@ -31,18 +41,22 @@ pub extern "C" fn start() {
         }
         std::panic::set_hook(Box::new(report_panic));
         sys::stderr::remember();
-        watch_forks();
+        roctx::prepare();
         // SAFETY: the handler stays loaded. One that `on_exit` gets before `main` runs after all
         // destructors, which may still call the runtimes; `atexit` would tie it to our own.
         unsafe { on_exit(at_exit, std::ptr::null_mut()) };
     });
 }
 
-/// A child runs its fork handlers in the order of their registration. Ours must come before any
-/// that makes a traced call, so this is called before the first library's constructor.
-pub fn watch_forks() {
-    static WATCHING: AtomicBool = AtomicBool::new(false);
-    if !WATCHING.swap(true, Relaxed) {
+/// What must come before the first library's constructor. For one, a child runs its fork handlers in
+/// the order of their registration, and ours must come before any that makes a traced call.
+pub fn prepare() {
+    static DONE: AtomicBool = AtomicBool::new(false);
+    if !DONE.swap(true, Relaxed) {
+        sys::sanitizer::step_aside();
+        roster::remember_program_name();
+        Thread::exit_hook();
+        sys::thread::watch_main_thread();
         // SAFETY: the handler stays loaded.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     }
@@ -50,10 +64,15 @@ pub fn watch_forks() {
 
 /// The child inherits no staging file and no thread of ours. If it records, it starts its own trace.
 extern "C" fn in_child() {
+    if let Some(process) = Process::started() {
+        process.store.status.cover();
+    }
+    Thread::forget_in_child();
     fork_local::abandon_all();
     gate::reset();
     gpu::forget_in_child();
-    sys::thread::set_word(0);
+    sys::thread::forget_own_threads();
+    sys::thread::watch_main_thread();
 }
 
 extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
@@ -64,6 +83,7 @@ extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
             kfd::finish();
             hip::report_unhooked(process.settings);
             symbols::report_unhooked(process.settings);
+            sheltered(|| process.roster.note_all_names(process));
             process.finish();
         });
     }
@@ -81,12 +101,11 @@ pub extern "C" fn _exit(status: c_int) -> ! {
     if let Some(process) = this_process() {
         counters::settle();
         gpu::flush_without_locks();
+        sheltered(|| process.roster.note_all_names(process));
         process.store.status.exited.store(1, Relaxed);
     }
-    loop {
-        // SAFETY: this is all that the C library's function does.
-        unsafe { libc::syscall(libc::SYS_exit_group, status) };
-    }
+    // SAFETY: the C library defines it, with this type. A sanitizer's gives its verdict first.
+    unsafe { std::mem::transmute::<usize, extern "C" fn(c_int) -> !>(NEXT_EXIT.address())(status) }
 }
 
 #[cfg_attr(preload, unsafe(no_mangle))]

@@ -20,7 +20,7 @@ pub extern "C" fn __gmon_start__() {
 
 extern "C" fn initialising(caller: usize) {
     as_guest(|| {
-        super::life::watch_forks();
+        super::life::prepare();
         let library = elf::containing(caller).filter(is_foreign)?;
         if roctx::is_provider(&library) {
             roctx::hook_library(library);

@@ -9,6 +9,8 @@ pub mod hsa_tool;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod ioctl;
 #[cfg(any(not(preload), preload = "tracer"))]
+pub mod jumps;
+#[cfg(any(not(preload), preload = "tracer"))]
 pub mod life;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod loader;

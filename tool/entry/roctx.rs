@@ -22,4 +22,5 @@ exports! {
     roctxRangeStop -> () = stop;
     roctxProfilerPause -> c_int = pause;
     roctxProfilerResume -> c_int = resume;
+    roctxNameOsThread -> c_int = name_thread;
 }

@@ -5,6 +5,11 @@ use super::packet::Packer;
 use super::schema::Class;
 use super::{api, ioctls};
 
+/// The id, in each such class, of the event that marks the next end as made up by us. It is far
+/// above those of the functions, but no further, since readers keep a table as long as the highest.
+pub const ABANDONED_ID: u16 = 4094;
+pub const ABANDONED_NAME: &str = "call_abandoned";
+
 /// What the metadata says of such a class, so that a reader need not know it beforehand.
 pub struct CallClass {
     pub class: Class,

@@ -32,6 +32,14 @@ pub trait Payload {
     fn size(&self) -> usize;
     /// Writes exactly [`Payload::size`] bytes.
     fn put(&self, out: &mut Out);
+
+    /// The size of any value, for a type that is made of numbers.
+    fn fixed_size() -> usize
+    where
+        Self: Sized,
+    {
+        size_of::<Self>()
+    }
 }
 
 /// A payload that is one field of the metadata.
@@ -201,5 +209,10 @@ impl<A: Payload, B: Payload> Payload for (A, B) {
     fn put(&self, out: &mut Out) {
         self.0.put(out);
         self.1.put(out);
+    }
+
+    #[inline(always)]
+    fn fixed_size() -> usize {
+        A::fixed_size() + B::fixed_size()
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::api::{self, Enumeration};
-use super::calls::CallClass;
+use super::calls::{ABANDONED_ID, ABANDONED_NAME, CallClass};
 use super::payload::Type;
 use super::schema::{Class, Event, EventClass, Fields};
 use super::{LAYOUT_VERSION, events, ioctls, labels};
@@ -182,6 +182,7 @@ ts64 timestamp_end; u64 events_discarded;{owner} }} align(8);
 
 fn call_events(out: &mut String, calls: &CallClass) -> fmt::Result {
     let (class, [opens, closes]) = (calls.class, calls.suffixes);
+    event(out, class, ABANDONED_ID, ABANDONED_NAME, &[], &[])?;
     let mut pair = |cid: u16, name: &str, begin: Fields, end: Fields| {
         event(out, class, 2 * cid, &format!("{name}{opens}"), &[], begin)?;
         event(out, class, 2 * cid + 1, &format!("{name}{closes}"), &[], end)

@@ -1,13 +1,16 @@
 //! Writes one stream's events into its staging buffer. [`Writer::try_append`] is the fast path.
 
 mod live;
+mod unsheltered;
 
 use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::compiler_fence;
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use self::unsheltered::Privacy;
 use super::staging::Slot;
 use super::stream_file::{SLACK, StreamFile};
 use crate::format::packet::{self, EVENT_HEADER, MAX_GAP, Owner, PAGE, Packer};
@@ -34,8 +37,10 @@ pub enum Priority {
 pub struct StreamHandle {
     slot: Mapping<Slot>,
     class: Class,
-    /// `None` once the stream is closed. The writer holds it to change anything that is committed.
+    /// `None` once the stream is closed. The writer holds it to change anything that is committed,
+    /// unless no other thread has ever looked.
     file: Mutex<Option<StreamFile>>,
+    privacy: Privacy,
 }
 
 impl StreamHandle {
@@ -43,12 +48,18 @@ impl StreamHandle {
         slot.class.store(class.id().into(), Relaxed);
         slot.owner.iter().zip(owner).for_each(|(place, word)| place.store(word, Relaxed));
         slot.set_name(file.name());
-        Self { slot, class, file: Mutex::new(Some(file)) }
+        Self { slot, class, file: Mutex::new(Some(file)), privacy: Privacy::default() }
+    }
+
+    /// Keeps the writer off what is committed, unless that takes too long.
+    fn hold(&self) -> Option<MutexGuard<'_, Option<StreamFile>>> {
+        self.privacy.end()?;
+        sys::lock_soon(&self.file)
     }
 
     /// Stops all writing to the file, so that the stream can be salvaged while its writer lives.
     pub fn close(&self) {
-        sys::lock_soon(&self.file).map(|mut file| file.take());
+        self.hold().map(|mut file| file.take());
     }
 
     /// Written or discarded.
@@ -84,6 +95,8 @@ pub struct Writer {
     base: u64,
     /// Where the open packet starts; equal to `cursor` if none is open.
     packet: usize,
+    /// A packet that ends by here needs no more space on the disk, and no emptying of the buffer.
+    clear_until: usize,
     owner: Owner,
     retry_at: u64,
     handle: Arc<StreamHandle>,
@@ -96,7 +109,18 @@ unsafe impl Send for Writer {}
 impl Writer {
     pub(super) fn new(handle: Arc<StreamHandle>, owner: Owner) -> Self {
         let (head, buffer) = (handle.slot.head(), handle.slot.tail().cast());
-        Self { head, buffer, cursor: 0, limit: 0, base: 0, packet: 0, owner, retry_at: 0, handle }
+        Self {
+            head,
+            buffer,
+            cursor: 0,
+            limit: 0,
+            base: 0,
+            packet: 0,
+            clear_until: 0,
+            owner,
+            retry_at: 0,
+            handle,
+        }
     }
 
     /// The time of the last event.
@@ -124,8 +148,20 @@ impl Writer {
     /// Writes and commits the event if the open packet can take it. No lock, allocation or system call.
     /// [`Writer::expire`] must have been called with `time` or a later one.
     #[inline(always)]
-    #[expect(unsafe_code)]
     pub fn try_append(&mut self, id: u16, time: u64, payload: &(impl Payload + ?Sized)) -> bool {
+        self.try_append_and(id, time, payload, || ())
+    }
+
+    /// The same. `on_commit` runs while [`Writer::resume`] can still tell that the event is new.
+    #[inline(always)]
+    #[expect(unsafe_code)]
+    pub fn try_append_and(
+        &mut self,
+        id: u16,
+        time: u64,
+        payload: &(impl Payload + ?Sized),
+        on_commit: impl FnOnce(),
+    ) -> bool {
         let (start, size) = (self.cursor, EVENT_HEADER + payload.size());
         if start + size > self.limit {
             return false;
@@ -138,6 +174,11 @@ impl Writer {
             payload,
         );
         self.commit(start + size, time, 1);
+        compiler_fence(SeqCst);
+        on_commit();
+        compiler_fence(SeqCst);
+        // SAFETY: it is a field. The compiler could move a plain store to it across the fences.
+        unsafe { (&raw mut self.cursor).write_volatile(start + size) };
         true
     }
 
@@ -167,6 +208,7 @@ impl Writer {
         head.before_group.store(head.committed.load(Relaxed), Release);
         announce(head);
         self.commit(start + size, last, count);
+        self.cursor = start + size;
         true
     }
 
@@ -178,8 +220,7 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn commit(&mut self, end: usize, time: u64, count: u64) {
-        self.cursor = end;
+    fn commit(&self, end: usize, time: u64, count: u64) {
         let (head, committed) = (self.head(), self.base + end as u64);
         head.time.store(time, Relaxed);
         head.committed.store(committed, Release);
@@ -223,13 +264,18 @@ impl Writer {
             self.discard(1);
             return false;
         };
-        self.close_packet(room.start);
-        let owner = self.owner;
-        packet::open(self.bytes(room.start..room.start + needed), handle.class, owner, time);
-        // The header is committed with its first event, so no packet is ever found empty.
-        (self.cursor, self.limit) = (room.start + needed - size, room.end);
-        self.head().time.store(time, Relaxed);
+        self.open_packet(room, time);
         true
+    }
+
+    fn open_packet(&mut self, room: Range<usize>, time: u64) {
+        self.close_packet(room.start);
+        let (class, owner) = (self.handle.class, self.owner);
+        let header = room.start..room.start + packet::header_size(class);
+        packet::open(self.bytes(header.clone()), class, owner, time);
+        // The header is committed with its first event, so no packet is ever found empty.
+        (self.cursor, self.limit) = (header.end, room.end);
+        self.head().time.store(time, Relaxed);
     }
 
     /// The place of the next packet, after reserving its space and emptying the buffer if need be.
@@ -253,7 +299,8 @@ impl Writer {
             });
             match prepared {
                 Ok(room) => {
-                    self.retry_at = 0;
+                    let reserved = (file.reserved - self.base).saturating_sub(SLACK) as usize;
+                    (self.retry_at, self.clear_until) = (0, reserved.min(capacity - SPARE));
                     return Some(room);
                 }
                 Err(error) => {
@@ -261,7 +308,7 @@ impl Writer {
                         .slot
                         .error
                         .store(error.raw_os_error().unwrap_or(libc::ENOENT), Relaxed);
-                    self.retry_at = sys::boot_time() + RETRY_NS;
+                    (self.retry_at, self.clear_until) = (sys::boot_time() + RETRY_NS, 0);
                 }
             }
         }

@@ -18,7 +18,11 @@ const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_VERSYM: usize = 0x6fff_fff0;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
+
+const STT_FUNC: u8 = 2;
+const STT_GNU_IFUNC: u8 = 10;
 
 #[repr(C)]
 struct Relocation {
@@ -99,6 +103,24 @@ impl Object {
     /// The address of the function that this object exports as `name`.
     pub fn function(&self, name: &str) -> Option<usize> {
         self.definition(name).map(|symbol| self.base.wrapping_add(symbol.st_value as usize))
+    }
+
+    /// The same as the loader would bind it today: in its newest version, and as this object chooses
+    /// it for the processor.
+    pub fn binding(&self, name: &str) -> Option<usize> {
+        const OLD_VERSION: u16 = 0x8000;
+        let is_newest = |index: u32| {
+            // SAFETY: the table has an entry for each symbol.
+            let version = |table| unsafe { *(table as *const u16).add(index as usize) };
+            self.table(DT_VERSYM).is_none_or(|table| version(table) & OLD_VERSION == 0)
+        };
+        let is_function = |kind| kind == STT_FUNC || kind == STT_GNU_IFUNC;
+        let symbol = self.find(name, |index, kind| is_function(kind) && is_newest(index))?;
+        let address = self.base.wrapping_add(symbol.st_value as usize);
+        // SAFETY: a symbol of this kind is a function that returns the real one.
+        let choose =
+            || unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(address)() };
+        Some(if symbol.st_info & 0xf == STT_GNU_IFUNC { choose() } else { address })
     }
 
     /// Whether this object refers to a symbol `name` that it does not define.
@@ -194,11 +216,17 @@ impl Object {
     }
 
     fn definition(&self, name: &str) -> Option<&'static Elf64_Sym> {
-        const STT_FUNC: u8 = 2;
+        self.find(name, |_, kind| kind == STT_FUNC)
+    }
+
+    /// `accepts` is given a symbol's index and its kind.
+    fn find(&self, name: &str, accepts: impl Fn(u32, u8) -> bool) -> Option<&'static Elf64_Sym> {
         let matching = |index| {
             let (symbol, found) = self.symbol(index)?;
-            (found == name.as_bytes() && symbol.st_shndx != 0 && symbol.st_info & 0xf == STT_FUNC)
-                .then_some(symbol)
+            (found == name.as_bytes()
+                && symbol.st_shndx != 0
+                && accepts(index, symbol.st_info & 0xf))
+            .then_some(symbol)
         };
         // SAFETY: every index below follows the layout of the hash table that it reads.
         let word = |table: usize, index: u32| unsafe { *(table as *const u32).add(index as usize) };
@@ -246,6 +274,8 @@ mod tests {
         let address = libc::getpid as *const () as usize;
         let libc = containing(address).unwrap();
         assert_eq!(libc.function("getpid"), Some(address));
+        assert_eq!(libc.binding("memcpy"), Some(libc::memcpy as *const () as usize));
+        assert_eq!(libc.binding("realpath"), Some(libc::realpath as *const () as usize));
         assert_eq!(libc.function("no_such_function"), None);
         assert!(!libc.imports("getpid"));
         assert!(containing(containing as *const () as usize).unwrap().imports("dl_iterate_phdr"));

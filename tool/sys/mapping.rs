@@ -10,6 +10,16 @@ use std::ptr::{self, NonNull};
 
 use super::PAGE;
 
+/// Private zeros. This asks the kernel itself, since others' `mmap` may allocate or take a lock.
+pub fn fresh_pages(length: usize) -> Option<*mut u8> {
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the kernel chooses the address, so nothing is overwritten.
+    let address =
+        unsafe { libc::syscall(libc::SYS_mmap, 0usize, length, access, flags, -1, 0usize) };
+    (address != -1).then_some(address as *mut u8)
+}
+
 /// A type that can live in a shared file.
 ///
 /// # Safety
@@ -72,6 +82,15 @@ impl<T: Shared> Mapping<T> {
     pub fn tail(&self) -> *mut [u8] {
         let start = self.start.as_ptr().cast::<u8>().wrapping_add(Self::TAIL);
         ptr::slice_from_raw_parts_mut(start, self.length - Self::TAIL)
+    }
+
+    /// For a forked child, which lacks the mapping: puts private zeros in its place. The fork may
+    /// have come from a signal handler, and what that has interrupted goes on in the child too.
+    pub fn cover(&self) {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the flags keep the kernel from replacing anything.
+        unsafe { libc::mmap(self.start.as_ptr().cast(), self.length, access, flags, -1, 0) };
     }
 
     /// The address of the `T`, valid for as long as the mapping.

@@ -2,11 +2,16 @@
 
 pub mod elf;
 pub mod fork_local;
+mod free_list;
 pub mod fs;
+pub mod heap;
 pub mod mapping;
 pub mod memory;
+pub mod sanitizer;
+mod side_stack;
 pub mod signals;
 pub mod spin;
+pub mod stack;
 pub mod stderr;
 pub mod thread;
 

@@ -13,7 +13,7 @@ use crate::settings::Domains;
 use crate::sources::gpu::launches;
 use crate::sources::gpu::layers;
 use crate::sources::roctx;
-use crate::sys::memory;
+use crate::sys::{memory, stack};
 
 const MAX_ARGUMENT: usize = 1024;
 
@@ -23,15 +23,20 @@ fn caller(api: ApiId) -> Option<&'static Thread> {
     Thread::current().filter(|thread| is_outside(thread, api))
 }
 
+/// A signal handler that has interrupted a call of the library is outside it.
 #[inline(always)]
 fn is_outside(thread: &Thread, api: ApiId) -> bool {
-    api.row().records_own_calls || !thread.inside(api).get()
+    let outer = thread.inside(api).get();
+    api.row().records_own_calls || outer == 0 || {
+        std::hint::cold_path();
+        !stack::is_called_from(outer)
+    }
 }
 
 /// Keeps out what the library calls of itself, for as long as the result is held.
 #[inline(always)]
-fn go_inside(thread: &Thread, api: ApiId) -> Option<Scoped<'_, bool>> {
-    (!api.row().records_own_calls).then(|| Scoped::new(thread.inside(api), true))
+fn go_inside(thread: &Thread, api: ApiId) -> Option<Scoped<'_, usize>> {
+    (!api.row().records_own_calls).then(|| Scoped::new(thread.inside(api), stack::frame()))
 }
 
 #[inline(always)]
@@ -42,7 +47,7 @@ fn record<R, E: Payload>(
     call: impl FnOnce() -> R,
     results: impl FnOnce(&R) -> E,
 ) -> R {
-    thread.record_call((StreamKind::of(api), cid), arguments, call, results)
+    thread.record_call((StreamKind::of(api), cid), arguments, call, (results, E::fixed_size()))
 }
 
 /// A call that queues no GPU work.
@@ -110,12 +115,13 @@ pub mod queuing {
     ) -> R {
         let is_hip = function.0 == ApiId::HIP;
         let (origin, _origin) = match thread.origin.get() {
-            Some(outer) => (outer, None),
-            None => {
+            // A HIP call inside another is a signal handler's.
+            Some(outer) if !is_hip => (outer, None),
+            outer => {
                 let origin = thread.new_origin(thread.new_id());
                 let origin = if is_hip { origin.of_hip(direction, bytes) } else { origin };
                 thread.origin.set(Some(origin));
-                (origin, Some(Scoped(&thread.origin, None)))
+                (origin, Some(Scoped(&thread.origin, outer)))
             }
         };
         let _inside = go_inside(thread, function.0);
@@ -138,13 +144,14 @@ pub mod launching {
     /// A launch that writes no event needs only its origin.
     #[inline(always)]
     pub fn enter(call: impl FnOnce() -> i32, trace: impl FnOnce() -> i32) -> i32 {
-        let is_outermost =
-            |thread: &&Thread| !thread.inside(ApiId::HIP).get() && thread.origin.get().is_none();
+        let is_outermost = |thread: &&Thread| {
+            thread.inside(ApiId::HIP).get() == 0 && thread.origin.get().is_none()
+        };
         let Some(thread) = Thread::known().filter(is_outermost) else { return trace() };
         let inside = |origin| {
             thread.origin.set(Some(origin));
-            thread.inside(ApiId::HIP).set(true);
-            (Scoped(&thread.origin, None), Scoped(thread.inside(ApiId::HIP), false))
+            thread.inside(ApiId::HIP).set(stack::frame());
+            (Scoped(&thread.origin, None), Scoped(thread.inside(ApiId::HIP), 0))
         };
         if !gate::is_open() {
             let _inside = inside(Origin::unrecorded());

@@ -69,7 +69,7 @@ unsafe fn traced(descriptor: c_int, request: u64, argument: usize) -> c_int {
             (StreamKind::KFD, cid),
             (request & 0xffff_ffff, members(Side::Begin)),
             forward,
-            results,
+            (results, (0i32, (0i32, members(Side::End))).size()),
         )
     } else {
         forward()

@@ -4,6 +4,7 @@
 //! SDK's library also offers tables. A call that passes through several of these is recorded once.
 
 mod ranges;
+mod started;
 
 use std::ffi::c_int;
 use std::sync::atomic::AtomicUsize;
@@ -15,9 +16,10 @@ use crate::capture::{Thread, notice};
 use crate::runtime::announce;
 use crate::settings::{Domains, Routes, routes, settings};
 use crate::sys::elf::{self, Object};
-use crate::sys::thread::as_guest;
+use crate::sys::stack;
+use crate::sys::thread::{as_brief_guest, as_guest, sheltered};
 
-const FUNCTIONS: [&str; 7] = [
+const FUNCTIONS: [&str; 8] = [
     "roctxMarkA",
     "roctxRangePushA",
     "roctxRangePop",
@@ -25,6 +27,7 @@ const FUNCTIONS: [&str; 7] = [
     "roctxRangeStop",
     "roctxProfilerPause",
     "roctxProfilerResume",
+    "roctxNameOsThread",
 ];
 
 /// Each way in has its own set of wrappers and originals: the exports, the tables, and libraries.
@@ -71,13 +74,13 @@ pub fn hook_library(library: Object) {
     }
 }
 
-/// The core table starts with the first five of [`FUNCTIONS`]; the control table has the other two.
+/// The core table starts with the first five of [`FUNCTIONS`]; the control table has the next two.
 pub fn hook_tables(core: &[AtomicUsize], control: &[AtomicUsize]) {
     if core.len() < 5 || ORIGINALS[TABLES][0].load(Relaxed) != 0 {
         return;
     }
     for ((slot, original), wrapper) in
-        core[..5].iter().chain(control).zip(&ORIGINALS[TABLES]).zip(wrappers(TABLES))
+        core[..5].iter().chain(control.iter().take(2)).zip(&ORIGINALS[TABLES]).zip(wrappers(TABLES))
     {
         original.store(slot.load(Relaxed), Relaxed);
         slot.store(wrapper, Relaxed);
@@ -85,6 +88,11 @@ pub fn hook_tables(core: &[AtomicUsize], control: &[AtomicUsize]) {
     if !routes().intersects(Routes::SYMBOLS) {
         announce("roctx", elf::containing(ORIGINALS[TABLES][0].load(Relaxed)), Routes::REGISTER);
     }
+}
+
+/// For the libraries that the program starts with, so that no signal handler has to look for them.
+pub fn prepare() {
+    find_providers();
 }
 
 /// Gives the exports, for each function, the first library that has it, and keeps that one loaded.
@@ -127,18 +135,28 @@ fn pass<const WAY: usize, R: Copy + Default>(
         unsafe { std::mem::transmute(original) };
     let call = || original.map(|original| original(argument));
     let records = WAY != EXPORTS || routes().intersects(Routes::SYMBOLS);
-    let Some(thread) =
-        records.then(Thread::current).flatten().filter(|thread| !thread.in_roctx.get())
-    else {
+    let is_outside = |thread: &&Thread| match thread.in_roctx.get() {
+        0 => true,
+        outer => !stack::is_called_from(outer),
+    };
+    let Some(thread) = records.then(Thread::current).flatten().filter(is_outside) else {
         return call().unwrap_or_default();
     };
-    let _inside = Scoped::new(&thread.in_roctx, true);
+    let inside = Scoped::new(&thread.in_roctx, stack::frame());
     let result = call();
-    as_guest(|| record(thread, result)).or(result).unwrap_or_default()
+    drop(inside);
+    as_brief_guest(|| record(thread, result)).or(result).unwrap_or_default()
 }
 
 fn is_recorded(thread: &Thread) -> bool {
     thread.process.settings.domains.intersects(Domains::ROCTX) && crate::capture::gate::is_open()
+}
+
+fn give_name(thread: &Thread, name: &[u8]) -> c_int {
+    sheltered(|| {
+        thread.is_current().then(|| thread.process.roster.give_name(thread.process, name))
+    });
+    0
 }
 
 #[expect(unsafe_code)]
@@ -175,4 +193,5 @@ functions! {
     4 stop(handle) -> () = |thread, _returned| ranges::stop(thread, handle as u64);
     5 pause(_tid) -> c_int = |thread, status| status.unwrap_or(ranges::pause(thread, true));
     6 resume(_tid) -> c_int = |thread, status| status.unwrap_or(ranges::pause(thread, false));
+    7 name_thread(name) -> c_int = |thread, status| status.unwrap_or(give_name(thread, text(name)));
 }

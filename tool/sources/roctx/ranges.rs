@@ -3,11 +3,10 @@
 use std::ffi::c_int;
 use std::sync::Mutex;
 
-use rustc_hash::FxHashMap;
-
 use super::is_recorded;
+use super::started::Started;
+use crate::capture::range_stack::OpenRange;
 use crate::capture::streams::StreamKind;
-use crate::capture::thread::OpenRange;
 use crate::capture::{Process, Thread, gate};
 use crate::format::events::{RoctxBegin, RoctxEnd, RoctxLaunch, RoctxMark};
 use crate::format::schema::Event;
@@ -16,19 +15,14 @@ use crate::store::staging::Count;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
 use crate::sys::lock;
+use crate::sys::thread::sheltered;
 
-#[derive(Default)]
-struct Ranges {
-    /// By the handle that the program holds. Two libraries can hand out the same one.
-    started: FxHashMap<u64, Vec<OpenRange>>,
-    /// How many ranges of the name given to `--range` are open.
-    selected: usize,
-}
+static STARTED: ForkLocal<Started> = ForkLocal::new();
+/// How many ranges of the name given to `--range` are open.
+static SELECTED: ForkLocal<Mutex<usize>> = ForkLocal::new();
 
-static RANGES: ForkLocal<Mutex<Ranges>> = ForkLocal::new();
-
-fn shared() -> std::sync::MutexGuard<'static, Ranges> {
-    lock(RANGES.get_or_init(Mutex::default))
+fn started() -> Option<&'static Started> {
+    STARTED.get().or_else(|| sheltered(|| STARTED.get_or_init(Started::new)))
 }
 
 fn write<E: Event>(thread: &Thread, event: E, priority: Priority) -> bool {
@@ -61,36 +55,26 @@ pub fn has_open_ranges(process: &Process) -> bool {
 
 /// Returns the level of the new range.
 pub fn push(thread: &Thread, message: &[u8]) -> c_int {
-    let range = open(thread, message, true);
-    let mut stack = thread.ranges.borrow_mut();
-    stack.push(range);
-    stack.len() as c_int - 1
+    thread.ranges.push(open(thread, message, true)) as c_int
 }
 
 /// Returns the level of the closed range, or -1.
 pub fn pop(thread: &Thread) -> c_int {
-    let range = thread.ranges.borrow_mut().pop();
+    let (range, level) = thread.ranges.pop().unzip();
     close(thread, range);
-    range.map_or(-1, |_| thread.ranges.borrow().len() as c_int)
+    level.map_or(-1, |level| level as c_int)
 }
 
 /// Returns the handle for the program: the library's, if there is a library.
 pub fn start(thread: &Thread, message: &[u8], handle: Option<u64>) -> u64 {
     let range = open(thread, message, false);
     let handle = handle.unwrap_or_else(|| thread.new_id());
-    shared().started.entry(handle).or_default().push(range);
+    started().inspect(|started| started.insert(handle, range));
     handle
 }
 
 pub fn stop(thread: &Thread, handle: u64) {
-    let mut ranges = shared();
-    let mut open = ranges.started.remove(&handle).unwrap_or_default();
-    let range = open.pop();
-    if !open.is_empty() {
-        ranges.started.insert(handle, open);
-    }
-    drop(ranges);
-    close(thread, range);
+    close(thread, started().and_then(|started| started.remove(handle)));
 }
 
 /// As in rocprofv3, this switches the whole process, whichever thread the program names.
@@ -140,7 +124,9 @@ fn close(thread: &Thread, range: Option<OpenRange>) {
 }
 
 fn select(thread: &Thread, change: isize) {
-    let mut ranges = shared();
-    ranges.selected = ranges.selected.saturating_add_signed(change);
-    gate::set(&thread.process.store.status.gate, gate::OUTSIDE_RANGE, ranges.selected == 0);
+    sheltered(|| {
+        let mut open = lock(SELECTED.get_or_init(Mutex::default));
+        *open = open.saturating_add_signed(change);
+        gate::set(&thread.process.store.status.gate, gate::OUTSIDE_RANGE, *open == 0);
+    });
 }

@@ -11,7 +11,6 @@ use crate::format::packet::{self, FIXED_HEADER};
 use crate::format::schema::Class;
 use crate::store::ledger::Lock;
 use crate::store::{Store, names};
-use crate::sys;
 
 impl Store {
     /// One flush. What fails here stays staged, and is reported if it fails in the end. The caller
@@ -47,7 +46,7 @@ impl StreamHandle {
     /// `prepare` runs once the events are chosen, and before the file shows them.
     #[expect(unsafe_code)]
     fn publish_after(&self, prepare: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let mut file = sys::lock_soon(&self.file).ok_or(io::ErrorKind::TimedOut)?;
+        let mut file = self.hold().ok_or(io::ErrorKind::TimedOut)?;
         let committed = self.slot.committed.load(Acquire);
         let Some(file) = file.as_mut().filter(|file| file.published != committed) else {
             return Ok(());

@@ -9,6 +9,7 @@ use crate::runtime::link::{Link, linked};
 use crate::sources::gpu::rocr::{SUCCESS, Status};
 use crate::sources::gpu::timing::has_shared;
 use crate::sources::gpu::{Gpu, collector};
+use crate::sys::signals::Mask;
 use crate::sys::thread::as_sole_guest;
 
 type Handler = unsafe extern "C-unwind" fn(i64, *mut c_void) -> bool;
@@ -107,10 +108,19 @@ fn load(signal: u64, next: impl FnOnce() -> i64) -> i64 {
 
 fn wait<R>(next: impl FnOnce() -> R) -> R {
     // The thread has nothing better to do now, and the less is left when the wait ends.
-    harvest();
+    harvest_undisturbed();
     let result = next();
-    harvest();
+    harvest_undisturbed();
     result
+}
+
+/// A watchdog's signal handler may jump out of a wait, and must not find us holding a lock.
+fn harvest_undisturbed() {
+    if collector::is_awake() {
+        let mask = Mask::ASYNCHRONOUS.block();
+        harvest();
+        mask.restore();
+    }
 }
 
 #[inline]

@@ -1,0 +1,60 @@
+//! Keeps our work out of a sanitizer's sight.
+//!
+//! A sanitizer replaces `memcpy`, `write` and most of the C library with versions that check their
+//! memory. It cannot see our locks or our stores, so it would report our work as the program's races.
+//! Telling it of our locks would hide the program's real ones. So we call what lies behind it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::elf::{self, Object};
+
+/// It must know of each thread, library and exit handler, and of blocks that the C library allocates.
+const LEFT_TO_IT: [&str; 11] = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "posix_memalign",
+    "free",
+    "pthread_create",
+    "pthread_detach",
+    "pthread_join",
+    "dlopen",
+    "on_exit",
+    "exit",
+];
+
+static REGISTER_ROOTS: AtomicUsize = AtomicUsize::new(0);
+
+/// For the first code of ours that runs.
+pub fn step_aside() {
+    static DONE: AtomicBool = AtomicBool::new(false);
+    if DONE.swap(true, Relaxed) {
+        return;
+    }
+    let register = elf::find_map(|object| object.function("__lsan_register_root_region"));
+    REGISTER_ROOTS.store(register.unwrap_or(0), Relaxed);
+    // By what it does: one that is linked into the program need not export a name of its own.
+    let is_sanitizer = |object: &Object| {
+        ["malloc", "pthread_create", "strlen"].iter().all(|name| object.function(name).is_some())
+    };
+    let Some(sanitizer) = elf::find_map(|object| Some(object).filter(is_sanitizer)) else { return };
+    let Some(ours) = elf::containing(step_aside as *const () as usize) else { return };
+    let behind = |name: &[u8], _| {
+        let name = str::from_utf8(name).ok().filter(|name| !LEFT_TO_IT.contains(name))?;
+        elf::find_map(|object| {
+            // The kernel's own object has no path, and its functions do not set `errno`.
+            let is_library = object.path.to_bytes().contains(&b'/');
+            (is_library && object.base != sanitizer.base).then(|| object.binding(name))?
+        })
+    };
+    let _ = ours.rebind(&sanitizer, behind);
+}
+
+/// Has the leak checker look for pointers in memory of ours, which may hold the only one to a block.
+pub fn add_roots(start: *mut u8, length: usize) {
+    // SAFETY: the word is 0 or the checker's function, which has this type.
+    let register: Option<extern "C" fn(*mut u8, usize)> =
+        unsafe { std::mem::transmute(REGISTER_ROOTS.load(Relaxed)) };
+    register.inspect(|register| register(start, length));
+}

@@ -1,0 +1,105 @@
+//! What the calling thread's stack tells: whether a signal handler is running, and which frames a
+//! jump leaves. A *frame* is the value of the stack pointer in a function; deeper ones are lower.
+
+use std::arch::asm;
+use std::ops::Range;
+
+use super::signals::Mask;
+use super::{PAGE, memory};
+
+/// The frame of the function into which this is inlined.
+#[inline(always)]
+pub fn frame() -> usize {
+    let pointer;
+    // SAFETY: this only reads a register.
+    unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer
+}
+
+/// Whether the function with the frame `outer` has led to this one by ordinary calls, and not by way
+/// of a signal handler or of another stack.
+#[inline(never)]
+pub fn is_called_from(outer: usize) -> bool {
+    /// The kernel puts more than this on a stack to run a handler.
+    const SMALLEST_HANDLER: usize = 1024;
+    const FARTHEST: usize = 1 << 20;
+    let here = frame();
+    match outer.wrapping_sub(here) {
+        ..SMALLEST_HANDLER => true,
+        FARTHEST.. => false,
+        _ => search(here..outer, outer) == Found::Nothing,
+    }
+}
+
+/// Whether a signal handler may be running. One that lets its own signal through is not noticed.
+pub fn may_be_in_handler() -> bool {
+    const FARTHEST: usize = 64 << 10;
+    // What handlers leave behind stays in unused parts of the stack, so that alone proves nothing.
+    let here = frame();
+    Mask::current() != Mask::EMPTY && search(here..here + FARTHEST, here) == Found::Handler
+}
+
+#[derive(PartialEq, Eq)]
+enum Found {
+    Nothing,
+    Handler,
+    EndOfStack,
+}
+
+/// Looks for the registers that the kernel saves before it runs a handler. They end with the code
+/// segment, four further words, and a pointer to the vector registers a little above. The pages of
+/// the range's start and of `mapped` are known to be readable.
+fn search(range: Range<usize>, mapped: usize) -> Found {
+    const CODE_SEGMENT: u16 = 0x33;
+    const TO_POINTER: usize = 5 * 8;
+    // SAFETY: the word is aligned, and its page is known to be readable or has been probed.
+    let word = |address: usize| unsafe { (address as *const usize).read_volatile() };
+    for place in (range.start + 8..range.end).step_by(8) {
+        if place % PAGE == 0 && place / PAGE != mapped / PAGE && !memory::is_readable(place) {
+            return Found::EndOfStack;
+        }
+        let above = word(place);
+        if (128..1024).contains(&above.wrapping_sub(place))
+            && above % 64 == 0
+            && place - range.start >= TO_POINTER
+            && word(place - TO_POINTER) as u16 == CODE_SEGMENT
+        {
+            return Found::Handler;
+        }
+    }
+    Found::Nothing
+}
+
+/// A jump of the calling thread to an earlier frame.
+pub struct Jump {
+    target: usize,
+    alternate_stack: Range<usize>,
+}
+
+impl Jump {
+    /// # Safety
+    /// `buffer` must have been filled by one of glibc's `setjmp` functions.
+    pub unsafe fn target_in_buffer(buffer: *const usize) -> usize {
+        const STACK_POINTER: usize = 6;
+        let secret: usize;
+        // SAFETY: glibc scrambles the pointer with this word of the thread; and by the caller's promise.
+        unsafe {
+            asm!("mov {}, fs:[0x30]", out(reg) secret, options(nostack, readonly, preserves_flags));
+            buffer.add(STACK_POINTER).read().rotate_right(17) ^ secret
+        }
+    }
+
+    pub fn to(target: usize) -> Self {
+        let mut stack = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: 0, ss_size: 0 };
+        // SAFETY: the call only fills `stack`.
+        unsafe { libc::syscall(libc::SYS_sigaltstack, 0usize, &mut stack) };
+        Self { target, alternate_stack: stack.ss_sp as usize..stack.ss_sp as usize + stack.ss_size }
+    }
+
+    /// Whether the function with this frame will never return.
+    pub fn leaves(&self, frame: usize) -> bool {
+        // Whatever is on the alternate stack began after all that is not, wherever that lies.
+        let age = |frame: usize| (!self.alternate_stack.contains(&frame), frame);
+        age(frame) < age(self.target)
+    }
+}

@@ -1,0 +1,24 @@
+//! The program's threads as we run on them, and threads of our own.
+
+mod guest;
+mod local;
+mod own;
+
+pub use self::guest::{Errno, as_brief_guest, as_guest, as_sole_guest, sheltered};
+pub use self::local::{ExitHook, Word};
+pub use self::own::{can_spawn, forget_own_threads, spawn, watch_main_thread};
+
+pub fn id() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// A thread's name as the kernel keeps it, padded with zeros.
+pub type Name = [u8; 16];
+
+pub fn name() -> Name {
+    let mut name = Name::default();
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::syscall(libc::SYS_prctl, libc::PR_GET_NAME, name.as_mut_ptr()) };
+    name
+}

@@ -1,0 +1,110 @@
+//! Threads of our own, which must not keep the program alive.
+//!
+//! If the main thread ends by `pthread_exit`, the C library calls `exit` when the last thread ends,
+//! and counts ours too. So from then on one more thread watches for ours to be the only ones left.
+
+use std::ffi::c_void;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::guest::as_guest;
+use super::local::{ExitHook, Word};
+use crate::sys::signals::Mask;
+use crate::sys::stack;
+
+/// Each thread counts itself, so their difference is never more than the threads that exist.
+static BEGUN: AtomicU64 = AtomicU64::new(0);
+static ENDED: AtomicU64 = AtomicU64::new(0);
+static HAS_SPAWNED: AtomicBool = AtomicBool::new(false);
+static MAIN_HAS_ENDED: AtomicBool = AtomicBool::new(false);
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+
+/// False where the program's `malloc` may have been interrupted, or where that cannot be told.
+pub fn can_spawn() -> bool {
+    Word::Sheltered.get() == 0 && !stack::may_be_in_handler()
+}
+
+/// Starts a thread on which none of the program's signals can land.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    let thread = start(name, work)?;
+    HAS_SPAWNED.store(true, SeqCst);
+    watch_if_needed();
+    Ok(thread)
+}
+
+fn start<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    // Demangling recurses deeply; only the pages that are touched cost anything.
+    const STACK: usize = 16 << 20;
+    struct Counted;
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            ENDED.fetch_add(1, SeqCst);
+        }
+    }
+    let counted = move || {
+        BEGUN.fetch_add(1, SeqCst);
+        let _counted = Counted;
+        work()
+    };
+    let (before, mut all) = (Mask::current(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` fills `all` before it is read. This leaves the C library its own signals,
+    // without which a `setuid` of the program's would wait for ever.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), std::ptr::null_mut());
+    }
+    let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK).spawn(counted);
+    before.restore();
+    thread
+}
+
+/// For the main thread, at the start of the program and in a forked child.
+pub fn watch_main_thread() {
+    static HOOK: OnceLock<Option<ExitHook>> = OnceLock::new();
+    extern "C" fn at_end(_: *mut c_void) {
+        MAIN_HAS_ENDED.store(true, SeqCst);
+        as_guest(watch_if_needed);
+    }
+    HOOK.get_or_init(|| ExitHook::new(at_end)).iter().for_each(ExitHook::arm);
+}
+
+/// A forked child has none of them.
+pub fn forget_own_threads() {
+    [&BEGUN, &ENDED].iter().for_each(|count| count.store(0, SeqCst));
+    [&HAS_SPAWNED, &MAIN_HAS_ENDED, &IS_WATCHING].iter().for_each(|flag| flag.store(false, SeqCst));
+}
+
+fn watch_if_needed() {
+    if MAIN_HAS_ENDED.load(SeqCst) && HAS_SPAWNED.load(SeqCst) && !IS_WATCHING.swap(true, SeqCst) {
+        let _ = start("rocprof-last", || {
+            while !are_only_ours_left() {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            // The program's exit handlers run here, and can be interrupted as on a thread of its own.
+            Mask::EMPTY.restore();
+            // SAFETY: this is the call that the C library would have made by now.
+            unsafe { libc::exit(0) }
+        });
+    }
+}
+
+fn are_only_ours_left() -> bool {
+    // A folder has two links of its own, and the main thread stays listed until the process ends.
+    const NOT_RUNNING: u64 = 2 + 1;
+    let census = || (BEGUN.load(SeqCst), ENDED.load(SeqCst));
+    let (begun, ended) = census();
+    let links = std::fs::metadata("/proc/self/task").map(|folder| folder.nlink());
+    census() == (begun, ended) && links.is_ok_and(|links| links == NOT_RUNNING + begun - ended)
+}
