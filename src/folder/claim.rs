@@ -10,6 +10,7 @@ use nix::sys::statfs::{self, statfs};
 use rocprof_rs::format::{METADATA, TRACE_FOLDER, tsdl};
 use rocprof_rs::job::{Job, RankSet};
 use rocprof_rs::store::ledger::{Ledger, Lock, Word};
+use rocprof_rs::store::pids;
 use rocprof_rs::store::salvage::{self, BALLAST};
 use rocprof_rs::store::staging::Area;
 use rocprof_rs::sys::{self, fs::LockMode};
@@ -229,6 +230,7 @@ impl Claim {
             }
             None if !removal::holds_trace(trace) => {
                 if self.existing == Existing::Overwrite {
+                    derived::remove(trace, &self.directory)?;
                     removal::remove_code_objects(trace)?;
                 }
                 session.created = true
@@ -267,6 +269,7 @@ impl Claim {
     fn create(&self, trace: &Path, ledger: &Ledger, counters: &[Counters]) -> io::Result<()> {
         // `rm -r out/*` leaves these behind.
         Area::beside(trace).clear();
+        removal::remove_file(&pids::path(trace))?;
         ledger.reset()?;
         ledger.set(Word::Nonce, random())?;
         ledger.set(Word::PreferMemory, (!suits_staging(trace)).into())?;

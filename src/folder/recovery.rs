@@ -18,12 +18,18 @@ pub fn not_ended(trace: &Trace) -> impl Iterator<Item = u32> {
     open.map(|process| process.pid)
 }
 
-/// A sentence about the processes that could not join the trace, if there were any.
-pub fn unrecorded(trace: &Trace) -> Option<String> {
-    let count = Ledger::open(trace.folder()).and_then(|ledger| ledger.get(Word::Unrecorded));
-    let count = count.or_else(|_| Env::read(trace.folder()).map(|env| env.unrecorded()));
-    let count = count.ok().filter(|&count| count > 0)?;
-    Some(format!("{} could make no staging file, and lost all events", processes(count as usize)))
+/// A sentence for each reason why processes could not join the trace.
+pub fn unrecorded(trace: &Trace) -> Vec<String> {
+    let counted = Ledger::open(trace.folder())
+        .and_then(|ledger| Ok([ledger.get(Word::Unrecorded)?, ledger.get(Word::OtherUsers)?]));
+    // A copy can lack the ledger.
+    let counts = counted.or_else(|_| Env::read(trace.folder()).map(|env| env.unrecorded()));
+    let fates = [
+        "could make no staging file, and lost all events",
+        "ran as another user, who cannot write to the trace, and lost all events; start rocprof-rs as that user",
+    ];
+    let found = counts.unwrap_or_default().into_iter().zip(fates).filter(|&(count, _)| count > 0);
+    found.map(|(count, fate)| format!("{} {fate}", processes(count as usize))).collect()
 }
 
 pub fn is_staged(folder: &Path) -> bool {

@@ -7,7 +7,7 @@ use rocprof_rs::apis::ApiId;
 use rocprof_rs::format::{METADATA, METRICS_STREAM, STRINGS_STREAM};
 use rocprof_rs::sources::gpu::CODE_OBJECTS_FOLDER;
 use rocprof_rs::store::ledger::Ledger;
-use rocprof_rs::store::{salvage, staging};
+use rocprof_rs::store::{pids, salvage, staging};
 use rocprof_rs::sys;
 
 use super::derived;
@@ -71,6 +71,7 @@ pub fn remove_ours(trace: &Path) -> io::Result<()> {
     let _ = fs::remove_dir(trace.with_file_name(staging::FOLDER));
 
     sys::fs::remove_drafts(trace);
+    remove_file(&pids::path(trace))?;
     let is_ours = |name: &String| {
         [METRICS_STREAM, STRINGS_STREAM, salvage::BALLAST, derived::LIST].contains(&name.as_str())
             || is_stream(name)

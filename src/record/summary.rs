@@ -54,7 +54,9 @@ pub fn print(
     }
     lines.extend(costliest_kernels(&work));
     lines.extend(post_mortem(&trace, status));
-    let gaps = gaps(processes, kinds.is_empty());
+    // Processes that could not record are all the reason that an empty trace needs.
+    let is_explained = processes.is_empty() && !recovery::unrecorded(&trace).is_empty();
+    let gaps = if is_explained { Vec::new() } else { gaps(processes, kinds.is_empty()) };
     lines.extend(gaps.into_iter().chain(remarks(&trace)).map(|remark| format!("Note: {remark}")));
     lines.push(format!(
         "View: rocprof-rs stats {0}   or: rocprof-rs report {0}   or: babeltrace2 {0}",

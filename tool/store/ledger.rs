@@ -45,6 +45,8 @@ pub enum Word {
     PublishedBytes,
     /// Processes that could make no staging file, and so are not in the trace at all.
     Unrecorded,
+    /// Processes that ran as another user, and so could not join the trace.
+    OtherUsers,
 }
 
 /// What the lock on each byte of the file stands for.
@@ -100,7 +102,7 @@ impl Ledger {
 
     pub fn reset(&self) -> io::Result<()> {
         self.0.set_len(0)?;
-        self.0.write_all_at(&[MAGIC.as_slice(), &[0; NAMES as usize - MAGIC.len()]].concat(), 0)
+        fs::write_at(&self.0, &[MAGIC.as_slice(), &[0; NAMES as usize - MAGIC.len()]].concat(), 0)
     }
 
     pub fn get(&self, word: Word) -> io::Result<u64> {
@@ -110,7 +112,7 @@ impl Ledger {
     }
 
     pub fn set(&self, word: Word, value: u64) -> io::Result<()> {
-        self.0.write_all_at(&value.to_le_bytes(), word as u64 * 8)
+        fs::write_at(&self.0, &value.to_le_bytes(), word as u64 * 8)
     }
 
     /// Takes [`Lock::Data`]. A holder that a debugger has stopped must not hang us, so this gives up.
@@ -162,7 +164,7 @@ pub struct Locked<'a>(&'a Ledger, Lock);
 impl Locked<'_> {
     /// Keeps an older release, which would misread our staging files, from completing this trace.
     pub fn raise_version(&self) -> io::Result<()> {
-        self.0.0.write_all_at(MAGIC, 0)
+        fs::write_at(&self.0.0, MAGIC, 0)
     }
 
     /// Returns the value before.
@@ -185,8 +187,7 @@ impl Locked<'_> {
         let record = [&(name.len() as u32).to_le_bytes(), name].concat();
         let start = self.0.get(Word::NameBytes)?;
         let end = start + record.len() as u64;
-        fs::check_size_limit(NAMES + end)?;
-        self.0.0.write_all_at(&record, NAMES + start)?;
+        fs::write_at(&self.0.0, &record, NAMES + start)?;
         self.0.set(Word::NameBytes, end)?;
         Ok(end)
     }

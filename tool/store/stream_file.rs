@@ -84,8 +84,9 @@ pub fn write_packets(file: &File, class: Class, offset: u64, packets: &[u8]) -> 
     let length = file.metadata()?.len();
     let present = update_present(file, length, offset, packets)?;
     let (offset, packets) = (offset + present as u64, &packets[present..]);
-    let written =
-        write_in_steps(class, offset, packets, length, |at, bytes| file.write_all_at(bytes, at));
+    let written = write_in_steps(class, offset, packets, length, |at, bytes| {
+        sys::fs::write_at(file, bytes, at)
+    });
     if written.is_err() && file.metadata()?.len() > offset {
         file.set_len(offset)?;
     }
@@ -108,7 +109,7 @@ fn update_present(file: &File, length: u64, offset: u64, packets: &[u8]) -> io::
         }
         if !new.starts_with(&old) {
             for part in packet::update_steps(size) {
-                file.write_all_at(&new[part.clone()], at + part.start as u64)?;
+                sys::fs::write_at(file, &new[part.clone()], at + part.start as u64)?;
             }
         }
         done += size;

@@ -89,7 +89,7 @@ impl<'a> Census<'a> {
 
 /// The namespace is 0 if the process has not noted it.
 fn identity(status: &Status) -> Identity {
-    (0, status.pid.load(Relaxed))
+    (status.pid_namespace.load(Relaxed), status.os_pid())
 }
 
 fn namespace_of(process: &str) -> Option<u64> {

@@ -14,7 +14,9 @@ use crate::sys;
 
 /// The pid of each process, in the order in which they joined; 0 where it is not known.
 const PIDS: &str = "pids";
+/// The counts of processes that could not join the trace.
 const UNRECORDED: &str = "unrecorded_processes";
+const OTHER_USERS: &str = "other_users_processes";
 /// Each table of names, and the entry for its size.
 const TABLES: [(&str, &str); 2] =
     [(STRINGS_STREAM, "strings_size"), (METRICS_STREAM, "metrics_size")];
@@ -102,9 +104,9 @@ impl Env {
         words.map(|pid| pid.parse().unwrap_or(0)).collect()
     }
 
-    /// The processes that could not join the trace.
-    pub fn unrecorded(&self) -> u64 {
-        self.number(UNRECORDED).unwrap_or(0)
+    /// [`Word::Unrecorded`] and [`Word::OtherUsers`], as they were when the trace was last completed.
+    pub fn unrecorded(&self) -> [u64; 2] {
+        [UNRECORDED, OTHER_USERS].map(|key| self.number(key).unwrap_or(0))
     }
 
     /// The tables of names, each with the size that it has at least.
@@ -121,6 +123,7 @@ pub(super) fn is_kept(trace: &Path) -> bool {
 /// Adds the processes in `pids`, which has them by their indices.
 pub(super) fn update(trace: &Path, ledger: &Ledger, pids: &BTreeMap<u32, u32>) -> io::Result<()> {
     let (joined, unrecorded) = (ledger.get(Word::Processes)?, ledger.get(Word::Unrecorded)?);
+    let other_users = ledger.get(Word::OtherUsers)?;
     Env::amend(trace, |env| {
         let mut all = env.pids();
         for (&index, &pid) in pids.iter().filter(|(index, _)| u64::from(**index) < joined) {
@@ -129,6 +132,7 @@ pub(super) fn update(trace: &Path, ledger: &Ledger, pids: &BTreeMap<u32, u32>) -
         }
         env.set_text(PIDS, &Vec::from_iter(all.iter().map(u32::to_string)).join(" "));
         env.set_number(UNRECORDED, unrecorded);
+        env.set_number(OTHER_USERS, other_users);
         for (file, key) in TABLES {
             // A table that has been cut must not pass for whole afterwards.
             let size = fs::metadata(trace.join(file)).map_or(0, |found| found.len());

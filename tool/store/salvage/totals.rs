@@ -103,6 +103,7 @@ impl Totals {
             ),
             ("late_operations", status.get(Count::LateOperations)),
             ("overlapping_operations", status.get(Count::OverlappingOperations)),
+            ("abandoned_calls", status.get(Count::AbandonedCalls)),
         ];
         for (name, value) in counts {
             packer.push(&ProcessCount { name: name.as_bytes(), value });

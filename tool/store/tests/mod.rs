@@ -13,7 +13,7 @@ use super::stream_file::write_in_steps;
 use super::writer::Priority;
 use super::{Store, salvage};
 use crate::format::events::RoctxMark;
-use crate::format::packet::PAGE;
+use crate::format::packet::{self, PAGE};
 use crate::format::schema::Class;
 
 const PID: u32 = 7;
@@ -113,7 +113,9 @@ impl Recorded {
                 accepted.push(mark.clone());
             }
             if (index + 1) % publish_every == 0 {
-                store.handles()[0].publish().unwrap();
+                let before = fs::read(stream(&trace)).unwrap();
+                store.publish_all();
+                assert_index_holds(&before, &fs::read(stream(&trace)).unwrap());
                 assert_eq!(decode(&fs::read(stream(&trace)).unwrap()).marks, accepted);
             }
         }
@@ -131,6 +133,20 @@ impl Recorded {
     }
 }
 
+/// What a reader has learned of the packets of `before` is true of `after`.
+#[track_caller]
+fn assert_index_holds(before: &[u8], after: &[u8]) {
+    let mut at = 0;
+    while at < before.len() {
+        let size = packet::size(&before[at..]);
+        assert_eq!(
+            (size, &before[at + 28..at + 36]),
+            (packet::size(&after[at..]), &after[at + 28..at + 36])
+        );
+        at += size;
+    }
+}
+
 fn stream(trace: &Path) -> PathBuf {
     trace.join(format!("{PID}_roctx_0"))
 }
@@ -145,6 +161,15 @@ proptest! {
         let decoded = decode(&recorded.salvage());
         prop_assert!(decoded.marks == marks && decoded.discarded == 0 && !decoded.has_gap);
         prop_assert!(!recorded.staging().exists());
+    }
+
+    #[test]
+    fn a_packet_that_was_published_keeps_its_place_and_size(marks in marks(), publish_every in 1..12usize) {
+        let marks = &marks[..marks.len().min(50)];
+        let recorded = Recorded::new(marks, 0, publish_every);
+        let (published, salvaged) = (fs::read(stream(&recorded.trace)).unwrap(), recorded.salvage());
+        assert_index_holds(&published, &salvaged);
+        prop_assert!(decode(&salvaged).marks == marks);
     }
 
     #[test]
