@@ -12,8 +12,8 @@ use nix::unistd::{Pid, getpgid, getpgrp};
 
 use super::environment::Environment;
 use super::program::{CannotRun, Program};
-use super::signals;
 use super::witness::Witness;
+use super::{job_control, signals};
 
 /// Runs the program to its end. `tick` is called with the time since the start, and says when to
 /// call it next.
@@ -38,26 +38,28 @@ pub fn run(
     let (started, mut witness) = (Instant::now(), Witness::start());
     loop {
         if let Some(status) = child.try_wait()? {
+            job_control::reclaim_terminal(child.id());
             return Ok(status);
         }
+        job_control::follow(child.id(), &mut witness);
         let next = tick(started.elapsed());
         let patience =
             next.map_or(Duration::from_secs(3600), |next| next.saturating_sub(started.elapsed()));
         let Some((signal, sender)) = signals::wait_for(signals::relayed(), patience) else {
             continue;
         };
-        // What we cause ourselves is the SIGPIPE of a write.
-        if signal == libc::SIGCHLD || sender as u32 == std::process::id() {
+        // What we cause ourselves is the SIGPIPE of a write, or the witness's SIGCONT.
+        let is_ours = sender as u32 == std::process::id() || witness.has_pid(sender as u32);
+        if signal == libc::SIGCHLD || is_ours {
             continue;
         }
         let shares_group = getpgid(Some(Pid::from_raw(child.id() as i32))) == Ok(getpgrp());
         let has_it = witness.also_got(signal) && shares_group;
-        if !has_it && sender as u32 != child.id() {
+        // A SIGCONT to the group has meanwhile taken the signal from the witness.
+        let is_overtaken =
+            signals::STOPPING.contains(&signal) && signals::is_pending(libc::SIGCONT);
+        if !has_it && !is_overtaken && sender as u32 != child.id() {
             signals::send(child.id(), signal);
-        }
-        // The shell is waiting for us, not the program, to stop.
-        if signal == libc::SIGTSTP {
-            signals::take_default_action(signal);
         }
     }
 }

@@ -29,7 +29,7 @@ impl Environment {
         self.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
     }
 
-    /// Surrounds a list of libraries, keeping what it had.
+    /// Surrounds a list of libraries or options, keeping what it had.
     pub fn extend_list(
         &mut self,
         name: &str,

@@ -1,6 +1,6 @@
 //! One run of the program, from claiming the folder to the summary.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use anyhow::Result;
@@ -8,8 +8,10 @@ use rocprof_rs::job::Job;
 use rocprof_rs::settings::{Domains, Options, Settings};
 use rocprof_rs::sources::counters::request::Request;
 use rocprof_rs::sources::gpu;
+use rocprof_rs::store::ledger::Word;
 
 use super::environment::Environment;
+use super::other_users::Tally;
 use super::recording::{Recording, counter_names, counts_kernels};
 use super::{child, explain, libraries, signals, summary, virtual_gpu};
 use crate::folder::claim::{Claim, Pass, RunId};
@@ -40,6 +42,7 @@ pub fn run_pass(recording: &Recording, id: &RunId, pass: Option<&Pass>) -> Resul
         environment.set(virtual_gpu.environment()?);
     }
     environment.extend_list("LD_PRELOAD", ":", &recording.preload, &[]);
+    calm_sanitizers(&mut environment, &recording.settings);
     if !recording.is_traced {
         return Ok(Recorded { status: child::run(program, &environment, |_| None)?, trace: None });
     }
@@ -56,9 +59,16 @@ pub fn run_pass(recording: &Recording, id: &RunId, pass: Option<&Pass>) -> Resul
     let claim = Claim::new(&recording.destination, id, simulated, recording.starts_paused);
     let claim = claim.of_ranks(recording.settings.ranks.as_ref());
     let session = claim.open(pass, counter_table(recording).as_slice())?;
+    let other_users = Tally::beside(&tracer);
     if traces_this_rank(&recording.settings) {
         environment.set(request_variables);
-        add_tracer(&mut environment, tracer, &recording.settings, &session.trace)?;
+        let (trace, tally) =
+            (session.trace.clone(), other_users.as_ref().map(|it| it.path().into()));
+        add_tracer(
+            &mut environment,
+            tracer,
+            &Settings { trace, tally, ..recording.settings.clone() },
+        )?;
     }
     let mut is_on = !schedule.starts_paused();
     let keep_schedule = |time| {
@@ -70,7 +80,13 @@ pub fn run_pass(recording: &Recording, id: &RunId, pass: Option<&Pass>) -> Resul
         next.filter(|_| session.leads)
     };
     match child::run(program, &environment, keep_schedule) {
-        Ok(status) => Ok(Recorded { status, trace: finish(recording, &session, status) }),
+        Ok(status) => {
+            if let Some(count @ 1..) = other_users.as_ref().map(Tally::count) {
+                let _ =
+                    session.ledger.lock().and_then(|ledger| ledger.add(Word::OtherUsers, count));
+            }
+            Ok(Recorded { status, trace: finish(recording, &session, status) })
+        }
         Err(error) => {
             session.abandon();
             Err(error)
@@ -89,13 +105,18 @@ fn traces_this_rank(settings: &Settings) -> bool {
     Job::of_this_process().zip(ranks).is_none_or(|(job, ranks)| ranks.contains(job.rank))
 }
 
-fn add_tracer(
-    environment: &mut Environment,
-    tracer: PathBuf,
-    settings: &Settings,
-    trace: &Path,
-) -> Result<()> {
-    environment.set(Settings { trace: trace.into(), ..settings.clone() }.environment());
+/// The user's own options come later in each list, and so win.
+fn calm_sanitizers(environment: &mut Environment, settings: &Settings) {
+    // It refuses to run after other libraries, lest they take its functions. Ours pass each call on.
+    environment.extend_list("ASAN_OPTIONS", ":", &["verify_asan_link_order=0".into()], &[]);
+    if settings.flush_ms > 0 {
+        // It would end the child of a single-threaded program, on account of our thread.
+        environment.extend_list("TSAN_OPTIONS", ":", &["die_after_fork=0".into()], &[]);
+    }
+}
+
+fn add_tracer(environment: &mut Environment, tracer: PathBuf, settings: &Settings) -> Result<()> {
+    environment.set(settings.environment());
     environment.extend_list("LD_PRELOAD", ":", std::slice::from_ref(&tracer), &[]);
     let has_tools = environment.get("HSA_TOOLS_LIB").is_some();
     let first = has_tools.then(|| libraries::FIRST_TOOL.install()).transpose()?;

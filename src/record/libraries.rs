@@ -1,11 +1,11 @@
 //! Puts the embedded libraries where the dynamic loader can load them.
 //!
-//! They are files in a private cache, named by their content. A memory file would be gone for
+//! They are files in a cache that only we can write to, named by their content. A memory file would be gone for
 //! children that close their descriptors or outlive the launcher.
 
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs};
@@ -14,6 +14,7 @@ use anyhow::{Result, bail, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use rocprof_rs::sys;
 
+use super::other_users;
 use crate::util::path::shown;
 
 pub struct Library {
@@ -45,9 +46,12 @@ impl Library {
     /// The path to give to the loader.
     pub fn install(&self) -> Result<PathBuf> {
         let mut reasons = Vec::new();
-        for folder in cache_folders() {
-            match self.install_in(&folder) {
+        let public = other_users::are_possible().then(|| folders("public")).into_iter().flatten();
+        let private = folders("libraries").map(|folder| (folder, false));
+        for (folder, is_public) in public.map(|folder| (folder, true)).chain(private) {
+            match self.install_in(&folder, is_public) {
                 Ok(path) => return Ok(path),
+                Err(_) if is_public => {}
                 Err(error) => reasons.push(format!("{}: {error}", shown(&folder))),
             }
         }
@@ -58,19 +62,26 @@ impl Library {
     }
 
     /// The loader only warns of a library that it cannot use, and the program would run untraced.
-    fn install_in(&self, folder: &Path) -> Result<PathBuf> {
+    fn install_in(&self, folder: &Path, is_public: bool) -> Result<PathBuf> {
         let splits = |byte: &u8| byte.is_ascii_whitespace() || b":$\"\\".contains(byte);
         ensure!(
             !folder.as_os_str().as_bytes().iter().any(splits),
             "the loader cannot take a space, colon, quote or $ in a path"
         );
         folder.parent().map(fs::create_dir_all).transpose()?;
-        sys::fs::private_folder(folder)?;
+        if is_public {
+            public_folder(folder)?
+        } else {
+            sys::fs::private_folder(folder)?
+        }
         ensure!(!statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is on a noexec mount");
         let path = folder.join(self.file);
         if !self.is_at(&path) {
             remove_unused(folder);
             sys::fs::replace(&path, self.bytes, 0o500)?;
+        }
+        if is_public {
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o555))?;
         }
         Ok(path)
     }
@@ -89,14 +100,26 @@ impl Library {
     }
 }
 
-fn cache_folders() -> impl Iterator<Item = PathBuf> {
+/// Makes `folder` one of ours that every user can pass through, but not list or change.
+fn public_folder(folder: &Path) -> Result<()> {
+    let is_passable = |parent: &Path| parent.metadata().is_ok_and(|found| found.mode() & 1 != 0);
+    let parent = folder.parent().unwrap_or(folder).canonicalize()?;
+    ensure!(folder.ancestors().skip(1).chain(parent.ancestors()).all(is_passable));
+    let _ = fs::DirBuilder::new().mode(0o700).create(folder);
+    let found = folder.symlink_metadata()?;
+    ensure!(found.is_dir() && found.uid() == sys::user_id() && found.mode() & 0o066 == 0);
+    Ok(fs::set_permissions(folder, fs::Permissions::from_mode(0o711))?)
+}
+
+/// Best first.
+fn folders(kind: &'static str) -> impl Iterator<Item = PathBuf> {
     let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     let temporary =
         variable("TMPDIR").into_iter().chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
-    let own = cache.map(|cache| cache.join("rocprof-rs-libraries"));
+    let own = cache.map(|cache| cache.join(format!("rocprof-rs-{kind}")));
     own.into_iter().chain(
-        temporary.map(|folder| folder.join(format!("rocprof-rs-libraries-{}", sys::user_id()))),
+        temporary.map(move |folder| folder.join(format!("rocprof-rs-{kind}-{}", sys::user_id()))),
     )
 }
 

@@ -93,9 +93,17 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
     }
 }
 
-/// All that can be blocked, except those with which a terminal stops a background job.
+/// Those that stop a process unless it catches, ignores or blocks them.
+pub const STOPPING: [c_int; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+
 pub fn relayed() -> impl Iterator<Item = c_int> {
-    (1..=libc::SIGRTMAX()).filter(|signal| ![libc::SIGTTIN, libc::SIGTTOU].contains(signal))
+    1..=libc::SIGRTMAX()
+}
+
+pub fn is_pending(signal: c_int) -> bool {
+    let mut pending = set_of([]);
+    // SAFETY: the set is valid.
+    unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1 }
 }
 
 /// With an inherited, ignored SIGCHLD, the kernel would reap our children.
@@ -133,13 +141,19 @@ pub fn send(pid: u32, signal: c_int) {
     unsafe { libc::kill(pid as i32, signal) };
 }
 
+pub fn send_to_group(leader: u32, signal: c_int) {
+    // SAFETY: the call takes only numbers.
+    unsafe { libc::killpg(leader as i32, signal) };
+}
+
 /// Lets `signal` do to us what it does by default: end us, or stop us until we are continued.
 pub fn take_default_action(signal: c_int) {
     // SAFETY: the set is valid, and the default disposition runs none of our code.
     unsafe {
-        libc::signal(signal, libc::SIG_DFL);
+        let inherited = libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &set_of([signal]), std::ptr::null_mut());
         libc::pthread_sigmask(libc::SIG_BLOCK, &set_of([signal]), std::ptr::null_mut());
+        libc::signal(signal, inherited);
     }
 }

@@ -12,6 +12,7 @@ mod fast_path;
 mod faults;
 mod folders;
 mod footprint;
+mod guest;
 mod hip_calls;
 mod hsa;
 mod jobs;

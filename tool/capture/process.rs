@@ -68,6 +68,9 @@ impl Process {
             Ok(store) => (store, None),
             Err(error) => {
                 sys::say(&format!("process {pid} cannot record to {}: {error}", shown(settings)));
+                if error.kind() == io::ErrorKind::PermissionDenied {
+                    settings.tally.as_deref().map(sys::fs::append_byte);
+                }
                 (Store::detached(&settings.trace, pid).ok()?, Some(error))
             }
         };

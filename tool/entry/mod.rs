@@ -18,5 +18,7 @@ pub mod loader;
 pub mod register;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod roctx;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod sanitizer;
 #[cfg(any(not(preload), preload = "sdk_tool"))]
 pub mod sdk_tool;

@@ -16,6 +16,8 @@ use crate::job::{Job, RankSet};
 pub struct Settings {
     /// The `CTF_trace` folder, as an absolute path.
     pub trace: PathBuf,
+    /// The file in which a process that may not write to the trace leaves a byte.
+    pub tally: Option<PathBuf>,
     pub domains: Domains,
     pub options: Options,
     /// Function globs. Without any to include, all functions are.
@@ -32,8 +34,9 @@ pub struct Settings {
 impl Settings {
     /// Every variable is given, if only as empty, so that none is inherited from an outer run.
     pub fn environment(&self) -> Vec<(String, OsString)> {
-        let values: [(&str, OsString); 8] = [
+        let values: [(&str, OsString); 9] = [
             ("TRACE", self.trace.clone().into()),
+            ("TALLY", self.tally.clone().unwrap_or_default().into()),
             ("DOMAINS", self.domains.words().join(",").into()),
             ("OPTIONS", self.options.words().join(",").into()),
             ("INCLUDE", self.include.join(",").into()),
@@ -54,6 +57,7 @@ impl Settings {
         };
         Some(Self {
             trace: get("TRACE")?.into(),
+            tally: get("TALLY").map(PathBuf::from),
             domains: Domains::parse(&get("DOMAINS").unwrap_or_default()),
             options: Options::parse(&get("OPTIONS").unwrap_or_default()),
             include: list("INCLUDE"),
@@ -98,6 +102,7 @@ mod tests {
     fn settings_survive_the_environment() {
         let settings = Settings {
             trace: "/a b/CTF_trace".into(),
+            tally: Some("/a b/tally".into()),
             domains: Domains::of_runtime_trace(),
             options: Options::NO_INTERCEPT,
             include: vec!["hipM*".into(), "hsa_?".into()],

@@ -63,6 +63,11 @@ pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     without_raising(|| file.write_all_at(bytes, offset))
 }
 
+pub fn append_byte(path: &Path) -> io::Result<()> {
+    let mut file = options().read(false).append(true).open(path)?;
+    without_raising(|| io::Write::write_all(&mut file, b"\n"))
+}
+
 /// Fails if a file of `size` bytes exceeds `ulimit -f`. Trying would raise SIGXFSZ in the program.
 pub fn check_size_limit(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };

@@ -1,0 +1,72 @@
+//! A sanitizer says of a traced program what it says of it untraced.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::{assert_has_all_events, without_gpu};
+use crate::support::{Rocprof, code_object, program_with};
+
+fn built_with(flags: &str) -> PathBuf {
+    program_with("guest/sanitized.c", &Vec::from_iter(flags.split(' ')))
+}
+
+#[test]
+fn a_sound_program_is_recorded_and_gets_no_report() {
+    for flags in [
+        "-fsanitize=address,undefined",
+        "-fsanitize=leak",
+        "-fsanitize=thread",
+        "-fsanitize=thread -static-libtsan",
+    ] {
+        let run =
+            without_gpu().words("-q --flush-rate 5ms").arg(built_with(flags)).arg("clean").run();
+        assert_eq!((run.stderr.as_str(), run.printed_once("made").number("child")), ("", 0));
+        assert_has_all_events(&run);
+    }
+}
+
+#[test]
+fn a_fault_of_the_program_is_still_reported() {
+    for (sanitizer, fault, report) in [
+        ("address", "overflow", "heap-buffer-overflow"),
+        ("address", "leak", "detected memory leaks"),
+        ("thread", "race", "data race"),
+    ] {
+        let program = built_with(&format!("-fsanitize={sanitizer}"));
+        let untraced = Rocprof::other(&program).arg(fault).finish();
+        let traced = without_gpu().arg("-q").arg(&program).arg(fault).finish();
+        traced.assert_says(report);
+        assert_eq!(traced.status, untraced.status);
+        // The child ends by `_exit`, where the sanitizer sets its status.
+        assert_eq!(traced.stdout, untraced.stdout);
+    }
+}
+
+#[test]
+fn address_sanitizer_starts_however_it_is_loaded_and_configured() {
+    let library = Command::new("cc").arg("-print-file-name=libasan.so").output().unwrap().stdout;
+    let library = String::from_utf8(library).unwrap();
+    let program = built_with("-fsanitize=address");
+    for rocprof in [
+        without_gpu().env("LD_PRELOAD", library.trim()).env("ASAN_OPTIONS", "detect_leaks=0"),
+        without_gpu().args(["--preload", library.trim(), "--"]),
+        without_gpu().words("env ASAN_OPTIONS=verbosity=0"),
+    ] {
+        assert_has_all_events(&rocprof.arg(&program).arg("clean").run());
+    }
+}
+
+#[test]
+fn the_kernels_of_a_sanitized_program_are_recorded() {
+    for sanitizer in ["-fsanitize=address", "-fsanitize=thread"] {
+        let rocprof = Rocprof::on_virtual_gpu().arg("--hsa-trace");
+        // The runtime and the device have leaks of their own, and locks that a sanitizer cannot see.
+        let rocprof =
+            rocprof.env("ASAN_OPTIONS", "detect_leaks=0").env("TSAN_OPTIONS", "exitcode=0");
+        let program = program_with("hsa_kernels.c", &[sanitizer]);
+        let run = rocprof.args([program, code_object("loaded")]).arg("300").run();
+        run.trace_with_kernels(300);
+        let culprits = run.stderr.lines().filter(|line| line.trim().starts_with("#1 "));
+        assert_eq!(culprits.filter(|line| line.contains("-tracer-")).count(), 0);
+    }
+}
