@@ -42,7 +42,9 @@ pub fn run_pass(recording: &Recording, id: &RunId, pass: Option<&Pass>) -> Resul
         environment.set(virtual_gpu.environment()?);
     }
     environment.extend_list("LD_PRELOAD", ":", &recording.preload, &[]);
-    calm_sanitizers(&mut environment, &recording.settings);
+    // AddressSanitizer refuses to run after other libraries, lest they take its functions; ours pass
+    // each call on. The user's own options come later, and so win.
+    environment.extend_list("ASAN_OPTIONS", ":", &["verify_asan_link_order=0".into()], &[]);
     if !recording.is_traced {
         return Ok(Recorded { status: child::run(program, &environment, |_| None)?, trace: None });
     }
@@ -103,16 +105,6 @@ fn counter_table(recording: &Recording) -> Option<Counters> {
 fn traces_this_rank(settings: &Settings) -> bool {
     let ranks = settings.ranks.as_ref();
     Job::of_this_process().zip(ranks).is_none_or(|(job, ranks)| ranks.contains(job.rank))
-}
-
-/// The user's own options come later in each list, and so win.
-fn calm_sanitizers(environment: &mut Environment, settings: &Settings) {
-    // It refuses to run after other libraries, lest they take its functions. Ours pass each call on.
-    environment.extend_list("ASAN_OPTIONS", ":", &["verify_asan_link_order=0".into()], &[]);
-    if settings.flush_ms > 0 {
-        // It would end the child of a single-threaded program, on account of our thread.
-        environment.extend_list("TSAN_OPTIONS", ":", &["die_after_fork=0".into()], &[]);
-    }
 }
 
 fn add_tracer(environment: &mut Environment, tracer: PathBuf, settings: &Settings) -> Result<()> {

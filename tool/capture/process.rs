@@ -130,7 +130,8 @@ impl Process {
             sheltered(|| {
                 let is_ours = Self::started().is_some_and(|process| std::ptr::eq(process, self));
                 if is_ours && self.needs_flusher.swap(false, Relaxed) {
-                    let _ = sys::thread::spawn("rocprof-flush", move || self.flush_forever());
+                    let _ =
+                        sys::thread::spawn_unseen(c"rocprof-flush", move || self.flush_forever());
                 }
             });
         }

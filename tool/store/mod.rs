@@ -60,8 +60,13 @@ impl Store {
         let ledger = Ledger::open(trace)?;
         // Held until the status is complete, or `salvage` could take it for a dead process's.
         let locked = ledger.lock()?;
-        locked.raise_version()?;
-        let index = locked.add(Word::Processes, 1)? as u32;
+        // Under `ulimit -f 0` only a store to memory can say that we were here.
+        let count_absence = |_: &_| {
+            let file = sys::fs::options().open(Ledger::path(trace));
+            let _ = file.and_then(|file| sys::mapping::increment(&file, Word::Unrecorded as usize));
+        };
+        let index = locked.raise_version().and_then(|()| locked.add(Word::Processes, 1));
+        let index = index.inspect_err(count_absence)? as u32;
         let areas = Area::all(trace, &ledger)?;
         let (status, _) = stage::<Status>(&areas, &format!("{index}.status"), 0)
             .inspect_err(|_| drop(locked.add(Word::Unrecorded, 1)))?;

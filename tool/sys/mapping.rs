@@ -7,6 +7,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::PAGE;
 
@@ -18,6 +19,16 @@ pub fn fresh_pages(length: usize) -> Option<*mut u8> {
     let address =
         unsafe { libc::syscall(libc::SYS_mmap, 0usize, length, access, flags, -1, 0usize) };
     (address != -1).then_some(address as *mut u8)
+}
+
+/// Adds 1 to a word in the first page of `file`, without a write that `ulimit -f` could refuse.
+pub fn increment(file: &File, word: usize) -> io::Result<()> {
+    #[repr(C)]
+    struct Words([AtomicU64; PAGE / 8]);
+    // SAFETY: they are atomic integers.
+    unsafe impl Shared for Words {}
+    Mapping::<Words>::map(Some(file), PAGE)?.0[word].fetch_add(1, Relaxed);
+    Ok(())
 }
 
 /// A type that can live in a shared file.

@@ -24,6 +24,10 @@ const LEFT_TO_IT: [&str; 11] = [
     "exit",
 ];
 
+const ADD_ROOTS: &str = "__lsan_register_root_region";
+
+/// Where the sanitizer has these, or 0.
+static DYNAMIC_SECTION: AtomicUsize = AtomicUsize::new(0);
 static REGISTER_ROOTS: AtomicUsize = AtomicUsize::new(0);
 
 /// For the first code of ours that runs.
@@ -32,23 +36,32 @@ pub fn step_aside() {
     if DONE.swap(true, Relaxed) {
         return;
     }
-    let register = elf::find_map(|object| object.function("__lsan_register_root_region"));
-    REGISTER_ROOTS.store(register.unwrap_or(0), Relaxed);
     // By what it does: one that is linked into the program need not export a name of its own.
     let is_sanitizer = |object: &Object| {
-        ["malloc", "pthread_create", "strlen"].iter().all(|name| object.function(name).is_some())
+        let defines = |name| object.function(name).is_some();
+        defines("malloc") && defines("pthread_create") && (defines("strlen") || defines(ADD_ROOTS))
     };
     let Some(sanitizer) = elf::find_map(|object| Some(object).filter(is_sanitizer)) else { return };
+    REGISTER_ROOTS.store(sanitizer.function(ADD_ROOTS).unwrap_or(0), Relaxed);
+    DYNAMIC_SECTION.store(identity(&sanitizer), Relaxed);
     let Some(ours) = elf::containing(step_aside as *const () as usize) else { return };
-    let behind = |name: &[u8], _| {
-        let name = str::from_utf8(name).ok().filter(|name| !LEFT_TO_IT.contains(name))?;
-        elf::find_map(|object| {
-            // The kernel's own object has no path, and its functions do not set `errno`.
-            let is_library = object.path.to_bytes().contains(&b'/');
-            (is_library && object.base != sanitizer.base).then(|| object.binding(name))?
-        })
-    };
-    let _ = ours.rebind(&sanitizer, behind);
+    let _ = ours.rebind(&sanitizer, |name, _| {
+        behind(str::from_utf8(name).ok().filter(|name| !LEFT_TO_IT.contains(name))?)
+    });
+}
+
+/// The function that the sanitizer stands in front of; `None` if there is no sanitizer.
+pub fn behind(name: &str) -> Option<usize> {
+    let sanitizer = Some(DYNAMIC_SECTION.load(Relaxed)).filter(|&address| address != 0)?;
+    elf::find_map(|object| {
+        // The kernel's own object has no path, and its functions do not set `errno`.
+        let is_library = object.path.to_bytes().contains(&b'/');
+        (is_library && identity(&object) != sanitizer).then(|| object.binding(name))?
+    })
+}
+
+fn identity(object: &Object) -> usize {
+    object.ranges(libc::PT_DYNAMIC, 0).next().map_or(0, |range| range.start)
 }
 
 /// Has the leak checker look for pointers in memory of ours, which may hold the only one to a block.

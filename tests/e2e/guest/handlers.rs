@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{assert_has_all_events, without_gpu};
-use crate::support::{Rocprof, Run, Trace, program};
+use crate::support::{Rocprof, Trace, program};
 
 #[test]
 fn a_handler_that_interrupts_malloc_is_recorded_without_it() {
@@ -22,9 +22,9 @@ fn a_handler_needs_two_kib_of_stack_at_most() {
 }
 
 /// Returns the trace and the number of interruptions, having checked the interrupted calls.
-fn interrupt(action: &str, every: &str) -> (Trace, usize) {
-    let rocprof = Rocprof::on_virtual_gpu().words("--hsa-trace --roctx-trace");
-    let run: Run = rocprof.arg(program("guest/stepped.c")).args([action, every]).run();
+fn interrupt(action: &str) -> (Trace, usize) {
+    let rocprof = Rocprof::on_virtual_gpu().words("--ctf --hsa-trace --roctx-trace");
+    let run = rocprof.arg(program("guest/stepped.c")).arg(action).run();
     let trace = run.trace();
     trace.assert_complete();
     assert!(trace.unfinished_calls().is_empty());
@@ -45,7 +45,7 @@ fn interrupt(action: &str, every: &str) -> (Trace, usize) {
 
 #[test]
 fn a_handler_is_recorded_whichever_instruction_of_ours_it_interrupts() {
-    let (trace, interruptions) = interrupt("record", "1");
+    let (trace, interruptions) = interrupt("record");
     assert_eq!(trace.marks().len(), interruptions);
     assert_eq!(trace.calls("hsa_system_get_info").len(), interruptions);
     assert_eq!(trace.count("abandoned_calls"), 0);
@@ -53,7 +53,7 @@ fn a_handler_is_recorded_whichever_instruction_of_ours_it_interrupts() {
 
 #[test]
 fn a_handler_can_jump_out_of_any_instruction_of_ours() {
-    let (trace, interruptions) = interrupt("jump", "1");
+    let (trace, interruptions) = interrupt("jump");
     let abandoned = trace.named("call_abandoned").len();
     assert!((1..interruptions).contains(&abandoned), "{abandoned} of {interruptions}");
     assert_eq!(trace.count("abandoned_calls"), abandoned as u64);
@@ -61,6 +61,6 @@ fn a_handler_can_jump_out_of_any_instruction_of_ours() {
 
 #[test]
 fn the_child_of_a_handler_can_go_on_with_any_instruction_of_ours() {
-    let (trace, _) = interrupt("fork", "5");
+    let (trace, _) = interrupt("fork");
     assert_eq!(trace.count("abandoned_calls"), 0);
 }

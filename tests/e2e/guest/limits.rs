@@ -27,11 +27,11 @@ fn no_limit_on_files_or_memory_gets_the_program_a_signal() {
             let (made, (trace, lost)) =
                 (run.printed_once("made").number("events"), with_losses(&run));
             if trace.named("process_end").is_empty() {
-                run.assert_says(&format!("lost {made} events"));
+                // With its `process_start`.
+                run.assert_says(&format!("lost {} events", made + 1));
+                run.assert_says("1 process could make no staging file");
             } else {
-                // The process's own events can be lost too.
-                let recorded = roctx_events(&trace);
-                assert!((made..made + 4).contains(&(recorded + lost)), "{recorded} + {lost}");
+                assert_eq!(roctx_events(&trace) + lost, made);
             }
         }
     }

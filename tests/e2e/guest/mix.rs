@@ -8,7 +8,7 @@ use crate::support::{Rocprof, program};
 
 /// Returns the events that were lost.
 fn check(seed: u64, flags: &str) -> u64 {
-    let rocprof = Rocprof::on_virtual_gpu().words("--hsa-trace --roctx-trace").words(flags);
+    let rocprof = Rocprof::on_virtual_gpu().words("--ctf --hsa-trace --roctx-trace").words(flags);
     let rocprof = rocprof.words("--include hsa_iterate_agents").arg(program("guest/mix.c"));
     let run = rocprof.arg(seed.to_string()).run();
     let (made, (trace, lost)) = (run.printed_once("made"), with_losses(&run));

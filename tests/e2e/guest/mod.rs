@@ -28,11 +28,13 @@ fn assert_has_all_events(run: &Run) {
     assert_eq!(trace.count("unbalanced_ranges"), 0);
 }
 
-/// The trace, and all that it counts as lost.
+/// The trace, and how many of the program's events it counts as lost.
 fn with_losses(run: &Run) -> (Trace, u64) {
     let (trace, _) = Trace::read_with_warnings(&run.path("out/CTF_trace"));
-    let verdict = run.then().words("check out").finish().stdout;
-    let counts = verdict.lines().filter_map(|line| line.trim().strip_prefix("lost "));
-    let lost = counts.map(|rest| rest.split_whitespace().next().unwrap().parse::<u64>().unwrap());
-    (trace, lost.sum())
+    let verdict = run.then().words("check out --format json").finish().stdout;
+    let verdict: serde_json::Value = serde_json::from_str(&verdict).unwrap();
+    let processes = verdict["processes"].as_array().unwrap();
+    let lost: u64 = processes.iter().map(|process| process["lost_events"].as_u64().unwrap()).sum();
+    let own_losses = processes.len() - trace.named("process_start").len();
+    (trace, lost - own_losses as u64)
 }

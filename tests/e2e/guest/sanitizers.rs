@@ -59,7 +59,7 @@ fn address_sanitizer_starts_however_it_is_loaded_and_configured() {
 #[test]
 fn the_kernels_of_a_sanitized_program_are_recorded() {
     for sanitizer in ["-fsanitize=address", "-fsanitize=thread"] {
-        let rocprof = Rocprof::on_virtual_gpu().arg("--hsa-trace");
+        let rocprof = Rocprof::on_virtual_gpu().words("--ctf --hsa-trace --kernel-trace");
         // The runtime and the device have leaks of their own, and locks that a sanitizer cannot see.
         let rocprof =
             rocprof.env("ASAN_OPTIONS", "detect_leaks=0").env("TSAN_OPTIONS", "exitcode=0");

@@ -27,23 +27,43 @@ fn assert_goes_on(run: &Run, ends: &[&str]) {
     assert_eq!(trace.calls("hsa_system_get_info").len(), 10);
 }
 
-fn leave(way: &str, flags: &str) -> Rocprof {
-    let rocprof = Rocprof::on_virtual_gpu().arg("--hsa-trace").words(flags);
+fn leave(way: &str) -> Rocprof {
+    let rocprof = Rocprof::on_virtual_gpu().words("--ctf --hsa-trace");
     rocprof.arg(program("guest/sideways.cpp")).arg(way)
 }
 
+const BOTH: [&str; 2] = ["hsa_agent_iterate_regions_end", "hsa_iterate_agents_end"];
+
 #[test]
-fn every_call_that_a_jump_or_an_exception_leaves_ends_there() {
-    for way in "longjmp _longjmp fortified setcontext handler alternate-stack throw".split(' ') {
-        let ends = ["hsa_agent_iterate_regions_end", "hsa_iterate_agents_end"];
-        assert_goes_on(&leave(way, "").run(), &ends);
+fn every_call_that_a_jump_leaves_ends_there() {
+    for way in "longjmp _longjmp fortified setcontext handler alternate-stack".split(' ') {
+        assert_goes_on(&leave(way).run(), &BOTH);
+    }
+}
+
+#[test]
+fn every_call_that_an_exception_or_the_end_of_its_thread_leaves_ends_there() {
+    for way in ["throw", "cancel", "pthread_exit"] {
+        assert_goes_on(&leave(way).env("HSA_TOOLS_LIB", program("guest/open_tool.c")).run(), &BOTH);
     }
 }
 
 #[test]
 fn a_call_that_a_jump_stays_within_goes_on() {
-    assert_goes_on(&leave("inner", "").run(), &["hsa_agent_iterate_regions_end"]);
-    assert_goes_on(&leave("none", "").run(), &[]);
+    assert_goes_on(&leave("inner").run(), &BOTH[..1]);
+    assert_goes_on(&leave("none").run(), &[]);
+}
+
+#[test]
+fn the_readers_show_an_abandoned_call_as_such() {
+    let run = leave("inner").run();
+    let listing = run.then().words("print out --domain hsa").run().stdout;
+    let marked = only(listing.lines().filter(|line| line.contains("abandoned")));
+    assert!(marked.contains("hsa_agent_iterate_regions"), "{marked}");
+    run.then().words("export out --format json -o out.json").run();
+    let export = std::fs::read_to_string(run.path("out.json")).unwrap();
+    assert_eq!(export.matches("abandoned\"").count(), 1);
+    assert!(run.then().words("check out").run().stdout.contains("1 call left by a jump"));
 }
 
 /// The live trace shows when the program is inside the call.
@@ -59,18 +79,10 @@ fn interrupt_at(running: Running, begin: &str) -> Run {
 }
 
 #[test]
-fn a_call_ends_with_its_thread() {
-    for way in ["cancel", "pthread_exit"] {
-        let running = leave(way, "--flush-rate 20ms").spawn();
-        let run = interrupt_at(running, "hsa_signal_wait_scacquire_begin");
-        assert_goes_on(&run, &["hsa_signal_wait_scacquire_end"]);
-    }
-}
-
-#[test]
 fn a_watchdog_can_call_hip_inside_a_hip_call_and_jump_out_of_that() {
     for (action, ends) in [("call", &[][..]), ("jump", &["hipEventSynchronizeEnd"])] {
-        let rocprof = Rocprof::on_virtual_gpu().words("--hip-trace --flush-rate 20ms");
+        let rocprof =
+            Rocprof::on_virtual_gpu().words("--ctf --hip-trace --kernel-trace --flush-rate 20ms");
         let running = rocprof.arg(program("guest/watchdog.hip")).arg(action).spawn();
         let trace = interrupt_at(running, "hipEventSynchronizeBegin").trace_with_kernels(11);
         assert_eq!(abandoned(&trace), ends);

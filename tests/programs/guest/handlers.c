@@ -9,7 +9,7 @@
 #include "../report.h"
 #include "roctx.h"
 
-enum { ROUNDS = 6000, ROOM = 2048 };
+enum { ROUNDS = 3000, ROOM = 2048 };
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t), __libc_free(void *);

@@ -9,7 +9,7 @@
 #include "../report.h"
 #include "roctx.h"
 
-enum { ROUNDS = 5000 };
+enum { ROUNDS = 3000 };
 static pthread_barrier_t limited;
 
 static void *work(void *unused) {

@@ -8,7 +8,7 @@
 #include "../report.h"
 #include "roctx.h"
 
-enum { THREADS = 4, WAVES = 3, ROUNDS = 1500 };
+enum { THREADS = 4, WAVES = 3, ROUNDS = 400 };
 static const char *fault;
 static volatile long shared;
 

@@ -6,6 +6,8 @@
 #include <ucontext.h>
 
 #include <hsa/hsa.h>
+
+#include <atomic>
 #include <string>
 
 #include "../report.h"
@@ -13,12 +15,16 @@
 extern "C" [[noreturn]] void __longjmp_chk(sigjmp_buf, int);
 
 static std::string way;
+static std::atomic<bool> is_inside;
 static sigjmp_buf back;
 static ucontext_t context;
 
 static void jump(int) { siglongjmp(back, 1); }
 
 static hsa_status_t leave(hsa_region_t, void *) {
+    is_inside = true;
+    if (way == "cancel") pause();
+    if (way == "pthread_exit") pthread_exit(nullptr);
     if (way == "longjmp") longjmp(back, 1);
     if (way == "_longjmp") _longjmp(back, 1);
     if (way == "fortified") __longjmp_chk(back, 1);
@@ -37,24 +43,13 @@ static hsa_status_t go_deeper(hsa_agent_t agent, void *) {
     return hsa_agent_iterate_regions(agent, leave, nullptr);
 }
 
-static void *wait_for_ever(void *signal) {
-    hsa_signal_wait_scacquire(*(hsa_signal_t *)signal, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX, HSA_WAIT_STATE_BLOCKED);
-    return nullptr;
-}
+static void *call(void *) { return hsa_iterate_agents(go_deeper, nullptr), nullptr; }
 
-static void end_a_waiting_thread() {
-    static hsa_signal_t never;
+static void end_a_thread() {
     pthread_t thread;
-    CHECK(hsa_signal_create(1, 0, nullptr, &never));
-    // The wait itself has no cancellation point.
-    signal(SIGUSR2, [](int) {
-        if (way == "pthread_exit") pthread_exit(nullptr);
-        pthread_cancel(pthread_self());
-        pthread_testcancel();
-    });
-    CHECK(pthread_create(&thread, nullptr, wait_for_ever, &never));
-    while (access("go", F_OK)) usleep(1000);
-    CHECK(pthread_kill(thread, SIGUSR2));
+    CHECK(pthread_create(&thread, nullptr, call, nullptr));
+    while (!is_inside) usleep(1000);
+    if (way == "cancel") CHECK(pthread_cancel(thread));
     CHECK(pthread_join(thread, nullptr));
 }
 
@@ -72,8 +67,8 @@ int main(int, char **words) {
     sigsetjmp(back, 1);
     if (!has_begun) try {
         has_begun = true;
-        if (way == "cancel" || way == "pthread_exit") end_a_waiting_thread();
-        else hsa_iterate_agents(go_deeper, nullptr);
+        if (way == "cancel" || way == "pthread_exit") end_a_thread();
+        else call(nullptr);
     } catch (...) {
     }
     printf("left time=%" PRIu64 "\n", boot_time());

@@ -1,44 +1,38 @@
-// stepped record|jump|fork: interrupts a traced call at each of the tracer's instructions in turn, by
-// single-stepping itself, and does that in the handler. The calls are large, so that many start a packet.
+// stepped record|jump|fork: interrupts a traced call at each of the tracer's instructions in turn, and does
+// that in the handler. It finds them by single-stepping, and stops at them by breakpoints.
 // Flags: -fPIC -Wl,-z,dynamic-undefined-weak,-z,now -lhsa-runtime64
 #include <link.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
 #include "../plain_hsa.h"
 #include "roctx.h"
 
-enum { TRAP_FLAG = 0x100, CALLS_PER_PACKET = 4 };
+enum { TRAP_FLAG = 0x100, BREAKPOINT = 0xcc, NAME_LENGTH = 500, CALLS_PER_PACKET = 8, PAGE = 4096 };
 
-static uintptr_t tracer_start, tracer_end;
+static uint8_t *tracer, *is_found, *places[1 << 14], *volatile patched, original;
+static size_t tracer_size, found;
 static const char *action;
-static volatile long steps_left, interruptions;
+static volatile enum { NOTHING, FIND_ALL, FIND_NEXT, INTERRUPT } aim;
+static volatile long interruptions;
 static volatile bool is_child;
+static long calls;
 static sigjmp_buf back;
 
 static int find_tracer(struct dl_phdr_info *object, size_t size, void *unused) {
     for (int i = 0; strstr(object->dlpi_name, "-tracer-") && i < object->dlpi_phnum; i++) {
-        if (object->dlpi_phdr[i].p_type != PT_LOAD || !(object->dlpi_phdr[i].p_flags & PF_X)) continue;
-        tracer_start = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
-        tracer_end = tracer_start + object->dlpi_phdr[i].p_memsz;
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
+        tracer = (uint8_t *)((object->dlpi_addr + segment->p_vaddr) & -PAGE);
+        tracer_size = segment->p_vaddr % PAGE + segment->p_memsz;
     }
     return 0;
 }
 
-static void after_step(int signal, siginfo_t *details, void *saved) {
-    ucontext_t *context = saved;
-    static uintptr_t recent[16];
-    uintptr_t place = context->uc_mcontext.gregs[REG_RIP];
-    // No ordinary signal could come while the tracer blocks them.
-    if (place < tracer_start || place >= tracer_end || sigismember(&context->uc_sigmask, SIGUSR1)) return;
-    // One pass through a short loop is enough.
-    if (recent[place % 16] == place) return;
-    recent[place % 16] = place;
-    if (steps_left--) return;
-    memset(recent, 0, sizeof recent);
-    context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+static void interrupt(void) {
     interruptions++;
     if (!strcmp(action, "jump")) siglongjmp(back, 1);
     if (!strcmp(action, "record")) {
@@ -53,34 +47,68 @@ static void after_step(int signal, siginfo_t *details, void *saved) {
     REQUIRE(is_child || (waitpid(child, &status, 0) == child && status == 0));
 }
 
+static void unpatch(void) {
+    if (patched) *patched = original;
+    patched = NULL;
+}
+
+static void on_trap(int signal, siginfo_t *details, void *saved) {
+    ucontext_t *context = saved;
+    greg_t *registers = context->uc_mcontext.gregs;
+    // No ordinary signal could come while the tracer blocks them.
+    bool is_sheltered = sigismember(&context->uc_sigmask, SIGUSR1);
+    if (patched) {
+        registers[REG_RIP] = (greg_t)patched;
+        unpatch();
+        if (!is_sheltered && aim == FIND_NEXT) registers[REG_EFL] |= TRAP_FLAG;
+        if (!is_sheltered && aim == INTERRUPT) aim = NOTHING, interrupt();
+        return;
+    }
+    size_t offset = (uint8_t *)registers[REG_RIP] - tracer;
+    if (offset >= tracer_size || is_sheltered) return;
+    if (!is_found[offset]) is_found[offset] = 1, places[found++] = tracer + offset;
+    if (aim == FIND_NEXT) aim = NOTHING, registers[REG_EFL] &= ~TRAP_FLAG;
+}
+
 static inline void set_stepping(long flag) {
     __asm__ volatile("sub $128, %%rsp; pushf; andq $~0x100, (%%rsp); or %0, (%%rsp); popf; add $128, %%rsp" ::"r"(flag) : "memory");
 }
 
-static void call(long number, long steps) {
-    char name[960];
+static void call(uint8_t *breakpoint) {
+    char name[NAME_LENGTH + 1];
     hsa_isa_t isa;
-    snprintf(name, sizeof name, "%-950ld", number);
-    steps_left = steps;
+    snprintf(name, sizeof name, "%-*ld", NAME_LENGTH, ++calls);
     if (sigsetjmp(back, 1)) return;
-    set_stepping(steps < 0 ? 0 : TRAP_FLAG);
+    if (breakpoint) original = *breakpoint, *breakpoint = BREAKPOINT, patched = breakpoint;
+    set_stepping(aim == FIND_ALL ? TRAP_FLAG : 0);
     hsa_isa_from_name(name, &isa);
     set_stepping(0);
+    unpatch();
     if (is_child) _exit(0);
-    printf("returned number=%ld\n", number);
+    printf("returned number=%ld\n", calls);
+}
+
+// Some instructions run only for a new packet, and some only after a pause.
+static void reach(uint8_t *place, int new_aim) {
+    aim = new_aim;
+    for (int i = 0; aim != NOTHING && i <= CALLS_PER_PACKET; i++) {
+        if (i == CALLS_PER_PACKET) usleep(1100);
+        call(place);
+    }
 }
 
 int main(int count, char **words) {
     action = words[1];
     CHECK(hsa_init());
     dl_iterate_phdr(find_tracer, NULL);
-    struct sigaction handler = {.sa_sigaction = after_step, .sa_flags = SA_SIGINFO};
+    is_found = calloc(tracer_size, 1);
+    CHECK(mprotect(tracer, tracer_size, PROT_READ | PROT_WRITE | PROT_EXEC));
+    struct sigaction handler = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO};
     CHECK(sigaction(SIGTRAP, &handler, NULL));
-    long number = 0, stride = atol(words[2]);
-    call(number++, -1);
-    for (long steps = 0, before = -1; interruptions != before; steps += stride) {
-        before = interruptions;
-        for (int i = 0; i <= CALLS_PER_PACKET; i++) call(number++, steps);
-    }
-    printf("made calls=%ld interruptions=%ld\n", number, interruptions);
+    // The fast path needs a clock that has been followed for a while.
+    for (int i = 0; i < 10; i++) usleep(7000), call(NULL);
+    // Stepping is too slow for it, so its instructions are found one from the other.
+    reach(NULL, FIND_ALL);
+    for (size_t next = 0; next < found; next++) reach(places[next], FIND_NEXT), reach(places[next], INTERRUPT);
+    printf("made instructions=%zu interruptions=%ld\n", found, interruptions);
 }

@@ -6,7 +6,7 @@ mod own;
 
 pub use self::guest::{Errno, as_brief_guest, as_guest, as_sole_guest, sheltered};
 pub use self::local::{ExitHook, Word};
-pub use self::own::{can_spawn, forget_own_threads, spawn, watch_main_thread};
+pub use self::own::{can_spawn, forget_own_threads, spawn, spawn_unseen, watch_main_thread};
 
 pub fn id() -> u32 {
     // SAFETY: the call has no preconditions.

@@ -3,7 +3,7 @@
 //! If the main thread ends by `pthread_exit`, the C library calls `exit` when the last thread ends,
 //! and counts ours too. So from then on one more thread watches for ours to be the only ones left.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
@@ -13,10 +13,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use libc::{pthread_attr_t, pthread_t};
+
 use super::guest::as_guest;
 use super::local::{ExitHook, Word};
 use crate::sys::signals::Mask;
-use crate::sys::stack;
+use crate::sys::{sanitizer, stack};
+
+/// Demangling recurses deeply; only the pages that are touched cost anything.
+const STACK: usize = 16 << 20;
 
 /// Each thread counts itself, so their difference is never more than the threads that exist.
 static BEGUN: AtomicU64 = AtomicU64::new(0);
@@ -36,28 +41,73 @@ pub fn spawn<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     let thread = start(name, work)?;
-    HAS_SPAWNED.store(true, SeqCst);
-    watch_if_needed();
+    note_spawn();
     Ok(thread)
+}
+
+/// The same for an endless thread that runs only our own code, and of which a sanitizer is not told.
+/// It would take a single-threaded program for one that must not fork.
+pub fn spawn_unseen<F: FnOnce() + Send + 'static>(name: &'static CStr, work: F) -> io::Result<()> {
+    type Start = extern "C" fn(*mut c_void) -> *mut c_void;
+    type Create =
+        unsafe extern "C" fn(*mut pthread_t, *const pthread_attr_t, Start, *mut c_void) -> c_int;
+    extern "C" fn run<F: FnOnce()>(task: *mut c_void) -> *mut c_void {
+        // SAFETY: this is the box made below, and the name is a string.
+        let work = unsafe {
+            let (name, work) = *Box::from_raw(task.cast::<(&CStr, F)>());
+            libc::syscall(libc::SYS_prctl, libc::PR_SET_NAME, name.as_ptr());
+            work
+        };
+        as_guest(counted(work));
+        std::ptr::null_mut()
+    }
+    let create =
+        sanitizer::behind("pthread_create").unwrap_or(libc::pthread_create as *const () as usize);
+    let (mut thread, mut attributes) = (0, MaybeUninit::uninit());
+    // SAFETY: the attributes are filled before they are read, and `create` has this type.
+    let status = without_signals(|| unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK);
+        let task = Box::into_raw(Box::new((name, work))).cast();
+        std::mem::transmute::<usize, Create>(create)(
+            &mut thread,
+            attributes.as_ptr(),
+            run::<F>,
+            task,
+        )
+    });
+    (status == 0).then(note_spawn).ok_or(io::Error::from_raw_os_error(status))
 }
 
 fn start<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    // Demangling recurses deeply; only the pages that are touched cost anything.
-    const STACK: usize = 16 << 20;
+    let builder = std::thread::Builder::new().name(name.into()).stack_size(STACK);
+    without_signals(|| builder.spawn(counted(work)))
+}
+
+fn note_spawn() {
+    HAS_SPAWNED.store(true, SeqCst);
+    watch_if_needed();
+}
+
+fn counted<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     struct Counted;
     impl Drop for Counted {
         fn drop(&mut self) {
             ENDED.fetch_add(1, SeqCst);
         }
     }
-    let counted = move || {
+    move || {
         BEGUN.fetch_add(1, SeqCst);
         let _counted = Counted;
         work()
-    };
+    }
+}
+
+/// A new thread inherits the mask.
+fn without_signals<T>(create: impl FnOnce() -> T) -> T {
     let (before, mut all) = (Mask::current(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` fills `all` before it is read. This leaves the C library its own signals,
     // without which a `setuid` of the program's would wait for ever.
@@ -65,9 +115,9 @@ fn start<T: Send + 'static>(
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), std::ptr::null_mut());
     }
-    let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK).spawn(counted);
+    let result = create();
     before.restore();
-    thread
+    result
 }
 
 /// For the main thread, at the start of the program and in a forked child.
