@@ -23,7 +23,15 @@ pub enum Work {
     /// A copy or fill; 0 bytes if the size is unknown.
     Transfer {
         bytes: u64,
+        ends: Ends,
     },
+}
+
+/// The host's numbers for the GPUs that a transfer reads and writes. Host memory has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ends {
+    pub source: Option<u16>,
+    pub destination: Option<u16>,
 }
 
 /// The family of files that an operation goes to. Staging files hold these numbers.
@@ -97,11 +105,7 @@ impl Operation {
         let op = entry.op;
         let geometry = match self.work {
             Work::Kernel(geometry) => geometry,
-            Work::Transfer { bytes } => {
-                let kernel_name = TransferLabel(label);
-                let begin = TransferBegin { _correlation_id, kernel_name, tid, bytes, op };
-                return self.surround(begin, entry, sink);
-            }
+            Work::Transfer { bytes, ends } => return self.begin_transfer(bytes, ends, entry, sink),
         };
         let Geometry {
             grid: [grid_x, grid_y, grid_z],
@@ -133,6 +137,22 @@ impl Operation {
         } else {
             self.surround(kernel!(KernelBegin, KernelLabel(label)), entry, sink)
         }
+    }
+
+    #[inline(always)]
+    fn begin_transfer(&self, bytes: u64, ends: Ends, entry: Entry, sink: &mut impl Sink) -> bool {
+        let Self { correlation_id: _correlation_id, tid, label, .. } = *self;
+        let (kernel_name, op) = (TransferLabel(label), entry.op);
+        // So are all that layout 1 has staged, whose metadata declares no other event.
+        if ends == Ends::default() {
+            let begin = TransferBegin { _correlation_id, kernel_name, tid, bytes, op };
+            return self.surround(begin, entry, sink);
+        }
+        let [src_gpu, dst_gpu] =
+            [ends.source, ends.destination].map(|gpu| gpu.map_or(-1, u16::cast_signed));
+        let begin =
+            LocatedTransferBegin { _correlation_id, kernel_name, tid, bytes, src_gpu, dst_gpu, op };
+        self.surround(begin, entry, sink)
     }
 
     pub fn end(&self, time: u64, op: u8, sink: &mut impl Sink) -> bool {

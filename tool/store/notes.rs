@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use crate::format::operation::{Geometry, Operation, Place, Stream, Work};
+use crate::format::operation::{Ends, Geometry, Operation, Place, Stream, Work};
 use crate::sys::mapping::Shared;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +61,8 @@ pub struct Note {
     lds: AtomicU32,
     correlation_id: AtomicU64,
     tid: AtomicU32,
+    /// A transfer has its ends above the low byte. Its other fields may hold what a kernel left in
+    /// them, so only here can the ends be told from a note of layout 1, which has none.
     label: AtomicU32,
     /// Nanoseconds of `CLOCK_BOOTTIME`.
     times: [AtomicU64; 2],
@@ -70,14 +72,16 @@ const _: () = assert!(size_of::<Note>() == 64);
 
 impl Note {
     pub fn start(&self, operation: &Operation, waits_its_turn: bool) {
+        let mut label = operation.label;
         match &operation.work {
             Work::Kernel(geometry) => self.set_geometry(geometry),
-            &Work::Transfer { bytes } => {
+            &Work::Transfer { bytes, ends } => {
+                label |= pack(ends) << u8::BITS;
                 self.grid[0].store(bytes as u32, Relaxed);
                 self.grid[1].store((bytes >> 32) as u32, Relaxed);
             }
         }
-        self.set_launch(operation.correlation_id, operation.tid, operation.label);
+        self.set_launch(operation.correlation_id, operation.tid, label);
         self.start_in(operation.stream, waits_its_turn);
     }
 
@@ -145,6 +149,7 @@ impl Note {
     #[inline(always)]
     pub fn operation(&self) -> Operation {
         let (stream, grid) = (self.stream(), self.grid.each_ref().map(|size| size.load(Relaxed)));
+        let mut label = self.label.load(Relaxed);
         let work = match stream {
             Stream::Kernels => Work::Kernel(Geometry {
                 grid,
@@ -152,10 +157,14 @@ impl Note {
                 lds: self.lds.load(Relaxed),
                 scratch: self.scratch.load(Relaxed),
             }),
-            _ => Work::Transfer { bytes: u64::from(grid[1]) << 32 | u64::from(grid[0]) },
+            _ => {
+                let ends = unpack(label >> u8::BITS);
+                label &= u32::from(u8::MAX);
+                Work::Transfer { bytes: u64::from(grid[1]) << 32 | u64::from(grid[0]), ends }
+            }
         };
         let (correlation_id, tid) = (self.correlation_id.load(Relaxed), self.tid.load(Relaxed));
-        Operation { stream, correlation_id, tid, label: self.label.load(Relaxed), work }
+        Operation { stream, correlation_id, tid, label, work }
     }
 
     #[inline(always)]
@@ -173,6 +182,21 @@ impl Note {
     pub fn destination(&self) -> (u16, u8) {
         (self.slot.load(Relaxed), self.op.load(Relaxed))
     }
+}
+
+/// An end takes this many bits, which hold the GPU's number plus 1, or 0 for none.
+const END_BITS: u32 = 12;
+
+fn pack(Ends { source, destination }: Ends) -> u32 {
+    let code = |gpu: Option<u16>| {
+        gpu.map(|gpu| u32::from(gpu) + 1).filter(|code| code >> END_BITS == 0).unwrap_or(0)
+    };
+    code(destination) << END_BITS | code(source)
+}
+
+fn unpack(codes: u32) -> Ends {
+    let gpu = |code: u32| ((code % (1 << END_BITS)) as u16).checked_sub(1);
+    Ends { source: gpu(codes), destination: gpu(codes >> END_BITS) }
 }
 
 /// Notes of one place, in the order of submission.

@@ -25,8 +25,14 @@ events! { ALL:
         kernel_name: KernelLabel, tid: u32, grid_x: u32, grid_y: u32, grid_z: u32,
         workgroup_x: u16, workgroup_y: u16, workgroup_z: u16, lds: u32, scr: u32, op: u8,
     }
+    /// A [`TransferBegin`] that has an end on a GPU whose number is known.
+    LocatedTransferBegin = Gpu 8 "hip_op_begin" [_correlation_id: u64] {
+        kernel_name: TransferLabel, tid: u32, bytes: u64, src_gpu: i16, dst_gpu: i16, op: u8,
+    }
 
-    Agent<'a> = Process 2 "agent" { agent_id: u32, node: u32, name: &'a [u8], gfx: &'a [u8] }
+    Agent<'a> = Process 2 "agent" {
+        agent_id: u32, node: u32, name: &'a [u8], gfx: &'a [u8], host_gpu: u32,
+    }
     Queue = Process 3 "queue" { queue_id: u32, agent_id: u32, hsa_id: u64, size: u32 }
     TimestampAnomaly<'a> = Process 8 "timestamp_anomaly" {
         correlation_id: u64, reason: &'a [u8], raw_start: u64, raw_end: u64,

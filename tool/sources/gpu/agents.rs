@@ -4,13 +4,17 @@ use std::ffi::c_void;
 use std::sync::PoisonError;
 
 use super::Gpu;
+use super::host_gpus::{HostGpus, PciAddress};
 use super::rocr::{SUCCESS, Status, info, rocr};
 use crate::format::events;
 
 const NAME: u32 = 0;
 const DEVICE: u32 = 17;
 const DRIVER_NODE: u32 = 0xA004;
+const PCI_LOCATION: u32 = 0xA006;
 const PRODUCT_NAME: u32 = 0xA009;
+const PCI_DOMAIN: u32 = 0xA00F;
+const CPU_DEVICE: u32 = 0;
 const GPU_DEVICE: u32 = 1;
 
 #[derive(Clone)]
@@ -20,6 +24,8 @@ pub struct Agent {
     pub id: u32,
     /// The driver's number for it.
     pub node: u32,
+    /// Its index among all GPUs of the host, seen or not.
+    pub host_gpu: u32,
     pub gfx: String,
 }
 
@@ -55,21 +61,33 @@ impl Gpu {
         let mut handles = Vec::<u64>::new();
         // SAFETY: `push` matches the argument.
         unsafe { (rocr().hsa_iterate_agents)(push, (&raw mut handles).cast()) };
-        let gpus = handles.into_iter().filter(|&handle| number(handle, DEVICE) == Some(GPU_DEVICE));
+        let of_kind = |kind| {
+            handles.iter().copied().filter(move |&handle| number(handle, DEVICE) == Some(kind))
+        };
+        let (host_gpus, cpus) = (HostGpus::read(), of_kind(CPU_DEVICE).count() as u32);
         let describe = |(id, handle)| {
             let (node, gfx) = (number(handle, DRIVER_NODE).unwrap_or(0), text(handle, NAME));
             let name = text(handle, PRODUCT_NAME);
+            // The runtime's nodes are the CPUs, and then the GPUs that the process may open.
+            let host_gpu = pci_address(handle)
+                .and_then(|address| host_gpus.index(address))
+                .unwrap_or(node.saturating_sub(cpus));
             self.process.fact(&events::Agent {
                 agent_id: id,
                 node,
                 name: name.as_bytes(),
                 gfx: gfx.as_bytes(),
+                host_gpu,
             });
-            Agent { handle, id, node, gfx }
+            Agent { handle, id, node, host_gpu, gfx }
         };
         *self.agents.write().unwrap_or_else(PoisonError::into_inner) =
-            (0..).zip(gpus).map(describe).collect();
+            (0..).zip(of_kind(GPU_DEVICE)).map(describe).collect();
     }
+}
+
+fn pci_address(agent: u64) -> Option<PciAddress> {
+    Some(PciAddress { domain: number(agent, PCI_DOMAIN)?, location: number(agent, PCI_LOCATION)? })
 }
 
 #[expect(unsafe_code)]

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::Gpu;
+use super::blit::Blit;
 use super::executable::{self, CodeObject};
 use super::registers::Registers;
 use crate::capture::{Process, notice};
@@ -29,8 +30,7 @@ pub type Loaded = FxHashMap<u64, Vec<(u64, Range<u64>)>>;
 pub enum Role {
     Kernel,
     /// One of the kernels with which HIP and OpenCL copy and fill.
-    Copy,
-    Fill,
+    Transfer(Blit),
 }
 
 #[derive(Clone, Copy)]
@@ -78,14 +78,9 @@ impl Kernels {
         };
         let identity = match kernel {
             Kernel::Launched(identity) => return *identity,
-            Kernel::Loaded(symbol) => match symbol.strip_prefix(b"__amd_rocclr_") {
-                Some(name) if name.starts_with(b"copy") => {
-                    Identity { role: Role::Copy, label: labels::Transfer::Undirected as u32 }
-                }
-                Some(name) if name.starts_with(b"fill") => {
-                    Identity { role: Role::Fill, label: labels::Transfer::Fill as u32 }
-                }
-                _ => Identity {
+            Kernel::Loaded(symbol) => match Blit::named(symbol) {
+                Some(blit) => Identity { role: Role::Transfer(blit), label: labels::UNKNOWN },
+                None => Identity {
                     role: Role::Kernel,
                     label: as_guest(|| process.kernel_label(symbol)).unwrap_or(labels::UNKNOWN),
                 },

@@ -163,7 +163,7 @@ impl AwaitedCopy {
             correlation_id: origin.correlation_id,
             tid: origin.tid(),
             label: direction as u32,
-            work: Work::Transfer { bytes },
+            work: Work::Transfer { bytes, ends: Default::default() },
         };
         let mut lanes = lock(&gpu.copies.0);
         let Lane { place, note_writer } = lanes.entry((agent, direction)).or_insert_with(|| Lane {

@@ -8,6 +8,7 @@
 
 mod agents;
 mod below;
+mod blit;
 mod code_objects;
 mod collector;
 mod copies;
@@ -15,6 +16,7 @@ mod delegate;
 #[expect(unsafe_code)]
 mod executable;
 pub mod hooks;
+mod host_gpus;
 mod journal;
 pub mod launches;
 pub mod layers;

@@ -56,7 +56,8 @@ fn after_a_kill(steps: u32, in_one_piece: bool) -> Vec<(u8, u8)> {
     let (_folder, trace, ledger) = empty_trace();
     let store = Store::join(&trace, 7).unwrap();
     let (notebook, _) = store.stage::<Notebook>("notes", 0).unwrap();
-    let (note, work) = (&notebook.0[0].notes[0], Work::Transfer { bytes: 9 });
+    let (note, work) =
+        (&notebook.0[0].notes[0], Work::Transfer { bytes: 9, ends: Default::default() });
     let operation =
         Operation { stream: Stream::HsaActivity, correlation_id: 3, tid: 1, label: 2, work };
     note.start(&operation, false);

@@ -36,18 +36,20 @@ impl Describer {
             Role::Kernel if domains.intersects(Domains::KERNELS) => {
                 (Stream::Kernels, kernel.label, Work::Kernel(geometry))
             }
-            Role::Copy | Role::Fill if domains.intersects(Domains::COPIES) => {
+            Role::Transfer(blit) if domains.intersects(Domains::COPIES) => {
                 // HIP may need several kernels for one call. The first stands for all the bytes.
                 let first =
                     std::mem::replace(&mut self.last_transfer, correlation_id) != correlation_id;
-                let kind =
-                    if kernel.role == Role::Fill { Transfer::Fill } else { origin.direction() };
+                let kind = if blit.is_fill() { Transfer::Fill } else { origin.direction() };
                 let stream =
                     Stream::of_transfer(origin.is_under_hip() || crate::runtime::hip_is_loaded());
                 (
                     stream,
                     kind as u32,
-                    Work::Transfer { bytes: if first { origin.bytes } else { 0 } },
+                    Work::Transfer {
+                        bytes: if first { origin.bytes } else { 0 },
+                        ends: Default::default(),
+                    },
                 )
             }
             _ => return None,
