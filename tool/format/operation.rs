@@ -87,6 +87,8 @@ pub struct Entry<'a> {
     pub lane_labels: bool,
     /// Used only if the operation [`Operation::needs_name`].
     pub name: &'a [u8],
+    /// Whether the trace is one that an earlier release has begun.
+    pub is_layout_1: bool,
 }
 
 pub fn fits_one_step(start: u64, end: u64) -> bool {
@@ -117,12 +119,14 @@ impl Operation {
             ($event:ident, $name:expr, $($field:ident),*) => {
                 (|| Some($event { _correlation_id, kernel_name: $name, tid, grid_x, workgroup_x, op, $($field: $field.try_into().ok()?),* }))()
             };
-            ($event:ident, $name:expr) => {
-                $event { _correlation_id, kernel_name: $name, tid, grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z, lds, scr, op }
+            ($event:ident, $name:expr $(; $further:ident)?) => {
+                $event { _correlation_id, kernel_name: $name, tid, grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z, lds, scr, op, $($further)? }
             };
         }
-        if self.needs_name() {
-            self.surround(kernel!(InlineKernelBegin, entry.name), entry, sink)
+        if self.needs_name() && entry.is_layout_1 {
+            self.surround(kernel!(UnlabelledKernelBegin, entry.name), entry, sink)
+        } else if self.needs_name() {
+            self.surround(kernel!(InlineKernelBegin, entry.name; label), entry, sink)
         } else if let Some(small) = kernel!(
             SmallKernelBegin,
             KernelLabel(label),

@@ -23,6 +23,8 @@ pub struct Leftovers<'a> {
     /// In the order of their ends.
     begun: Vec<&'a Note>,
     lane_labels: bool,
+    /// Whether a release with a later trace layout than 1 has staged it.
+    is_past_layout_1: bool,
 }
 
 impl<'a> Leftovers<'a> {
@@ -39,6 +41,7 @@ impl<'a> Leftovers<'a> {
         sheets.sort_by_key(|sheet| sheet.sequence());
         for sheet in sheets {
             found.lane_labels |= sheet.has_lane_labels();
+            found.is_past_layout_1 |= sheet.layout() > 1;
             for note in &sheet.notes {
                 let committed = slots
                     .iter()
@@ -85,7 +88,8 @@ impl<'a> Leftovers<'a> {
             }
             order.release(u64::MAX, |edge, time, &mut (operation, op)| {
                 let (lane_labels, name) = (self.lane_labels, name(names, operation.label));
-                let entry = |end| Entry { start: time, end, op, lane_labels, name };
+                let is_layout_1 = !self.is_past_layout_1;
+                let entry = |end| Entry { start: time, end, op, lane_labels, name, is_layout_1 };
                 match edge {
                     Edge::Whole { end } => operation.begin(entry(Some(end)), &mut packer),
                     Edge::Begin { .. } => operation.begin(entry(None), &mut packer),

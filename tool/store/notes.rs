@@ -5,6 +5,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use crate::format::LAYOUT_VERSION;
 use crate::format::operation::{Ends, Geometry, Operation, Place, Stream, Work};
 use crate::sys::mapping::Shared;
 
@@ -207,6 +208,8 @@ pub struct Sheet {
     agent: AtomicU32,
     queue: AtomicU32,
     lane_labels: AtomicU8,
+    /// The version of the trace's layout. Layout 1 had zeros for padding here.
+    layout: AtomicU8,
     pub notes: [Note; Self::NOTES],
 }
 
@@ -219,6 +222,7 @@ impl Sheet {
         self.agent.store(place.agent, Relaxed);
         self.queue.store(place.queue, Relaxed);
         self.lane_labels.store(lane_labels.into(), Relaxed);
+        self.layout.store(LAYOUT_VERSION as u8, Relaxed);
     }
 
     pub fn sequence(&self) -> u64 {
@@ -227,6 +231,10 @@ impl Sheet {
 
     pub fn place(&self) -> Place {
         Place { agent: self.agent.load(Relaxed), queue: self.queue.load(Relaxed) }
+    }
+
+    pub fn layout(&self) -> u8 {
+        self.layout.load(Relaxed).max(1)
     }
 
     pub fn has_lane_labels(&self) -> bool {

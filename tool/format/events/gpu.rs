@@ -16,6 +16,7 @@ events! { ALL:
     InlineKernelBegin<'a> = Gpu 3 "hip_op_begin" [_correlation_id: u64] {
         kernel_name: &'a [u8], tid: u32, grid_x: u32, grid_y: u32, grid_z: u32,
         workgroup_x: u16, workgroup_y: u16, workgroup_z: u16, lds: u32, scr: u32, op: u8,
+        label: u32,
     }
     TransferBegin = Gpu 4 "hip_op_begin" [_correlation_id: u64] {
         kernel_name: TransferLabel, tid: u32, bytes: u64, op: u8,
@@ -39,5 +40,13 @@ events! { ALL:
     }
     UnfinishedOperation<'a> = Process 9 "unfinished_operation" {
         correlation_id: u64, agent_id: u32, queue_id: u32, tid: u32, name: &'a [u8],
+    }
+}
+
+events! { _LAYOUT_1:
+    /// What [`InlineKernelBegin`] was, for completing a trace whose metadata declares it so.
+    UnlabelledKernelBegin<'a> = Gpu 3 "hip_op_begin" [_correlation_id: u64] {
+        kernel_name: &'a [u8], tid: u32, grid_x: u32, grid_y: u32, grid_z: u32,
+        workgroup_x: u16, workgroup_y: u16, workgroup_z: u16, lds: u32, scr: u32, op: u8,
     }
 }

@@ -1,12 +1,13 @@
 //! The GPUs that the process sees.
 
-use std::ffi::c_void;
 use std::sync::PoisonError;
 
 use super::Gpu;
 use super::host_gpus::{HostGpus, PciAddress};
-use super::rocr::{SUCCESS, Status, info, rocr};
+use super::movement::Device;
+use super::rocr::{handles, info, rocr};
 use crate::format::events;
+use crate::sys::lock;
 
 const NAME: u32 = 0;
 const DEVICE: u32 = 17;
@@ -40,9 +41,18 @@ impl Gpu {
             .cloned()
     }
 
-    pub(super) fn agent_id(&self, handle: u64) -> Option<u32> {
+    pub(super) fn device(&self, handle: u64) -> Option<Device> {
         let agents = self.agents.read().unwrap_or_else(PoisonError::into_inner);
-        agents.iter().find(|agent| agent.handle == handle).map(|agent| agent.id)
+        let found = agents.iter().find(|agent| agent.handle == handle)?;
+        Some(Device { agent: found.id, host_gpu: found.host_gpu })
+    }
+
+    pub(super) fn agent_id(&self, handle: u64) -> Option<u32> {
+        self.device(handle).map(|device| device.agent)
+    }
+
+    pub(super) fn is_cpu(&self, handle: u64) -> bool {
+        lock(&self.cpus).contains(&handle)
     }
 
     pub(super) fn agent_handle(&self, id: u32) -> Option<u64> {
@@ -52,26 +62,19 @@ impl Gpu {
 
     #[expect(unsafe_code)]
     pub(super) fn discover_agents(&self) {
-        #[expect(unsafe_code)]
-        extern "C" fn push(agent: u64, handles: *mut c_void) -> Status {
-            // SAFETY: the pointer is to the vector below.
-            unsafe { &mut *handles.cast::<Vec<u64>>() }.push(agent);
-            SUCCESS
-        }
-        let mut handles = Vec::<u64>::new();
-        // SAFETY: `push` matches the argument.
-        unsafe { (rocr().hsa_iterate_agents)(push, (&raw mut handles).cast()) };
+        // SAFETY: the visitor matches its argument.
+        let handles = handles(|visit, list| unsafe { (rocr().hsa_iterate_agents)(visit, list) });
         let of_kind = |kind| {
             handles.iter().copied().filter(move |&handle| number(handle, DEVICE) == Some(kind))
         };
-        let (host_gpus, cpus) = (HostGpus::read(), of_kind(CPU_DEVICE).count() as u32);
+        let (host_gpus, cpus) = (HostGpus::read(), of_kind(CPU_DEVICE).collect::<Vec<_>>());
         let describe = |(id, handle)| {
             let (node, gfx) = (number(handle, DRIVER_NODE).unwrap_or(0), text(handle, NAME));
             let name = text(handle, PRODUCT_NAME);
             // The runtime's nodes are the CPUs, and then the GPUs that the process may open.
             let host_gpu = pci_address(handle)
                 .and_then(|address| host_gpus.index(address))
-                .unwrap_or(node.saturating_sub(cpus));
+                .unwrap_or(node.saturating_sub(cpus.len() as u32));
             self.process.fact(&events::Agent {
                 agent_id: id,
                 node,
@@ -83,6 +86,7 @@ impl Gpu {
         };
         *self.agents.write().unwrap_or_else(PoisonError::into_inner) =
             (0..).zip(of_kind(GPU_DEVICE)).map(describe).collect();
+        *lock(&self.cpus) = cpus;
     }
 }
 

@@ -1,19 +1,20 @@
-//! Asynchronous copies, which go to the runtime's own engines and not through a queue of the program's.
+//! Copies and fills that go to the runtime's own engines and not through a queue of the program's.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
 use super::losses::Loss;
+use super::movement::{Location, Movement};
 use super::rocr::{SUCCESS, Status};
-use super::timing::{Claim, NoteWriter, RelayNumber, Route};
+use super::timing::{Claim, NoteRef, NoteWriter, RelayNumber, Route, Track};
 use super::{Gpu, collector, launches};
 use crate::capture::Thread;
 use crate::format::labels::Transfer;
-use crate::format::operation::{Operation, Place, Stream, Work};
+use crate::format::operation::{Operation, Place, Stream};
 use crate::settings::Domains;
 use crate::sys::thread::as_sole_guest;
-use crate::sys::{lock, memory};
+use crate::sys::{boot_time, lock, memory};
 
 /// Copies have no queue, so each GPU gets a lane for each direction.
 #[derive(Default)]
@@ -42,41 +43,103 @@ impl Lanes {
 pub type Dependencies = (u32, usize);
 
 pub struct Copy {
-    agent: u32,
-    direction: Transfer,
-    bytes: u64,
+    /// The GPU that does the work.
+    pub agent: u32,
+    pub movement: Movement,
 }
 
+/// One end of a copy: the agent that the program has named, and where the memory is.
+pub type End = (u64, Location);
+
 impl Copy {
-    /// The source's engine does the work, unless the source is the host.
-    pub fn between(gpu: &Gpu, source: u64, destination: u64, bytes: u64) -> Self {
-        let (agent, direction) = match (gpu.agent_id(source), gpu.agent_id(destination)) {
-            (Some(source), Some(_)) => (source, Transfer::DeviceToDevice),
-            (Some(source), None) => (source, Transfer::DeviceToHost),
-            (None, Some(destination)) => (destination, Transfer::HostToDevice),
-            (None, None) => (0, Transfer::HostToHost),
-        };
-        Self { agent, direction, bytes }
+    /// The engine of the agent that is named as the source does the work, unless that is the host.
+    pub fn between(gpu: &Gpu, source: End, destination: End, bytes: u64) -> Self {
+        let named = gpu.agent_id(source.0).or_else(|| gpu.agent_id(destination.0));
+        Self {
+            agent: named.or(source.1.agent()).or(destination.1.agent()).unwrap_or(0),
+            movement: Movement::copy(source.1, destination.1, bytes),
+        }
+    }
+
+    /// The same for ends that are each an agent and an address.
+    pub fn at(gpu: &Gpu, source: [u64; 2], destination: [u64; 2], bytes: u64) -> Self {
+        let end = |[agent, address]: [u64; 2]| (agent, gpu.locate(address));
+        Self::between(gpu, end(source), end(destination), bytes)
     }
 
     /// Two transfers that complete as one.
     pub fn with(self, other: Self) -> Self {
-        let alike = self.direction == other.direction;
-        Self {
-            agent: self.agent,
-            direction: if alike { self.direction } else { Transfer::Undirected },
-            bytes: self.bytes.saturating_add(other.bytes),
-        }
+        Self { agent: self.agent, movement: self.movement.with(other.movement) }
     }
 
-    /// `direction` is an `hsa_amd_copy_direction_t`, which counts as `hipMemcpyKind` does.
-    pub fn on(gpu: &Gpu, agent: u64, direction: u32, bytes: u64) -> Self {
-        Self {
-            agent: gpu.agent_id(agent).unwrap_or(0),
-            direction: Transfer::of_memcpy_kind(direction as i32),
-            bytes,
+    /// `None` if it is not to be recorded. `describe` is called only if copies are.
+    fn to_record(
+        gpu: &Gpu,
+        describe: impl FnOnce(&Gpu) -> Option<Self>,
+    ) -> Option<(Self, Operation)> {
+        let thread = Thread::current()?;
+        let origin = launches::origin_of_work(thread, false, || {
+            let id = thread.new_id();
+            crate::sources::roctx::note_launch(thread, id);
+            id
+        });
+        if !origin.is_recorded() || !gpu.records(Domains::COPIES) {
+            return None;
         }
+        // The runtime does nothing for an empty copy, not even complete its signal.
+        let copy = describe(gpu).filter(|copy| copy.movement.bytes != 0)?;
+        let (stream, (label, work)) =
+            (Stream::of_transfer(origin.is_under_hip()), copy.movement.recorded());
+        let (correlation_id, tid) = (origin.correlation_id, origin.tid());
+        Some((copy, Operation { stream, correlation_id, tid, label, work }))
     }
+
+    /// Starts a note in the copy's lane, and lets `prepare` say where its times will come from.
+    fn note<T>(
+        &self,
+        gpu: &'static Gpu,
+        operation: &Operation,
+        prepare: impl FnOnce(NoteRef, &Arc<Track>) -> T,
+    ) -> Option<T> {
+        let (agent, mut lanes) = (self.agent, lock(&gpu.copies.0));
+        let Lane { place, note_writer } =
+            lanes.entry((agent, self.movement.direction)).or_insert_with(|| Lane {
+                place: Place { agent, queue: gpu.process.new_queue_id() },
+                note_writer: None,
+            });
+        let note_writer = note_writer.get_or_insert_with(|| NoteWriter::new(gpu, *place, None));
+        let note_ref = note_writer.next_note(gpu)?;
+        note_ref.note().start(operation, false);
+        let prepared = prepare(note_ref, note_writer.track());
+        note_writer.advance();
+        collector::wake_after_stores();
+        Some(prepared)
+    }
+}
+
+/// Records a call that returns when its copy is done. The runtime gives that copy a signal of its
+/// own, whose times nobody can ask for, so it is timed from the host. `describe` gives `None` if
+/// no GPU takes part.
+pub fn trace_blocking(
+    describe: impl FnOnce(&Gpu) -> Option<Copy>,
+    call: impl FnOnce() -> Status,
+) -> Status {
+    let note = || {
+        let gpu = Gpu::get()?;
+        let (copy, operation) = Copy::to_record(gpu, describe)?;
+        copy.note(gpu, &operation, |note_ref, track| (gpu, note_ref, Arc::clone(track)))
+    };
+    let Some((gpu, note_ref, track)) = as_sole_guest(note).flatten() else { return call() };
+    let start = boot_time();
+    let status = call();
+    if status == SUCCESS {
+        note_ref.finish_at([start, boot_time()]);
+    } else {
+        note_ref.cancel();
+    }
+    // The program knows now that it is done, so a crash must not lose it.
+    as_sole_guest(|| track.harvest(gpu));
+    status
 }
 
 /// Has `start` begin a copy, with the completion signal that it is given, and awaits that copy.
@@ -128,8 +191,9 @@ impl AwaitedCopy {
         describe: impl FnOnce(&Gpu) -> Copy,
     ) -> Option<Self> {
         let watch = || {
-            let (gpu, thread) = (Gpu::get()?, Thread::current()?);
-            let watched = Self::note(gpu, thread, signal, behind, describe(gpu));
+            let gpu = Gpu::get()?;
+            let watched = Copy::to_record(gpu, |gpu| Some(describe(gpu)))
+                .and_then(|(copy, operation)| Self::note(gpu, signal, behind, &copy, &operation));
             if watched.is_none() {
                 gpu.signals.vacate(signal);
             }
@@ -140,53 +204,22 @@ impl AwaitedCopy {
 
     fn note(
         gpu: &'static Gpu,
-        thread: &Thread,
         signal: u64,
         behind: RelayNumber,
-        copy: Copy,
+        copy: &Copy,
+        operation: &Operation,
     ) -> Option<Self> {
-        let Copy { agent, direction, bytes } = copy;
-        let origin = launches::origin_of_work(thread, false, || {
-            let id = thread.new_id();
-            crate::sources::roctx::note_launch(thread, id);
-            id
-        });
-        // The runtime does nothing for an empty copy, not even complete its signal.
-        if !origin.is_recorded() || bytes == 0 || !gpu.records(Domains::COPIES) {
-            return None;
-        }
+        let bytes = copy.movement.bytes;
         if !gpu.signals.knows(signal) {
             return Some(Self { gpu, claim: None, bytes, signal });
         }
-        let operation = Operation {
-            stream: Stream::of_transfer(origin.is_under_hip()),
-            correlation_id: origin.correlation_id,
-            tid: origin.tid(),
-            label: direction as u32,
-            work: Work::Transfer { bytes, ends: Default::default() },
-        };
-        let mut lanes = lock(&gpu.copies.0);
-        let Lane { place, note_writer } = lanes.entry((agent, direction)).or_insert_with(|| Lane {
-            place: Place { agent, queue: gpu.process.new_queue_id() },
-            note_writer: None,
-        });
-        let note_writer = note_writer.get_or_insert_with(|| NoteWriter::new(gpu, *place, None));
-        let note_ref = note_writer.next_note(gpu)?;
-        note_ref.note().start(&operation, false);
-        let claim = gpu.signals.claim(
-            signal,
-            note_ref,
-            note_writer.track(),
-            gpu.agent_handle(agent).map(|agent| Route { agent, behind }),
-        );
-        note_writer.advance();
-        collector::wake_after_stores();
-        let signal = if let Claim::Relayed(_) = claim.as_ref()? {
-            note_ref.signal().handle()
-        } else {
-            signal
-        };
-        Some(Self { gpu, claim, bytes, signal })
+        copy.note(gpu, operation, |note_ref, track| {
+            let route = gpu.agent_handle(copy.agent).map(|agent| Route { agent, behind });
+            let claim = gpu.signals.claim(signal, note_ref, track, route)?;
+            let is_relayed = matches!(claim, Claim::Relayed(_));
+            let signal = if is_relayed { note_ref.signal().handle() } else { signal };
+            Some(Self { gpu, claim: Some(claim), bytes, signal })
+        })?
     }
 
     /// Takes the runtime's answer.

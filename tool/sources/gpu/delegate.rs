@@ -57,9 +57,10 @@ impl Delegate {
             });
             (place, Describer::default())
         });
+        let arguments = gpu.queues.delegated.next_arguments(launch.hsa_queue, launch.kernel_object);
         let identify = || lock(&gpu.kernels).identify(gpu.process, launch.kernel_object);
         let kernel = origin.is_recorded().then(identify)?;
-        let operation = describer.describe(gpu, kernel, launch.geometry, &origin)?;
+        let operation = describer.describe(gpu, kernel, launch.geometry, arguments, &origin)?;
         let journal_entry = self.journal.note(gpu.process, &operation, *place);
         Some(Launched { operation, place: *place, journal_entry })
     }

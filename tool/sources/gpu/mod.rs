@@ -17,13 +17,17 @@ mod delegate;
 mod executable;
 pub mod hooks;
 mod host_gpus;
+mod images;
 mod journal;
 pub mod launches;
 pub mod layers;
+mod locations;
 mod losses;
+mod movement;
 mod output;
 mod packet;
 mod queues;
+mod ranges;
 mod registers;
 #[expect(unsafe_code)]
 mod ring;
@@ -62,6 +66,8 @@ pub struct Gpu {
     is_active: AtomicBool,
     watches_queues: AtomicBool,
     agents: RwLock<Vec<Agent>>,
+    cpus: Mutex<Vec<u64>>,
+    locations: locations::Locations,
     code: Mutex<code_objects::Loaded>,
     kernels: Mutex<code_objects::Kernels>,
     queues: Queues,
@@ -79,6 +85,8 @@ impl Gpu {
             is_active: false.into(),
             watches_queues: false.into(),
             agents: RwLock::default(),
+            cpus: Mutex::default(),
+            locations: locations::Locations::default(),
             code: Mutex::default(),
             kernels: Mutex::default(),
             queues: Queues::default(),

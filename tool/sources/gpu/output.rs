@@ -314,7 +314,8 @@ impl EventWriter {
         let name = if operation.needs_name() { self.name(operation.label) } else { &[] };
         let note = note.map(|(note, state)| (note, state, op));
         let commit = &mut NotedWriter { writer, priority: Priority::Normal, note };
-        if !operation.begin(Entry { start, end, op, lane_labels, name }, commit) {
+        if !operation.begin(Entry { start, end, op, lane_labels, name, is_layout_1: false }, commit)
+        {
             commit.writer.discard(1);
             self.drop_item(&mut queued.item);
         }

@@ -28,6 +28,8 @@ pub type PacketWriter = unsafe extern "C-unwind" fn(*const Packet, u64);
 pub type Interceptor =
     unsafe extern "C-unwind" fn(*const Packet, u64, u64, *mut c_void, PacketWriter);
 pub type Visitor = extern "C" fn(u64, u64, *mut c_void) -> Status;
+pub type HandleVisitor = extern "C" fn(u64, *mut c_void) -> Status;
+pub type Allocator = unsafe extern "C" fn(usize) -> *mut c_void;
 
 macro_rules! functions {
     ($($name:ident($($type:ty),*) $(-> $result:ty)?;)*) => {
@@ -59,7 +61,7 @@ macro_rules! functions {
 functions! {
     hsa_system_get_info(u32, *mut c_void) -> Status;
     hsa_system_get_major_extension_table(u16, u16, usize, *mut c_void) -> Status;
-    hsa_iterate_agents(extern "C" fn(u64, *mut c_void) -> Status, *mut c_void) -> Status;
+    hsa_iterate_agents(HandleVisitor, *mut c_void) -> Status;
     hsa_agent_get_info(u64, u32, *mut c_void) -> Status;
     hsa_queue_create(u64, u32, u32, usize, usize, u32, u32, *mut Queue) -> Status;
     hsa_queue_destroy(Queue) -> Status;
@@ -78,8 +80,11 @@ functions! {
     hsa_amd_profiling_async_copy_enable(u8) -> Status;
     hsa_amd_profiling_get_async_copy_time(u64, *mut [u64; 2]) -> Status;
     hsa_amd_profiling_convert_tick_to_system_domain(u64, u64, *mut u64) -> Status;
+    hsa_amd_agent_iterate_memory_pools(u64, HandleVisitor, *mut c_void) -> Status;
+    hsa_amd_pointer_info(u64, *mut c_void, Option<Allocator>, *mut u32, *mut *mut u64) -> Status;
+    hsa_amd_svm_attributes_get(u64, usize, *mut [u64; 2], usize) -> Status;
     hsa_amd_memory_async_copy(u64, u64, u64, u64, u64, u32, usize, u64) -> Status;
-    hsa_amd_memory_async_copy_rect(usize, usize, usize, usize, *const [u32; 3], u64, u32, u32, usize, u64) -> Status;
+    hsa_amd_memory_async_copy_rect(*const u64, usize, *const u64, usize, *const [u32; 3], u64, u32, u32, usize, u64) -> Status;
 }
 
 static ROCR: AtomicPtr<Rocr> = AtomicPtr::new(std::ptr::null_mut());
@@ -131,14 +136,31 @@ pub fn system_time(agent: u64, tick: u64) -> u64 {
     time
 }
 
+/// The memory pools of an agent.
+pub fn pools(agent: u64) -> Vec<u64> {
+    // SAFETY: the runtime checks the agent, and the visitor matches its argument.
+    handles(|visit, list| unsafe {
+        (rocr().hsa_amd_agent_iterate_memory_pools)(agent, visit, list)
+    })
+}
+
+extern "C" fn push(handle: u64, handles: *mut c_void) -> Status {
+    // SAFETY: the pointer is to the vector of `handles`.
+    unsafe { &mut *handles.cast::<Vec<u64>>() }.push(handle);
+    SUCCESS
+}
+
 /// Collects the handles that an iterating function of the runtime visits.
-pub fn collect(iterate: impl FnOnce(Visitor, *mut c_void) -> Status) -> Vec<u64> {
-    extern "C" fn push(_parent: u64, handle: u64, handles: *mut c_void) -> Status {
-        // SAFETY: the pointer is to the vector below.
-        unsafe { &mut *handles.cast::<Vec<u64>>() }.push(handle);
-        SUCCESS
-    }
+pub fn handles(iterate: impl FnOnce(HandleVisitor, *mut c_void) -> Status) -> Vec<u64> {
     let mut handles = Vec::new();
     iterate(push, (&raw mut handles).cast());
     handles
+}
+
+/// The same for a function that also gives the visitor each handle's parent.
+pub fn collect(iterate: impl FnOnce(Visitor, *mut c_void) -> Status) -> Vec<u64> {
+    extern "C" fn push_child(_parent: u64, handle: u64, handles: *mut c_void) -> Status {
+        push(handle, handles)
+    }
+    handles(|_, list| iterate(push_child, list))
 }

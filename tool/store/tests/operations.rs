@@ -67,7 +67,10 @@ fn after_a_kill(steps: u32, in_one_piece: bool) -> Vec<(u8, u8)> {
     let mut sink = Doomed { writer, note, state, steps };
     let _ = catch_unwind(AssertUnwindSafe(move || {
         let end = in_one_piece.then_some(20);
-        operation.begin(Entry { start: 10, end, op: 1, lane_labels: false, name: b"" }, &mut sink);
+        operation.begin(
+            Entry { start: 10, end, op: 1, lane_labels: false, name: b"", is_layout_1: false },
+            &mut sink,
+        );
         sink.state = State::Ending;
         in_one_piece || operation.end(20, 1, &mut sink)
     }));

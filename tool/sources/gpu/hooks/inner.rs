@@ -172,7 +172,7 @@ unsafe extern "C-unwind" fn hsa_amd_memory_async_copy(
         copies::trace(
             signal,
             (waits, wait_list),
-            |gpu| Copy::between(gpu, from_agent, to_agent, bytes),
+            |gpu| Copy::at(gpu, [from_agent, from], [to_agent, to], bytes),
             start,
         )
     }
@@ -202,16 +202,16 @@ unsafe extern "C-unwind" fn hsa_amd_memory_async_copy_on_engine(
         copies::trace(
             signal,
             (waits, wait_list),
-            |gpu| Copy::between(gpu, from_agent, to_agent, bytes),
+            |gpu| Copy::at(gpu, [from_agent, from], [to_agent, to], bytes),
             start,
         )
     }
 }
 
 unsafe extern "C-unwind" fn hsa_amd_memory_async_copy_rect(
-    to: usize,
+    to: *const u64,
     to_offset: usize,
-    from: usize,
+    from: *const u64,
     from_offset: usize,
     range: *const [u32; 3],
     agent: u64,
@@ -220,11 +220,13 @@ unsafe extern "C-unwind" fn hsa_amd_memory_async_copy_rect(
     wait_list: usize,
     signal: u64,
 ) -> Status {
-    // SAFETY: the caller's call, with its signal or a substitute. The runtime reads `range` too, unless it is null.
+    // SAFETY: the caller's call, with its signal or a substitute. The runtime reads `range` and
+    // the two pitched pointers too, unless they are null.
     unsafe {
         let bytes = range.as_ref().map_or(0, |range| {
             range.iter().fold(1u64, |product, &side| product.wrapping_mul(side.into()))
         });
+        let base = |pitched: *const u64| pitched.as_ref().copied().unwrap_or(0);
         let function = rocr().hsa_amd_memory_async_copy_rect;
         let start = |signal| {
             function(
@@ -243,7 +245,7 @@ unsafe extern "C-unwind" fn hsa_amd_memory_async_copy_rect(
         copies::trace(
             signal,
             (waits, wait_list),
-            |gpu| Copy::on(gpu, agent, direction, bytes),
+            |gpu| Copy::at(gpu, [agent, base(from)], [agent, base(to)], bytes),
             start,
         )
     }

@@ -2,17 +2,23 @@
 //! and each is as safe to call as the function that it stands for.
 //!
 //! ```text
-//! program -> index, waits, changes -> other tools -> inner, newer -> runtime
+//! program -> index, waits, changes -> other tools -> inner, blocking, memory, newer -> runtime
 //! ```
 //!
 //! The outer hooks must see what the program does, and the inner ones what the runtime gets.
 
+#[expect(unsafe_code)]
+#[expect(dead_code, reason = "only the links of outer hooks are ever listed")]
+mod blocking;
 #[expect(unsafe_code)]
 mod changes;
 #[expect(unsafe_code)]
 mod index;
 #[expect(unsafe_code)]
 mod inner;
+#[expect(unsafe_code)]
+#[expect(dead_code, reason = "only the links of outer hooks are ever listed")]
+mod memory;
 #[expect(unsafe_code)]
 mod newer;
 mod shutdown;
@@ -34,6 +40,10 @@ pub fn install_inner(tables: &Tables, home: usize, settings: &Settings) {
         if settings.domains.intersects(Domains::GPU) {
             inner::install(tables);
             newer::install(tables);
+        }
+        if settings.domains.intersects(Domains::COPIES) {
+            blocking::install(tables);
+            memory::install(tables);
         }
     }
 }

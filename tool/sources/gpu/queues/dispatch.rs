@@ -1,9 +1,10 @@
 //! Sees each packet before the GPU can, and arranges for kernels to be timed. It changes nothing but
 //! a kernel's completion signal, and never adds or moves a packet.
 
+use super::describer::Describer;
 use crate::capture::origin::Origin;
-use crate::format::labels::{Transfer, UNKNOWN};
-use crate::format::operation::{Geometry, Operation, Stream, Work};
+use crate::format::labels::UNKNOWN;
+use crate::format::operation::Stream;
 use crate::settings::Domains;
 use crate::sources::gpu::code_objects::{self, Identity, Role};
 use crate::sources::gpu::packet::{Kind, Packet};
@@ -14,49 +15,6 @@ use crate::sys::thread::as_sole_guest;
 use crate::sys::{lock, prefetch};
 
 const CACHED_KERNELS: usize = 256;
-
-/// Turns the kernels of one queue into operations.
-#[derive(Default)]
-pub struct Describer {
-    /// The correlation id of the last copy or fill that was given its size.
-    last_transfer: u64,
-}
-
-impl Describer {
-    /// `None` if such work is not recorded.
-    pub fn describe(
-        &mut self,
-        gpu: &Gpu,
-        kernel: Identity,
-        geometry: Geometry,
-        origin: &Origin,
-    ) -> Option<Operation> {
-        let (domains, correlation_id) = (gpu.process.settings.domains, origin.correlation_id);
-        let (stream, label, work) = match kernel.role {
-            Role::Kernel if domains.intersects(Domains::KERNELS) => {
-                (Stream::Kernels, kernel.label, Work::Kernel(geometry))
-            }
-            Role::Transfer(blit) if domains.intersects(Domains::COPIES) => {
-                // HIP may need several kernels for one call. The first stands for all the bytes.
-                let first =
-                    std::mem::replace(&mut self.last_transfer, correlation_id) != correlation_id;
-                let kind = if blit.is_fill() { Transfer::Fill } else { origin.direction() };
-                let stream =
-                    Stream::of_transfer(origin.is_under_hip() || crate::runtime::hip_is_loaded());
-                (
-                    stream,
-                    kind as u32,
-                    Work::Transfer {
-                        bytes: if first { origin.bytes } else { 0 },
-                        ends: Default::default(),
-                    },
-                )
-            }
-            _ => return None,
-        };
-        Some(Operation { stream, correlation_id, tid: origin.tid(), label, work })
-    }
-}
 
 /// For the packets of one queue, in their order.
 #[repr(C)]
@@ -167,7 +125,9 @@ impl Dispatcher {
         let (gpu, is_plain) = (self.gpu, kind == Kind::Kernel);
         let kernel = self.identify(packet.kernel_object);
         let geometry = if is_plain { *packet.geometry() } else { packet.cluster_geometry() };
-        let Some(operation) = self.describer.describe(gpu, kernel, geometry, origin) else {
+        let arguments = Some(packet.arguments);
+        let Some(operation) = self.describer.describe(gpu, kernel, geometry, arguments, origin)
+        else {
             return false;
         };
         let Some(note_ref) = self.note_writer.next_note(gpu) else { return false };

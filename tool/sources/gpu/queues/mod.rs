@@ -1,5 +1,7 @@
 //! The program's queues, from their making to their end.
 
+mod delegated;
+mod describer;
 mod dispatch;
 mod hardware;
 mod origins;
@@ -10,7 +12,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use self::dispatch::Describer;
+use self::delegated::Proxies;
+pub use self::describer::Describer;
 pub use self::hardware::Queue;
 use self::registry::{Index, Registry};
 pub use self::wrapped::Wrapped;
@@ -42,11 +45,16 @@ pub fn is_doorbell(signal: u64) -> bool {
 pub struct Queues {
     pub hardware: Registry<Queue>,
     wrapped: Registry<Wrapped>,
+    pub delegated: Proxies,
 }
 
 impl Default for Queues {
     fn default() -> Self {
-        Self { hardware: Registry::new(&HARDWARE), wrapped: Registry::new(&WRAPPED) }
+        Self {
+            hardware: Registry::new(&HARDWARE),
+            wrapped: Registry::new(&WRAPPED),
+            delegated: Proxies::default(),
+        }
     }
 }
 
@@ -68,6 +76,7 @@ impl Queues {
     pub fn forget_runtime(&self) {
         self.hardware.drain();
         self.wrapped.drain();
+        self.delegated.clear();
     }
 }
 
@@ -87,13 +96,19 @@ impl Gpu {
     /// `handle` must be a queue that the runtime has just given out.
     #[expect(unsafe_code)]
     pub(super) unsafe fn adopt(&'static self, handle: rocr::Queue, agent: u64, last: LastHandler) {
-        let Some(agent_id) = self.agent_id(agent).filter(|_| self.watches_queues()) else { return };
+        let Some(agent_id) = self.agent_id(agent) else { return };
+        // SAFETY: by the caller's promise; we are told before the queue is destroyed.
+        let (hardware, proxy) = unsafe { (Ring::of_hardware(handle), Ring::of(handle)) };
+        if !self.watches_queues() {
+            if hardware.is_none() {
+                self.queues.delegated.add(proxy);
+            }
+            return;
+        }
         // Without the collector, a packet whose header comes after its doorbell would never run.
         if self.collector.start(self).is_none() {
             return;
         }
-        // SAFETY: by the caller's promise; we are told before the queue is destroyed.
-        let (hardware, proxy) = unsafe { (Ring::of_hardware(handle), Ring::of(handle)) };
         let ring = hardware.unwrap_or(proxy);
         let start_track = || {
             let place = Place { agent: agent_id, queue: self.process.new_queue_id() };
@@ -136,6 +151,7 @@ impl Gpu {
     /// Stops watching a queue if `destroy` is about to free it, and runs that.
     pub(super) fn disown<R>(&'static self, doorbell: u64, destroy: impl FnOnce() -> R) -> R {
         let close = || {
+            self.queues.delegated.remove(doorbell);
             let hardware = self.queues.hardware.leave(doorbell);
             let wrapped = self.queues.wrapped.leave(doorbell);
             let track = match (&hardware, &wrapped) {

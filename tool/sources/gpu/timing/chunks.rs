@@ -24,7 +24,7 @@ pub struct Chunk {
     sheet: &'static Sheet,
     /// Made by the runtime, since other tools hand them to it. Each is 1 until its note is finished.
     signals: [AtomicU64; NOTES],
-    /// The program's signal that a note's work completes, or [`OWN`] or [`MOVED`].
+    /// The program's signal that a note's work completes, or [`OWN`], [`MOVED`] or [`HOST`].
     sources: [AtomicU64; NOTES],
     /// The relays and the harvests that still wait for one of these signals.
     pins: AtomicU32,
@@ -32,6 +32,7 @@ pub struct Chunk {
 
 const OWN: u64 = 0;
 const MOVED: u64 = 1;
+const HOST: u64 = 2;
 
 /// Where the times of a note are.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +41,8 @@ pub enum Source {
     Borrowed(u64),
     /// They were borrowed, and have been moved to the note's own signal.
     Moved,
+    /// The host has taken them, and put them in the note's own signal as nanoseconds.
+    Host,
 }
 
 /// One note of a chunk.
@@ -72,6 +75,7 @@ impl NoteRef {
         match self.chunk.sources[self.place % NOTES].load(Acquire) {
             OWN => Source::Own,
             MOVED => Source::Moved,
+            HOST => Source::Host,
             handle => Source::Borrowed(handle),
         }
     }
@@ -84,6 +88,12 @@ impl NoteRef {
     pub(super) fn move_in(self, times: [u64; 2]) {
         self.chunk.sources[self.place].store(MOVED, Release);
         self.signal().reset(times, 0);
+    }
+
+    /// Finishes the note of a copy whose own signal no GPU was given.
+    pub fn finish_at(self, nanoseconds: [u64; 2]) {
+        self.chunk.sources[self.place].store(HOST, Release);
+        self.signal().reset(nanoseconds, 0);
     }
 
     /// Gives the note up. Its own signal must be in no packet.

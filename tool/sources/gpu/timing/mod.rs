@@ -9,7 +9,7 @@ mod signals;
 mod ticks;
 mod track;
 
-pub use self::chunks::Chunks;
+pub use self::chunks::{Chunks, NoteRef};
 pub use self::relay::{RelayNumber, Route};
 pub use self::signals::{Claim, Signals, has_shared};
 pub use self::ticks::plausible;

@@ -173,6 +173,7 @@ impl StampReader<'_> {
         }
         let times = match self.agent {
             Some(agent) => harvest.converter.of_kernel(agent, signal.stamps()),
+            None if note_ref.source() == Source::Host => signal.stamps(),
             None => {
                 let moved = note_ref.source() == Source::Moved;
                 let times = if moved { signal.stamps() } else { signal.copy_times() };

@@ -21,7 +21,8 @@ const LAST_KIND: u16 = 5;
 pub struct Descriptor {
     version: u16,
     kind: u16,
-    /// If not 0, `to_agent` is the address of this many values, and so is `bytes` unless it is a broadcast.
+    /// If not 0, `to_agent` and `to` are the addresses of this many values. So are `from` and
+    /// `bytes`, unless it is a broadcast.
     entries: u16,
     traffic_class: u16,
     signal: u64,
@@ -40,10 +41,16 @@ const _: () = assert!(size_of::<Descriptor>() == 128);
 impl Descriptor {
     /// `None` if the kind is unknown or a list cannot be read.
     fn describe(&self, gpu: &Gpu) -> Option<Copy> {
-        let transfer = |to_agent, bytes, bytes_back| {
-            let there = Copy::between(gpu, self.from_agent, to_agent, bytes);
+        // A GPU reads an indirect address only when the copy starts, so there the agents must do.
+        let end = |agent, address| match self.kind {
+            ..=SWAP => (agent, gpu.locate(address)),
+            _ => (agent, gpu.location_of(agent)),
+        };
+        let transfer = |from, to_agent, to, bytes, bytes_back| {
+            let (from, to) = (end(self.from_agent, from), end(to_agent, to));
+            let there = Copy::between(gpu, from, to, bytes);
             match self.kind {
-                SWAP => there.with(Copy::between(gpu, to_agent, self.from_agent, bytes_back)),
+                SWAP => there.with(Copy::between(gpu, to, from, bytes_back)),
                 _ => there,
             }
         };
@@ -51,14 +58,16 @@ impl Descriptor {
             return None;
         }
         if self.entries == 0 {
-            return Some(transfer(self.to_agent, self.bytes, self.bytes_back));
+            return Some(transfer(self.from, self.to_agent, self.to, self.bytes, self.bytes_back));
         }
-        let sizes = match self.kind {
-            BROADCAST => vec![self.bytes; self.entries.into()],
-            _ => self.list(self.bytes)?,
+        let unless_shared = |value| match self.kind {
+            BROADCAST => Some(vec![value; self.entries.into()]),
+            _ => self.list(value),
         };
-        let entries = self.list(self.to_agent)?.into_iter().zip(sizes);
-        entries.map(|(to_agent, bytes)| transfer(to_agent, bytes, bytes)).reduce(Copy::with)
+        let (from, sizes) = (unless_shared(self.from)?, unless_shared(self.bytes)?);
+        let (agents, to) = (self.list(self.to_agent)?, self.list(self.to)?);
+        let entry = |at: usize| transfer(from[at], agents[at], to[at], sizes[at], sizes[at]);
+        (0..self.entries.into()).map(entry).reduce(Copy::with)
     }
 
     fn list(&self, address: u64) -> Option<Vec<u64>> {

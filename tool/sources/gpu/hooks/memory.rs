@@ -1,0 +1,109 @@
+//! The calls that put memory in a place about which the runtime cannot be asked afterwards.
+//!
+//! A handle or a range is forgotten before it is given up, since another thread may get it next.
+
+use crate::capture::notice;
+use crate::runtime::link::{Link, linked};
+use crate::sources::gpu::Gpu;
+use crate::sources::gpu::images::{Image, pixel_bytes};
+use crate::sources::gpu::rocr::{SUCCESS, Status};
+use crate::sys::thread::as_sole_guest;
+
+/// `hsa_ext_image_descriptor_t`.
+#[repr(C)]
+pub struct ImageDescriptor {
+    geometry_and_sizes: [u64; 5],
+    channel_type: u32,
+    channel_order: u32,
+}
+
+linked! {
+    fn hsa_amd_vmem_handle_create(
+        pool: u64, bytes: u64, kind: u32, flags: u64, handle: *const u64
+    ) -> Status, next {
+        // SAFETY: the runtime has just written the handle.
+        let handle = || unsafe { *handle };
+        after(next(), |gpu| gpu.locations.set_allocation(handle(), Some(gpu.location_of_pool(pool))))
+    }
+
+    fn hsa_amd_vmem_handle_release(handle: u64) -> Status, next {
+        note(|gpu| gpu.locations.set_allocation(handle, None));
+        next()
+    }
+
+    fn hsa_amd_vmem_map(start: u64, bytes: u64, offset: u64, handle: u64, flags: u64) -> Status, next {
+        after(next(), |gpu| gpu.locations.map(start..start.saturating_add(bytes), handle))
+    }
+
+    fn hsa_amd_vmem_unmap(start: u64, bytes: u64) -> Status, next {
+        note(|gpu| gpu.locations.unmap(start..start.saturating_add(bytes)));
+        next()
+    }
+
+    fn hsa_amd_svm_prefetch_async(
+        start: u64, bytes: u64, agent: u64, waits: u32, wait_list: usize, signal: u64
+    ) -> Status, next {
+        let range = start..start.saturating_add(bytes);
+        after(next(), |gpu| gpu.locations.prefetch(range, gpu.agent_id(agent).is_some()))
+    }
+
+    fn hsa_ext_image_create(
+        agent: u64, descriptor: *const ImageDescriptor, data: u64, access: u32, image: *const u64
+    ) -> Status, next {
+        // SAFETY: the caller's call, with its arguments.
+        unsafe { note_image(next(), descriptor, data, image) }
+    }
+
+    fn hsa_ext_image_create_with_layout(
+        agent: u64, descriptor: *const ImageDescriptor, data: u64, access: u32, layout: u32,
+        row_pitch: u64, slice_pitch: u64, image: *const u64
+    ) -> Status, next {
+        // SAFETY: as above.
+        unsafe { note_image(next(), descriptor, data, image) }
+    }
+
+    fn hsa_amd_image_create(
+        agent: u64, descriptor: *const ImageDescriptor, layout: usize, data: u64, access: u32,
+        image: *const u64
+    ) -> Status, next {
+        // SAFETY: as above.
+        unsafe { note_image(next(), descriptor, data, image) }
+    }
+
+    fn hsa_ext_image_destroy(agent: u64, image: u64) -> Status, next {
+        note(|gpu| gpu.locations.set_image(image, None));
+        next()
+    }
+}
+
+fn note(change: impl FnOnce(&Gpu)) {
+    Gpu::get().and_then(|gpu| as_sole_guest(|| change(gpu)));
+}
+
+fn after(status: Status, change: impl FnOnce(&Gpu)) -> Status {
+    if status == SUCCESS {
+        note(change);
+    }
+    status
+}
+
+/// # Safety
+/// After a success, the runtime must have read `descriptor` and written `handle`.
+unsafe fn note_image(
+    status: Status,
+    descriptor: *const ImageDescriptor,
+    data: u64,
+    handle: *const u64,
+) -> Status {
+    after(status, |gpu| {
+        // SAFETY: by the caller's promise.
+        let (descriptor, handle) = unsafe { (&*descriptor, *handle) };
+        let Some(pixel_bytes) = pixel_bytes(descriptor.channel_type, descriptor.channel_order)
+        else {
+            let text = "an image has a format that this rocprof-rs does not know, so its copies \
+                        may be missing or lack their size";
+            return notice("gpu", true, text);
+        };
+        gpu.locations.set_image(handle, Some(Image { location: gpu.locate(data), pixel_bytes }));
+    })
+}

@@ -1,0 +1,168 @@
+//! Where the memory at an address is.
+//!
+//! Neither the agents nor the kind that a copy is given need be true: they only choose an engine. So
+//! the runtime is asked, and we keep what it does not tell.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use super::Gpu;
+use super::images::Image;
+use super::movement::Location;
+use super::ranges::Ranges;
+use super::rocr::{self, SUCCESS, rocr};
+use crate::sys::{PAGE, lock};
+
+// Values of `hsa_amd_pointer_type_t`. The others are of memory that an agent owns.
+const UNKNOWN: u32 = 0;
+const LOCKED: u32 = 2;
+const RESERVED: u32 = 5;
+
+/// The part of `hsa_amd_pointer_info_t` that every release has.
+#[repr(C)]
+#[derive(Default)]
+struct PointerInfo {
+    size: u32,
+    kind: u32,
+    agent_base: u64,
+    host_base: u64,
+    bytes: u64,
+    user_data: u64,
+    owner: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Region {
+    /// By the virtual memory API, which the runtime describes only from ROCm 7.
+    Mapped(Location),
+    /// Managed memory that was sent to a GPU. It may have been freed since.
+    Prefetched,
+}
+
+#[derive(Default)]
+pub struct Locations(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    regions: Ranges<Region>,
+    /// By the handles of the virtual memory API.
+    allocations: FxHashMap<u64, Location>,
+    images: FxHashMap<u64, Image>,
+}
+
+impl Locations {
+    pub fn set_allocation(&self, handle: u64, location: Option<Location>) {
+        let allocations = &mut lock(&self.0).allocations;
+        match location {
+            Some(location) => allocations.insert(handle, location),
+            None => allocations.remove(&handle),
+        };
+    }
+
+    /// An allocation that we did not see made has been imported.
+    pub fn map(&self, range: Range<u64>, handle: u64) {
+        let mut known = lock(&self.0);
+        let location = known.allocations.get(&handle).copied().unwrap_or(Location::OtherGpu);
+        known.regions.set(range, Some(Region::Mapped(location)));
+    }
+
+    pub fn unmap(&self, range: Range<u64>) {
+        lock(&self.0).regions.set(range, None);
+    }
+
+    /// The runtime moves whole pages.
+    pub fn prefetch(&self, Range { start, end }: Range<u64>, is_to_gpu: bool) {
+        let page = PAGE as u64;
+        let pages = start - start % page..end.checked_next_multiple_of(page).unwrap_or(end);
+        lock(&self.0).regions.set(pages, is_to_gpu.then_some(Region::Prefetched));
+    }
+
+    pub fn set_image(&self, handle: u64, image: Option<Image>) {
+        let images = &mut lock(&self.0).images;
+        match image {
+            Some(image) => images.insert(handle, image),
+            None => images.remove(&handle),
+        };
+    }
+
+    pub fn image(&self, handle: u64) -> Option<Image> {
+        lock(&self.0).images.get(&handle).copied()
+    }
+
+    pub fn forget_runtime(&self) {
+        *lock(&self.0) = Known::default();
+    }
+}
+
+impl Gpu {
+    /// For an address that a GPU is about to use.
+    pub(super) fn locate(&self, address: u64) -> Location {
+        self.owner(address).unwrap_or_else(|| {
+            let region = lock(&self.locations.0).regions.get(address);
+            match region {
+                Some(Region::Mapped(location)) => location,
+                Some(Region::Prefetched) => self.location_of(last_prefetch(address)),
+                None => Location::Host,
+            }
+        })
+    }
+
+    /// `None` unless the runtime knows the memory as an agent's.
+    pub(super) fn owner(&self, address: u64) -> Option<Location> {
+        let (info, _) = describe(address, false)?;
+        (![UNKNOWN, LOCKED, RESERVED].contains(&info.kind)).then(|| match self.device(info.owner) {
+            Some(device) => Location::Gpu(device),
+            None if self.is_cpu(info.owner) => Location::Host,
+            None => Location::OtherGpu,
+        })
+    }
+
+    /// The GPU with which the runtime fills this memory. `None` if it uses the CPU.
+    pub(super) fn filler(&self, address: u64, bytes: u64) -> Option<u32> {
+        let (info, users) = describe(address, true)?;
+        let end = address.checked_sub(info.agent_base)?.checked_add(bytes)?;
+        let mut agents = [info.owner].into_iter().chain(users);
+        agents.find_map(|agent| self.agent_id(agent)).filter(|_| end <= info.bytes)
+    }
+
+    pub(super) fn location_of_pool(&self, pool: u64) -> Location {
+        let owner = self.agent(|agent| rocr::pools(agent.handle).contains(&pool));
+        self.location_of(owner.map_or(0, |agent| agent.handle))
+    }
+
+    /// Anything but a GPU's handle stands for the host.
+    pub(super) fn location_of(&self, agent: u64) -> Location {
+        self.device(agent).map_or(Location::Host, Location::Gpu)
+    }
+}
+
+/// With `lists_users`, also gives the agents that can reach the memory.
+#[expect(unsafe_code)]
+fn describe(address: u64, lists_users: bool) -> Option<(PointerInfo, Vec<u64>)> {
+    let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..PointerInfo::default() };
+    let (mut count, mut list) = (0, std::ptr::null_mut::<u64>());
+    let allocate = lists_users.then_some(libc::malloc as unsafe extern "C" fn(_) -> _);
+    // SAFETY: the runtime looks the address up without following it, and writes no more than
+    // `info.size`. A list that it makes has `count` handles, and is ours to free.
+    unsafe {
+        let place = (&raw mut info).cast::<c_void>();
+        let status = (rocr().hsa_amd_pointer_info)(address, place, allocate, &mut count, &mut list);
+        let is_listed = status == SUCCESS && !list.is_null();
+        let users = is_listed.then(|| std::slice::from_raw_parts(list, count as usize).to_vec());
+        libc::free(list.cast());
+        (status == SUCCESS).then(|| (info, users.unwrap_or_default()))
+    }
+}
+
+/// The agent to which the page was last sent, or 0. The driver forgets that when it is unmapped.
+#[expect(unsafe_code)]
+fn last_prefetch(address: u64) -> u64 {
+    const PREFETCH_LOCATION: u64 = 5;
+    let mut attribute = [PREFETCH_LOCATION, 0];
+    // SAFETY: the list has one attribute.
+    let status = unsafe { (rocr().hsa_amd_svm_attributes_get)(address, 1, &mut attribute, 1) };
+    if status == SUCCESS { attribute[1] } else { 0 }
+}
