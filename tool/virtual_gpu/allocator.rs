@@ -82,7 +82,7 @@ impl Allocator {
         if let Backing::File { offset, .. } = buffer.backing {
             os::punch_hole(file, offset, buffer.size);
         }
-        if let Some(gpu) = buffer.vram_of {
+        if let Some(gpu) = buffer.vram_of.filter(|_| !matches!(buffer.backing, Backing::Alias(_))) {
             self.vram_used[gpu as usize] -= buffer.size;
         }
         Ok(())
@@ -113,7 +113,8 @@ impl Allocator {
             (MAP, _) => {
                 let offset = import_offset(request.handle).wrapping_add(request.offset);
                 let backing = Backing::Alias(Mapping::new(file, offset, size).map_err(errno_of)?);
-                self.memory.insert(Buffer { address, size, backing, vram_of: None });
+                let vram_of = self.memory.vram_at(offset);
+                self.memory.insert(Buffer { address, size, backing, vram_of });
                 Ok(())
             }
             (UNMAP, Some((handle, Buffer { backing: Backing::Alias(_), .. }))) => {

@@ -25,7 +25,7 @@ pub struct Buffer {
     pub address: u64,
     pub size: u64,
     pub backing: Backing,
-    /// The GPU whose VRAM it uses up.
+    /// The GPU in whose VRAM it lies.
     pub vram_of: Option<u32>,
 }
 
@@ -69,6 +69,15 @@ impl Memory {
     pub fn find(&self, address: u64) -> Option<(u64, &Buffer)> {
         let (&(start, handle), buffer) = self.buffers.range(..=(address, u64::MAX)).next_back()?;
         (start != 0 && address - start < buffer.size).then_some((handle, buffer))
+    }
+
+    /// The GPU in whose VRAM this part of the device file lies.
+    pub fn vram_at(&self, file_offset: u64) -> Option<u32> {
+        let holds = |buffer: &&Buffer| {
+            matches!(buffer.backing, Backing::File { offset, .. }
+                if file_offset.wrapping_sub(offset) < buffer.size)
+        };
+        self.buffers.values().find(holds)?.vram_of
     }
 
     pub fn try_span(&self, address: u64, len: u64) -> Option<Span> {

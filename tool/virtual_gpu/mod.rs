@@ -44,6 +44,7 @@ mod smi;
 mod svm;
 mod sysfs;
 mod topology;
+mod transfer;
 
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};

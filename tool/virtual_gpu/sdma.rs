@@ -8,6 +8,7 @@ use super::clock::now_ns;
 use super::memory::Memory;
 use super::ring::{Context, Ring, Step};
 use super::span::Span;
+use super::transfer::Transfer;
 
 const NOP: u64 = 0;
 const COPY: u64 = 1;
@@ -27,13 +28,6 @@ const ADD_64: u64 = 47;
 #[derive(Clone, Copy)]
 struct Command(Span);
 
-struct Transfer {
-    kind: &'static str,
-    source: u64,
-    destination: u64,
-    bytes: u64,
-}
-
 /// Runs one command.
 pub fn step(ring: &mut Ring, context: &mut Context) -> Result<Step, Fault> {
     if ring.next >= ring.limit {
@@ -43,25 +37,24 @@ pub fn step(ring: &mut Ring, context: &mut Context) -> Result<Step, Fault> {
     let command = Command(ring.bytes.part(at, ring.bytes.len() - at).expect("`at` is in the ring"));
     let (Ring { gpu, id, clock, .. }, Context { memory, log, .. }) = (&*ring, &*context);
     let start = now_ns();
-    let log_transfer = |Transfer { kind, source, destination, bytes }| {
+    let log_transfer = |kind: &str, transfer: Transfer| {
+        let (end, moved) = (now_ns(), transfer.located(memory));
         log.line(format_args!(
-            "sdma gpu={gpu} queue={id} type={kind} start={start} end={} src={source:#x} \
-             dst={destination:#x} bytes={bytes}",
-            now_ns()
+            "sdma gpu={gpu} queue={id} type={kind} start={start} end={end} {moved}"
         ));
     };
     let words = match (command.bits(0, 0, 8), command.bits(0, 8, 8)) {
         (NOP, _) => 1 + command.bits(0, 16, 14),
         (COPY, COPY_LINEAR) => {
-            log_transfer(command.copy(memory)?);
+            log_transfer("copy", command.copy(memory)?);
             7
         }
         (COPY, COPY_BOX) => {
-            log_transfer(command.copy_box(memory)?);
+            log_transfer("copy_rect", command.copy_box(memory)?);
             13
         }
         (FILL, _) => {
-            log_transfer(command.fill(memory)?);
+            log_transfer("fill", command.fill(memory)?);
             5
         }
         (FENCE, _) => {
@@ -116,7 +109,7 @@ impl Command {
     fn copy(self, memory: &Memory) -> Result<Transfer, Fault> {
         let (bytes, source, destination) = (self.bits(1, 0, 30) + 1, self.wide(3), self.wide(5));
         memory.copy(destination, source, bytes)?;
-        Ok(Transfer { kind: "copy", source, destination, bytes })
+        Ok(Transfer { source, destination, bytes })
     }
 
     fn copy_box(self, memory: &Memory) -> Result<Transfer, Fault> {
@@ -132,7 +125,7 @@ impl Command {
             }
         }
         let (source, destination) = (self.wide(SOURCE), self.wide(DESTINATION));
-        Ok(Transfer { kind: "copy_rect", source, destination, bytes: row_bytes * height * depth })
+        Ok(Transfer { source, destination, bytes: row_bytes * height * depth })
     }
 
     /// In elements. A side is an address, the corner's x and y, its z and the pitch, and the slice.
@@ -146,7 +139,7 @@ impl Command {
         let unit = 1 << self.bits(0, 30, 2);
         let (destination, bytes) = (self.wide(1), (self.bits(4, 0, 22) / unit + 1) * unit);
         memory.fill(destination, bytes, &self.word(3).to_le_bytes()[..unit.min(4) as usize])?;
-        Ok(Transfer { kind: "fill", source: 0, destination, bytes })
+        Ok(Transfer { source: 0, destination, bytes })
     }
 
     fn poll_is_done(self, memory: &Memory) -> Result<bool, Fault> {

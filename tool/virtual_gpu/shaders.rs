@@ -3,17 +3,19 @@
 
 use super::Fault;
 use super::memory::Memory;
+use super::transfer::Transfer;
 
-/// Applies the effect of a kernel, given the address of its arguments.
-pub type Shader = fn(&Memory, u64) -> Result<(), Fault>;
+/// Applies the effect of a kernel, given the address of its arguments and its grid.
+pub type Shader = fn(&Memory, u64, [u64; 3]) -> Result<Transfer, Fault>;
 
 pub fn of_hip(name: &[u8]) -> Option<Shader> {
     Some(match name.strip_prefix(b"__amd_rocclr_")? {
-        b"copyBuffer" => copy,
-        b"copyBufferAligned" => copy_aligned,
-        b"copyBufferRect" => |memory, arguments| copy_box(memory, arguments, false),
-        b"copyBufferRectAligned" => |memory, arguments| copy_box(memory, arguments, true),
-        b"fillBufferAligned" => fill,
+        b"copyBuffer" => |memory, arguments, _| copy(memory, arguments),
+        b"copyBufferAligned" => |memory, arguments, _| copy_aligned(memory, arguments),
+        b"copyBufferRect" => |memory, arguments, _| copy_box(memory, arguments, false),
+        b"copyBufferRectAligned" => |memory, arguments, _| copy_box(memory, arguments, true),
+        b"fillBufferAligned" => |memory, arguments, _| fill(memory, arguments),
+        b"fillBufferAligned2D" => fill_rectangle,
         _ => return None,
     })
 }
@@ -23,12 +25,25 @@ fn low_half(word: u64) -> u64 {
     word & 0xffff_ffff
 }
 
+fn copy_run(memory: &Memory, destination: u64, source: u64, bytes: u64) -> Result<Transfer, Fault> {
+    memory.copy(destination, source, bytes).map(|()| Transfer { source, destination, bytes })
+}
+
+fn fill_run(
+    memory: &Memory,
+    destination: u64,
+    bytes: u64,
+    pattern: &[u8],
+) -> Result<Transfer, Fault> {
+    memory.fill(destination, bytes, pattern).map(|()| Transfer { source: 0, destination, bytes })
+}
+
 /// The arguments changed between 5.2 and 6.3; the values show which form it is.
-fn copy(memory: &Memory, arguments: u64) -> Result<(), Fault> {
+fn copy(memory: &Memory, arguments: u64) -> Result<Transfer, Fault> {
     let words @ [source, destination, bytes, tail, body_end, _]: [u64; 6] =
         memory.read(arguments)?;
     if body_end == destination.wrapping_add(bytes).wrapping_sub(low_half(tail)) {
-        return memory.copy(destination, source, bytes);
+        return copy_run(memory, destination, source, bytes);
     }
     let [_, _, source_offset, destination_offset, items, tail] = words;
     const ITEMS_ARE_BYTES: u64 = 8;
@@ -36,21 +51,22 @@ fn copy(memory: &Memory, arguments: u64) -> Result<(), Fault> {
         ITEMS_ARE_BYTES => items,
         tail => items.saturating_sub(1) * 4 + tail,
     };
-    memory.copy(destination + destination_offset, source + source_offset, bytes)
+    copy_run(memory, destination + destination_offset, source + source_offset, bytes)
 }
 
-fn copy_aligned(memory: &Memory, arguments: u64) -> Result<(), Fault> {
+fn copy_aligned(memory: &Memory, arguments: u64) -> Result<Transfer, Fault> {
     let [source, destination, source_offset, destination_offset, count, unit]: [u64; 6] =
         memory.read(arguments)?;
     let unit = low_half(unit);
-    memory.copy(
+    copy_run(
+        memory,
         destination + destination_offset * unit,
         source + source_offset * unit,
         count * unit,
     )
 }
 
-fn copy_box(memory: &Memory, arguments: u64, has_unit: bool) -> Result<(), Fault> {
+fn copy_box(memory: &Memory, arguments: u64, has_unit: bool) -> Result<Transfer, Fault> {
     let [[source, destination, ..], from, to, [width, height, depth, unit]]: [[u64; 4]; 4] =
         memory.read(arguments)?;
     let unit = if has_unit { unit } else { 1 };
@@ -60,29 +76,49 @@ fn copy_box(memory: &Memory, arguments: u64, has_unit: bool) -> Result<(), Fault
             memory.copy(destination + row(to), source + row(from), width * unit)?;
         }
     }
-    Ok(())
+    Ok(Transfer { source, destination, bytes: width * unit * height * depth })
 }
 
 /// In 5.2 the first four arguments are one destination for each unit size, and three are null.
-fn fill(memory: &Memory, arguments: u64) -> Result<(), Fault> {
+fn fill(memory: &Memory, arguments: u64) -> Result<Transfer, Fault> {
     let first @ [destination, pattern, sizes, end]: [u64; 4] = memory.read(arguments)?;
     if destination != 0 && pattern != 0 {
         let pattern = memory.span(pattern, low_half(sizes) * (sizes >> 32))?;
-        return memory.fill(destination, end.wrapping_sub(destination), &pattern.to_vec());
+        return fill_run(memory, destination, end.wrapping_sub(destination), &pattern.to_vec());
     }
     let [pattern, pattern_units, offset, repeats]: [u64; 4] = memory.read(arguments + 32)?;
     let shift = first.iter().position(|&destination| destination != 0).unwrap_or(3);
     let pattern = memory.span(pattern, low_half(pattern_units) << shift)?;
-    memory.fill(first[shift] + (offset << shift), repeats * pattern.len(), &pattern.to_vec())
+    fill_run(memory, first[shift] + (offset << shift), repeats * pattern.len(), &pattern.to_vec())
 }
 
-/// ROCr's shaders have no names, but their arguments tell them apart. Returns a name for the log.
+/// Each work-item within the width and the height writes the pattern once. All else counts in units.
+fn fill_rectangle(memory: &Memory, arguments: u64, grid: [u64; 3]) -> Result<Transfer, Fault> {
+    let buffers: [u64; 4] = memory.read(arguments)?;
+    let [pattern, pattern_units, origin, width, height, pitch]: [u64; 6] =
+        memory.read(arguments + 32)?;
+    let shift = buffers.iter().position(|&buffer| buffer != 0).unwrap_or(3);
+    let pattern = memory.span(pattern, low_half(pattern_units) << shift)?.to_vec();
+    let (row_bytes, rows) = (width.min(grid[0]) << shift, height.min(grid[1]));
+    let destination = buffers[shift] + (origin << shift);
+    for row in 0..rows {
+        memory.fill(destination + ((row * pitch) << shift), row_bytes, &pattern)?;
+    }
+    Ok(Transfer { source: 0, destination, bytes: row_bytes * rows })
+}
+
+/// ROCr's shaders have no names, but their arguments tell them apart. Returns a name for the log,
+/// and what was moved.
 ///
 /// A copy passes (source, destination) pairs at a constant distance, the last pair being the ends:
 /// five pairs if both sides share their alignment, else three. A fill passes start, middle and end,
 /// then the value and the grid size as two 32-bit words.
-pub fn run_nameless(memory: &Memory, arguments: u64, grid_x: u64) -> Result<&'static [u8], Fault> {
-    let Some(pairs) = memory.try_read::<[[u64; 2]; 5]>(arguments) else { return Ok(b"?") };
+pub fn run_nameless(
+    memory: &Memory,
+    arguments: u64,
+    grid_x: u64,
+) -> Result<(&'static [u8], Option<Transfer>), Fault> {
+    let Some(pairs) = memory.try_read::<[[u64; 2]; 5]>(arguments) else { return Ok((b"?", None)) };
     let is_range =
         |start: u64, end: u64| start <= end && memory.try_span(start, end - start).is_some();
     let distance = |[source, destination]: [u64; 2]| destination.wrapping_sub(source);
@@ -91,16 +127,15 @@ pub fn run_nameless(memory: &Memory, arguments: u64, grid_x: u64) -> Result<&'st
     let ends @ [end, _] = pairs[if distance(pairs[0]) % 4 == 0 { 4 } else { 2 }];
     let is_parallel = [pairs[1], ends].iter().all(|&pair| distance(pair) == distance(pairs[0]));
     if is_parallel && source < end && is_range(source, end) {
-        memory.copy(destination, source, end - source)?;
-        return Ok(b"(rocr-copy)");
+        return Ok((b"(rocr-copy)", Some(copy_run(memory, destination, source, end - source)?)));
     }
 
     let [[start, middle], [end, value_and_grid], ..] = pairs;
     if value_and_grid >> 32 == grid_x && (start..=end).contains(&middle) && is_range(start, end) {
-        memory.fill(start, end - start, &(value_and_grid as u32).to_le_bytes())?;
-        return Ok(b"(rocr-fill)");
+        let value = (value_and_grid as u32).to_le_bytes();
+        return Ok((b"(rocr-fill)", Some(fill_run(memory, start, end - start, &value)?)));
     }
-    Ok(b"?")
+    Ok((b"?", None))
 }
 
 #[cfg(test)]
@@ -119,7 +154,7 @@ mod tests {
         memory.fill(FROM, 16, b"abcdefghijklmnop").unwrap();
         memory.fill(TO, 12, b".").unwrap();
         if let Some(shader) = of_hip(format!("__amd_rocclr_{name}").as_bytes()) {
-            shader(&memory, ARGUMENTS).unwrap();
+            shader(&memory, ARGUMENTS, [16, 16, 1]).unwrap();
         } else {
             run_nameless(&memory, ARGUMENTS, 64).unwrap();
         }
@@ -145,6 +180,12 @@ mod tests {
     fn both_forms_of_the_hip_fill_repeat_the_pattern() {
         assert_eq!(run("fillBufferAligned", &[TO, FROM, 2 << 32 | 1, TO + 6]), "ababab......");
         assert_eq!(run("fillBufferAligned", &[0, TO, 0, 0, FROM, 2, 1, 2]), "..abcdabcd..");
+    }
+
+    #[test]
+    fn a_rectangle_fill_honours_the_origin_and_the_pitch() {
+        let arguments = [0, TO, 0, 0, FROM, 1, 1, 2, 2, 3];
+        assert_eq!(run("fillBufferAligned2D", &arguments), "..abab..abab");
     }
 
     #[test]

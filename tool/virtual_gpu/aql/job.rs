@@ -9,6 +9,7 @@ use super::super::abi::{queue, signal};
 use super::super::kernels::{Kernel, Quirk};
 use super::super::ring::{Context, Ring};
 use super::super::span::Span;
+use super::super::transfer::Located;
 use super::super::{Fault, shaders};
 use super::packet::Launch;
 
@@ -26,15 +27,16 @@ pub struct RunningKernel {
     pub end_ns: u64,
     launch: Launch,
     kernel: Arc<Kernel>,
-    peeked: PeekedValue,
+    moved: Option<Located>,
+    peeked: Option<i64>,
 }
 
-/// Shows as a word of the log and a space, or as nothing.
-struct PeekedValue(Option<i64>);
+/// Shows as a start, a value and a space, or as nothing.
+struct IfAny<'a, T>(&'a str, &'a Option<T>);
 
-impl Display for PeekedValue {
+impl<T: Display> Display for IfAny<'_, T> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.0.map_or(Ok(()), |value| write!(out, "peeked={value} "))
+        self.1.as_ref().map_or(Ok(()), |value| write!(out, "{}{value} ", self.0))
     }
 }
 
@@ -92,36 +94,40 @@ impl RunningKernel {
     /// Applies the effect of the runtimes' own kernels; all others compute nothing.
     pub fn start(job: Job, launch: Launch, gpu: u32, context: &mut Context) -> Result<Self, Fault> {
         let Context { memory, settings, .. } = *context;
-        let Launch { kernel_object, kernarg, grid: [grid_x, ..], .. } = launch;
-        let kernel = match context.kernels.get(kernel_object, memory, settings)? {
-            Some(kernel) => kernel,
+        let Launch { kernel_object, kernarg, grid: grid @ [grid_x, ..], .. } = launch;
+        let (kernel, moved) = match context.kernels.get(kernel_object, memory, settings)? {
+            Some(kernel) => {
+                let moved =
+                    kernel.shader.map(|shader| shader(memory, kernarg, grid)).transpose()?;
+                (kernel, moved)
+            }
             None => {
-                context.kernels.stand_in(shaders::run_nameless(memory, kernarg, grid_x)?, settings)
+                let (name, moved) = shaders::run_nameless(memory, kernarg, grid_x)?;
+                (context.kernels.stand_in(name, settings), moved)
             }
         };
-        if let Some(shader) = kernel.shader {
-            shader(memory, kernarg)?;
-        }
+        let moved = moved.map(|moved| moved.located(memory));
         if kernel.raises_smi_events {
             context.smi.raise_all(gpu, context.log);
         }
-        let peeked = PeekedValue(if kernel.peeks { Some(memory.read(kernarg)?) } else { None });
+        let peeked = kernel.peeks.then(|| memory.read(kernarg)).transpose()?;
         let end_ns = job.start_ns.saturating_add(kernel.duration_ns(grid_x));
-        Ok(Self { job, end_ns, launch, kernel, peeked })
+        Ok(Self { job, end_ns, launch, kernel, moved, peeked })
     }
 
     /// Logs the kernel, and returns the times that the device reports for it.
     pub fn end(&self, ring: &Ring, context: &Context) -> Result<[u64; 2], Fault> {
-        let Self { job, end_ns, launch, kernel, peeked } = self;
+        let Self { job, end_ns, launch, kernel, moved, peeked } = self;
         if kernel.quirk == Some(Quirk::Fault) {
             return Err(Fault(format!("GPU memory fault in {}", kernel.name.escape_ascii())));
         }
         let times = kernel.stamps([job.start_ns, *end_ns]);
         if context.log.is_on() {
             let Launch { kernel_object, grid, workgroup, lds, scratch, .. } = launch;
+            let (moved, peeked) = (IfAny("", moved), IfAny("peeked=", peeked));
             let rest = format_args!(
                 " kernel_object={kernel_object:#x} grid={},{},{} workgroup={},{},{} \
-                 lds={lds} scratch={scratch} {peeked}name=",
+                 lds={lds} scratch={scratch} {moved}{peeked}name=",
                 grid[0], grid[1], grid[2], workgroup[0], workgroup[1], workgroup[2]
             );
             job.log("dispatch", times, (rest, &kernel.name), ring, context);
