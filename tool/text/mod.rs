@@ -1,5 +1,7 @@
 //! Turns the bytes that a program hands us into text that is safe to show.
 
+mod itanium;
+
 use std::fmt::Write;
 
 /// The readable form of a kernel symbol. A name that is not mangled, or too deep to demangle, is
@@ -9,12 +11,23 @@ pub fn demangle(symbol: &[u8]) -> Vec<u8> {
     if !symbol.starts_with(b"_Z") {
         return symbol.to_vec();
     }
+    // A suffix must not change how the rest is spelled, since it can differ from build to build.
+    let in_parts = || {
+        let symbol = str::from_utf8(symbol).ok()?;
+        let (name, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+        let readable = in_released_spelling(name.as_bytes()).or_else(|| itanium::demangle(name))?;
+        Some(if suffix.is_empty() { readable } else { format!("{readable} [clone {suffix}]") })
+    };
+    in_released_spelling(symbol)
+        .or_else(in_parts)
+        .map_or_else(|| symbol.to_vec(), String::into_bytes)
+}
+
+/// This demangler goes first, because baseline files and users' patterns hold its spelling.
+fn in_released_spelling(symbol: &[u8]) -> Option<String> {
     let parse = cpp_demangle::ParseOptions::default().recursion_limit(512);
     let print = cpp_demangle::DemangleOptions::default().recursion_limit(512);
-    cpp_demangle::Symbol::new_with_options(symbol, &parse)
-        .ok()
-        .and_then(|parsed| parsed.demangle_with_options(&print).ok())
-        .map_or_else(|| symbol.to_vec(), String::into_bytes)
+    cpp_demangle::Symbol::new_with_options(symbol, &parse).ok()?.demangle_with_options(&print).ok()
 }
 
 /// One line of valid UTF-8 that cannot drive a terminal: control characters, direction overrides
@@ -45,6 +58,17 @@ mod tests {
         assert_eq!(demangle(b"_Z6reducePfi"), b"reduce(float*, int)");
         assert_eq!(demangle(b"f"), b"f");
         assert_eq!(demangle(b"_Z\xff"), b"_Z\xff");
+    }
+
+    #[test]
+    fn a_suffix_never_keeps_a_name_mangled() {
+        for (symbol, readable) in [
+            ("_ZL5relaxi.intern.8f3a", "relax(int) [clone .intern.8f3a]"),
+            ("_ZL5relaxi.intern.af3a", "relax(int) [clone .intern] [clone .af3a]"),
+            ("_Z1fITk5SmalliEvT_.intern.8f", "void f<int>(int) [clone .intern.8f]"),
+        ] {
+            assert_eq!(demangle(symbol.as_bytes()), readable.as_bytes());
+        }
     }
 
     #[test]
