@@ -1,4 +1,5 @@
-//! Kernel names: a label for each, shared by all processes, and the tables that explain the labels.
+//! Kernel names: a label for each kernel, shared by all processes, and the tables that explain the
+//! labels. Kernels of one name from different code objects have different labels.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -20,7 +21,17 @@ use crate::sys::fs::replace;
 use crate::text::demangle;
 
 /// Labels from here up are known to one process only, which could not write to the ledger.
-const FIRST_PRIVATE: u32 = 1 << 31;
+pub const FIRST_PRIVATE: u32 = 1 << 31;
+
+/// What a kernel is in the ledger: its symbol, a NUL, and the fingerprint of its code.
+pub fn entry(symbol: &[u8], fingerprint: u64) -> Vec<u8> {
+    [symbol, &[0], &fingerprint.to_le_bytes()].concat()
+}
+
+/// The entries of older releases are bare symbols.
+fn symbol_of(entry: &[u8]) -> &[u8] {
+    entry.split(|&byte| byte == 0).next().unwrap_or_default()
+}
 
 /// A process's copy of the ledger's names.
 #[derive(Default)]
@@ -32,12 +43,12 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn label(&mut self, store: &Store, symbol: &[u8]) -> u32 {
-        if !self.labels.contains_key(symbol) && self.share(store, symbol).is_err() {
-            self.labels.insert(symbol.into(), FIRST_PRIVATE + self.private.len() as u32);
-            self.private.push(symbol.into());
+    pub fn label(&mut self, store: &Store, entry: &[u8]) -> u32 {
+        if !self.labels.contains_key(entry) && self.share(store, entry).is_err() {
+            self.labels.insert(entry.into(), FIRST_PRIVATE + self.private.len() as u32);
+            self.private.push(entry.into());
         }
-        self.labels[symbol]
+        self.labels[entry]
     }
 
     pub fn symbol(&self, label: u32) -> Option<Arc<[u8]>> {
@@ -45,33 +56,33 @@ impl Names {
             Some(index) => self.private.get(index as usize),
             None => self.shared.get((label as usize).checked_sub(FIXED.len())?),
         }
-        .cloned()
+        .map(|entry| symbol_of(entry).into())
     }
 
-    fn share(&mut self, store: &Store, symbol: &[u8]) -> io::Result<()> {
+    fn share(&mut self, store: &Store, entry: &[u8]) -> io::Result<()> {
         let ledger = store.ledger()?;
         let locked = ledger.lock()?;
         let (others, end) = ledger.names_after(self.bytes_read)?;
         self.bytes_read = end;
-        others.iter().for_each(|name| self.learn(name));
-        if !self.labels.contains_key(symbol) {
-            self.bytes_read = locked.append_name(symbol)?;
-            self.learn(symbol);
+        others.iter().for_each(|other| self.learn(other));
+        if !self.labels.contains_key(entry) {
+            self.bytes_read = locked.append_name(entry)?;
+            self.learn(entry);
         }
         Ok(())
     }
 
-    fn learn(&mut self, symbol: &[u8]) {
-        let symbol: Arc<[u8]> = symbol.into();
-        self.labels.insert(Arc::clone(&symbol), (FIXED.len() + self.shared.len()) as u32);
-        self.shared.push(symbol);
+    fn learn(&mut self, entry: &[u8]) {
+        let entry: Arc<[u8]> = entry.into();
+        self.labels.insert(Arc::clone(&entry), (FIXED.len() + self.shared.len()) as u32);
+        self.shared.push(entry);
     }
 }
 
 /// The readable name of every label, and the ledger's bytes that they come from.
 pub fn readable(ledger: &Ledger) -> io::Result<(Vec<Vec<u8>>, u64)> {
-    let (symbols, bytes) = ledger.names_after(0)?;
-    let kernels = symbols.iter().map(|symbol| demangle(symbol));
+    let (entries, bytes) = ledger.names_after(0)?;
+    let kernels = entries.iter().map(|entry| demangle(symbol_of(entry)));
     Ok((FIXED.into_iter().map(Vec::from).chain(kernels).collect(), bytes))
 }
 

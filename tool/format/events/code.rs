@@ -13,5 +13,9 @@ events! { ALL:
         code_object: u64, address: Address, name: &'a [u8], vgpr: u32, agpr: u32, sgpr: u32,
         lds: u32, scratch: u32, kernarg: u32, wave_size: u32,
     }
+    /// Written at the first launch of a loaded kernel.
+    KernelLabelled = Process 30 "kernel_label" { label: u32, code_object: u64, address: Address }
+    /// Written for each kernel, in the order in which the filters of counters see them.
+    KernelDispatch = Process 31 "kernel_dispatch" { correlation_id: u64, queue_id: u32 }
     CodeObjectUnload = Process 7 "code_object_unload" { code_object: u64 }
 }

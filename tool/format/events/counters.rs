@@ -13,6 +13,7 @@ events! { ALL:
     MetricsValues<'a> = Gpu 6 "metrics_values" [_correlation_id: u64] {
         count: u16, metrics: Sequence<'a, f64>, padding: Zeros,
     }
+    DerivedCounter<'a> = Process 32 "derived_counter" { name: &'a [u8], expression: &'a [u8] }
     MetricsSample<'a> = Samples 0 "metrics_sample" { count: u16, metrics: Sequence<'a, f64>, padding: Zeros }
 }
 

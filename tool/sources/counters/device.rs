@@ -27,6 +27,10 @@ impl DeviceSession {
         Ok(Self { sdk, context, counters, records: vec![Record::default(); RECORDS] })
     }
 
+    pub fn counters(&self) -> &CounterSet {
+        &self.counters
+    }
+
     /// The HSA runtime must have made its handshake.
     pub fn start(&mut self) -> Result<()> {
         self.sdk.start(self.context)

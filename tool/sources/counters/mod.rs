@@ -15,6 +15,7 @@ pub mod filter;
 pub mod gpus;
 pub mod locate;
 pub mod name;
+pub mod rate;
 pub mod request;
 #[cfg(not(preload))]
 #[expect(unsafe_code)]

@@ -10,10 +10,10 @@ use super::device::DeviceSession;
 use super::gpus::Gpu;
 use super::name::CounterName;
 use super::sdk::{Result, Sdk};
-use super::{NO_PERFMON, has_perfmon, report_failure, report_gaps, watch};
+use super::{NO_PERFMON, has_perfmon, rate, report_failure, report_gaps, watch};
 use crate::capture::streams::LazyWriter;
 use crate::capture::{Process, gate, notice};
-use crate::format::events::MetricsSample;
+use crate::format::events::{DerivedCounter, MetricsSample};
 use crate::format::schema::Class;
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
@@ -44,6 +44,20 @@ struct Device {
 }
 
 impl Device {
+    /// Readers need the expressions to tell which values have a rate.
+    fn describe_counters(&self) {
+        let expressions = self.session.counters().expressions().map(str::as_bytes);
+        for (index, (name, expression)) in self.names.iter().zip(expressions).enumerate() {
+            if !expression.is_empty() {
+                self.process
+                    .fact(&DerivedCounter { name: name.to_string().as_bytes(), expression });
+            }
+            if rate::is_ratio(expression) {
+                watch::announce_ratio(index);
+            }
+        }
+    }
+
     /// False, after saying why, if the GPU gives no more samples.
     fn sample(&mut self) -> bool {
         let polled = self.session.poll();
@@ -123,6 +137,7 @@ pub fn start(interval: Duration) {
     let mut devices = std::mem::take(&mut *lock(&sampler.devices));
     devices
         .retain_mut(|device| device.session.start().map_err(|error| device.report(error)).is_ok());
+    devices.iter().for_each(Device::describe_counters);
     sample_all(&mut devices);
     let (first, (sender, receiver)) = (Instant::now(), mpsc::channel());
     match sys::thread::spawn("rocprof-sample", move || run(devices, first, interval, &receiver)) {

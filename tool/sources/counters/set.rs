@@ -74,6 +74,11 @@ impl CounterSet {
         self.config
     }
 
+    /// One for each name. That of a basic counter is empty.
+    pub fn expressions(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.counter.expression.as_str())
+    }
+
     /// One value for each name. A counter with no record is NaN, never a zero that looks measured.
     pub fn values(&mut self, records: &[Record]) -> Result<Vec<f64>> {
         let mut sums = vec![None; self.columns.len()];

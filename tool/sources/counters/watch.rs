@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 #[repr(C)]
 pub struct Watcher {
     sample: unsafe extern "C" fn(gpu: u32, time: u64, values: *const f64, count: usize),
+    ratio: extern "C" fn(index: usize),
     failure: unsafe extern "C" fn(text: *const u8, length: usize),
 }
 
@@ -20,6 +21,12 @@ pub(super) fn announce_sample(gpu: u32, time: u64, values: &[f64]) {
     if let Some(watcher) = WATCHER.get() {
         // SAFETY: the pointer and the length are those of a slice.
         unsafe { (watcher.sample)(gpu, time, values.as_ptr(), values.len()) }
+    }
+}
+
+pub(super) fn announce_ratio(index: usize) {
+    if let Some(watcher) = WATCHER.get() {
+        (watcher.ratio)(index)
     }
 }
 
@@ -48,6 +55,8 @@ mod command {
             time: u64,
             values: Vec<f64>,
         },
+        /// The counter with this index has no rate.
+        Ratio(usize),
         /// No more samples will come, for this reason if they were meant to.
         End(Option<String>),
     }
@@ -57,7 +66,7 @@ mod command {
     /// The channel has no bound, so a slow terminal neither delays nor loses a sample. Returns false
     /// if the library is not preloaded.
     pub fn subscribe(sender: Sender<Message>) -> bool {
-        static WATCHER: Watcher = Watcher { sample, failure };
+        static WATCHER: Watcher = Watcher { sample, ratio, failure };
         // SAFETY: the name is a C string, and this is the type of that export.
         let watch = unsafe {
             let address = libc::dlsym(libc::RTLD_DEFAULT, c"rocprof_rs_watch_samples".as_ptr());
@@ -70,6 +79,10 @@ mod command {
         // SAFETY: the library passes a slice.
         let values = unsafe { items(values, count) }.to_vec();
         SENDER.get().map(|sender| sender.send(Message::Sample { gpu, time, values }));
+    }
+
+    extern "C" fn ratio(index: usize) {
+        SENDER.get().map(|sender| sender.send(Message::Ratio(index)));
     }
 
     unsafe extern "C" fn failure(text: *const u8, length: usize) {

@@ -1,22 +1,23 @@
 //! Code objects as they are loaded and unloaded: their events, their copies, and their kernels' names.
 
-use std::hash::Hasher;
+use std::hash::{BuildHasher, Hasher};
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::Gpu;
 use super::blit::Blit;
 use super::executable::{self, CodeObject};
 use super::registers::Registers;
 use crate::capture::{Process, notice};
-use crate::format::events::{CodeObjectLoad, CodeObjectUnload, KernelSymbol};
+use crate::format::events::{CodeObjectLoad, CodeObjectUnload, KernelLabelled, KernelSymbol};
 use crate::format::labels;
 use crate::format::payload::Address;
 use crate::settings::Options;
+use crate::store::names;
 use crate::sys::lock;
 use crate::sys::thread::as_guest;
 
@@ -41,7 +42,11 @@ pub struct Identity {
 
 enum Kernel {
     /// Libraries load thousands of kernels that never run, so a label is taken only at the first launch.
-    Loaded(Vec<u8>),
+    Loaded {
+        symbol: Vec<u8>,
+        code_object: u64,
+        fingerprint: u64,
+    },
     Launched(Identity),
 }
 
@@ -78,12 +83,17 @@ impl Kernels {
         };
         let identity = match kernel {
             Kernel::Launched(identity) => return *identity,
-            Kernel::Loaded(symbol) => match Blit::named(symbol) {
+            Kernel::Loaded { symbol, code_object, fingerprint } => match Blit::named(symbol) {
                 Some(blit) => Identity { role: Role::Transfer(blit), label: labels::UNKNOWN },
-                None => Identity {
-                    role: Role::Kernel,
-                    label: as_guest(|| process.kernel_label(symbol)).unwrap_or(labels::UNKNOWN),
-                },
+                None => {
+                    let label = as_guest(|| {
+                        let label = process.kernel_label(&names::entry(symbol, *fingerprint));
+                        let (code_object, address) = (*code_object, Address(address));
+                        process.fact(&KernelLabelled { label, code_object, address });
+                        label
+                    });
+                    Identity { role: Role::Kernel, label: label.unwrap_or(labels::UNKNOWN) }
+                }
             },
         };
         *kernel = Kernel::Launched(identity);
@@ -140,11 +150,20 @@ impl Gpu {
             }
             loaded.push((id, object.range.clone()));
         }
-        lock(&self.code).insert(executable, loaded);
+        let fingerprints = Vec::from_iter(objects.iter().map(CodeObject::fingerprint));
+        let describe = |kernel: executable::Kernel| {
+            let mut owners = loaded.iter().zip(&fingerprints);
+            let owner = owners.find(|((_, range), _)| range.contains(&kernel.address));
+            let (code_object, content) =
+                owner.map_or((0, None), |((id, _), &content)| (*id, content));
+            // An object that cannot be read is taken to be like no other.
+            let fingerprint =
+                FxBuildHasher.hash_one((content.unwrap_or(code_object), kernel.descriptor));
+            (kernel.address, Kernel::Loaded { symbol: kernel.name, code_object, fingerprint })
+        };
         // This also gives an address that an unloaded kernel had its new name.
-        lock(&self.kernels).0.extend(
-            symbols.into_iter().map(|kernel| (kernel.address, Kernel::Loaded(kernel.name))),
-        );
+        lock(&self.kernels).0.extend(symbols.into_iter().map(describe));
+        lock(&self.code).insert(executable, loaded);
     }
 
     pub(super) fn code_unloaded(&self, executable: u64) {

@@ -61,6 +61,10 @@ impl Delegate {
         let identify = || lock(&gpu.kernels).identify(gpu.process, launch.kernel_object);
         let kernel = origin.is_recorded().then(identify)?;
         let operation = describer.describe(gpu, kernel, launch.geometry, arguments, &origin)?;
+        if let Work::Kernel(_) = operation.work {
+            let (correlation_id, queue_id) = (operation.correlation_id, place.queue);
+            gpu.process.fact(&events::KernelDispatch { correlation_id, queue_id });
+        }
         let journal_entry = self.journal.note(gpu.process, &operation, *place);
         Some(Launched { operation, place: *place, journal_entry })
     }

@@ -1,7 +1,10 @@
 //! Asks the runtime's loader what a frozen executable holds.
 
 use std::ffi::c_void;
+use std::hash::BuildHasher;
 use std::ops::Range;
+
+use rustc_hash::FxBuildHasher;
 
 use super::rocr::{self, SUCCESS, Status, Visitor, info, rocr};
 use crate::sys::memory;
@@ -40,6 +43,19 @@ impl CodeObject {
     pub fn bytes(&self) -> Option<&[u8]> {
         // SAFETY: the program keeps the file in memory while its executable is being frozen.
         unsafe { memory::bytes(self.storage.0, self.storage.1) }
+    }
+
+    /// The same wherever and whenever this object is loaded, by any process.
+    pub fn fingerprint(&self) -> Option<u64> {
+        // What is not loaded, such as debugging information, lies at the end of the file.
+        let length = self.storage.1.min((self.range.end - self.range.start) as usize);
+        // SAFETY: as above.
+        let content = unsafe { memory::bytes(self.storage.0, length) }?;
+        // Two source files of one program can compile to the same bytes.
+        let offset =
+            self.uri.strip_prefix(b"file:").and_then(|uri| uri.split(|&byte| byte == b'#').nth(1));
+        let offset = offset.filter(|offset| !offset.starts_with(b"offset=0&"));
+        Some(FxBuildHasher.hash_one((content, offset)))
     }
 }
 
