@@ -3,6 +3,7 @@
 //! It is a sampled recording whose program is this same binary, which only starts the HSA runtime
 //! and prints what the sampler reports.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use nix::sys::signal::{SigSet, Signal};
 use rocprof_rs::settings::Domains;
+use rocprof_rs::sources::counters::rate::per_second;
 use rocprof_rs::sources::counters::request::Request;
 use rocprof_rs::sources::counters::runtime::{self, Runtime};
 use rocprof_rs::sources::counters::watch::{self, Message};
@@ -44,6 +46,9 @@ pub struct Arguments {
     /// Take a sample this often [default: 50ms]
     #[arg(long, value_name = "TIME", value_parser = units::positive_duration)]
     interval: Option<Duration>,
+    /// Show how much each counter rose per second since the sample before, and not its total
+    #[arg(long)]
+    rates: bool,
     /// Stop after this long, such as 30s. Without it, stop with Ctrl-C
     #[arg(long, value_name = "TIME", value_parser = units::positive_duration)]
     duration: Option<Duration>,
@@ -66,6 +71,8 @@ pub struct WatchArguments {
     runtime: PathBuf,
     #[arg(long)]
     simulated: bool,
+    #[arg(long)]
+    rates: bool,
     #[arg(long, value_parser = units::duration)]
     duration: Option<Duration>,
 }
@@ -75,6 +82,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         pmc,
         gpu: gpus,
         interval,
+        rates,
         duration,
         directory,
         overwrite,
@@ -90,6 +98,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     let mut watch: Vec<OsString> = vec![WATCH_COMMAND.into(), runtime.clone().into()];
     watch.extend(virtual_gpu.is_some().then(|| "--simulated".into()));
+    watch.extend(rates.then(|| "--rates".into()));
     watch.extend(duration.map(|duration| format!("--duration={}ns", duration.as_nanos()).into()));
     let program = Program::ourselves(watch)?;
     let existing = if overwrite { Existing::Overwrite } else { Existing::Refuse };
@@ -168,7 +177,12 @@ pub fn watch(arguments: &WatchArguments) -> Result<ExitCode> {
         None => messages.recv().ok(),
     };
 
-    let mut table = Table { names, simulated: arguments.simulated, start: None };
+    let mut table = Table {
+        names,
+        simulated: arguments.simulated,
+        start: None,
+        rates: arguments.rates.then(Rates::default),
+    };
     // The first samples are taken inside hsa_init, or else the reason for having none is given there.
     let first = messages.try_recv().unwrap_or_else(|_| Message::End(Some(NO_HANDSHAKE.into())));
     let mut outcome = table.follow(std::iter::once(first).chain(std::iter::from_fn(next)));
@@ -190,6 +204,25 @@ struct Table {
     simulated: bool,
     /// The time of the first sample.
     start: Option<u64>,
+    rates: Option<Rates>,
+}
+
+#[derive(Default)]
+struct Rates {
+    ratios: BTreeSet<usize>,
+    /// The latest sample of each GPU.
+    latest: BTreeMap<u32, (u64, Vec<f64>)>,
+}
+
+impl Rates {
+    /// A ratio stays as it is. The first sample of a GPU gives nothing.
+    fn next(&mut self, gpu: u32, time: u64, values: Vec<f64>) -> Option<Vec<f64>> {
+        let (since, before) = self.latest.insert(gpu, (time, values.clone()))?;
+        let rate = |(index, (before, now))| {
+            if self.ratios.contains(&index) { now } else { per_second(before, now, time - since) }
+        };
+        Some(before.into_iter().zip(values).enumerate().map(rate).collect())
+    }
 }
 
 impl Table {
@@ -197,7 +230,10 @@ impl Table {
     fn follow(&mut self, messages: impl Iterator<Item = Message>) -> io::Result<()> {
         for message in messages {
             match message {
-                Message::Sample { gpu, time, values } => self.print(gpu, time, &values)?,
+                Message::Sample { gpu, time, values } => self.print(gpu, time, values)?,
+                Message::Ratio(index) => {
+                    drop(self.rates.as_mut().map(|it| it.ratios.insert(index)))
+                }
                 Message::End(None) => break,
                 Message::End(Some(reason)) => return Err(io::Error::other(reason)),
             }
@@ -205,9 +241,14 @@ impl Table {
         Ok(())
     }
 
-    fn print(&mut self, gpu: u32, time: u64, values: &[f64]) -> io::Result<()> {
+    fn print(&mut self, gpu: u32, time: u64, values: Vec<f64>) -> io::Result<()> {
         let mut out = io::stdout().lock();
         if self.start.is_none() {
+            for (index, name) in self.names.iter_mut().enumerate() {
+                if self.rates.as_ref().is_some_and(|rates| !rates.ratios.contains(&index)) {
+                    *name += "/s";
+                }
+            }
             if self.simulated {
                 writeln!(out, "# {}", passes::SIMULATED)?;
             }
@@ -220,6 +261,11 @@ impl Table {
             )?;
         }
         let seconds = Duration::from_nanos(time - *self.start.get_or_insert(time)).as_secs_f64();
+        let values = match &mut self.rates {
+            Some(rates) => rates.next(gpu, time, values),
+            None => Some(values),
+        };
+        let Some(values) = values else { return Ok(()) };
         let rounded = |value: &f64| {
             let whole = value.fract() == 0.0 || value.is_nan();
             if whole { value.to_string() } else { format!("{value:.3}") }

@@ -28,6 +28,10 @@ impl fmt::Display for Warning {
             Self::OfBase(remark) => format!("base: {remark}"),
             Self::OfNew(remark) => format!("new: {remark}"),
             Self::NoKernelsLeft => "a new capture has no kernels at all".to_owned(),
+            Self::KernelsAlike(name) => format!(
+                "several kernels are named `{}` and have new symbols in each build, so they may be paired wrongly or not at all",
+                clipped(name, NAME_WIDTH)
+            ),
             Self::UnusedPattern(pattern) => {
                 format!("the pattern `{pattern}` matches no whole name; `*` stands for any text")
             }

@@ -17,6 +17,8 @@ pub struct Details<'a> {
     pub arguments: Fields<'a>,
     pub results: Fields<'a>,
     pub counters: Fields<'a>,
+    /// Of sampled counters, per second.
+    pub rates: Fields<'a>,
 }
 
 impl<'a> Details<'a> {
@@ -32,7 +34,15 @@ impl<'a> Details<'a> {
                     ("scratch", Value::Unsigned(kernel.scratch.into())),
                 ],
             ),
-            Row::Copy(copy) => Fields::of_run(&copy.run, [("bytes", Value::Unsigned(copy.bytes))]),
+            Row::Copy(copy) => {
+                let ends = [("src_gpu", copy.source), ("dst_gpu", copy.destination)].into_iter();
+                let ends =
+                    ends.filter_map(|(name, gpu)| Some((name, Value::Unsigned(gpu?.into()))));
+                Fields::of_run(
+                    &copy.run,
+                    [("bytes", Value::Unsigned(copy.bytes))].into_iter().chain(ends),
+                )
+            }
             Row::Call(call) => Fields::of_record(call.arguments()),
             Row::Event(event) => Fields::of_record(Some(event.fields())),
             Row::Range(_) | Row::Mark(_) | Row::Sample(_) => Fields::default(),
@@ -40,13 +50,22 @@ impl<'a> Details<'a> {
         let results = if let Row::Call(call) = row { call.results() } else { None };
         let counters = row.counters().into_iter().flat_map(|counters| counters.named());
         let counters = Fields(counters.map(|(name, value)| (name, Value::Float(value))).collect());
-        Self { arguments, results: Fields::of_record(results), counters }
+        let rates = if let Row::Sample(sample) = row { Some(sample.rates.named()) } else { None };
+        let rates = rates.into_iter().flatten().filter(|(_, rate)| rate.is_finite());
+        let rates = Fields(
+            rates.map(|(name, rate)| (name, Value::Float((rate * 1e3).round() / 1e3))).collect(),
+        );
+        Self { arguments, results: Fields::of_record(results), counters, rates }
     }
 
     /// All fields in one list, each with a prefix: an out value has the name of its parameter.
     pub fn prefixed(&self) -> impl Iterator<Item = (&'static str, &str, &Value<'a>)> {
-        let parts =
-            [("", &self.arguments), ("result.", &self.results), ("counter.", &self.counters)];
+        let parts = [
+            ("", &self.arguments),
+            ("result.", &self.results),
+            ("counter.", &self.counters),
+            ("rate.", &self.rates),
+        ];
         parts.into_iter().flat_map(|(prefix, fields)| {
             fields.0.iter().map(move |(name, value)| (prefix, &**name, value))
         })

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::fields::{Details, Fields};
 use crate::analysis::capture::Capture;
 use crate::trace::rows::{Query, Row, Shape};
-use crate::trace::{Domain, pass_of};
+use crate::trace::{Domain, Trace, host_gpu_remark, pass_of};
 use crate::util::format::{duration, text};
 use crate::util::path::shown;
 
@@ -19,13 +19,14 @@ pub fn write_text(capture: &Capture, query: &Query, out: &mut impl Write) -> io:
             writeln!(out, "# {}", shown(trace.folder()))?;
         }
         let origin = trace.start();
-        query
-            .by_start(trace, |row| writeln!(out, "{}", printable(line(&row, origin).as_bytes())))?;
+        query.by_start(trace, |row| {
+            writeln!(out, "{}", printable(line(trace, &row, origin).as_bytes()))
+        })?;
     }
     Ok(())
 }
 
-fn line(row: &Row, origin: u64) -> String {
+fn line(trace: &Trace, row: &Row, origin: u64) -> String {
     let (start, end) = row.times();
     let took = match end {
         _ if row.shape() == Shape::Instant => String::new(),
@@ -42,11 +43,13 @@ fn line(row: &Row, origin: u64) -> String {
     let time = start.saturating_sub(origin);
     let (seconds, fraction) = (time / 1_000_000_000, time % 1_000_000_000);
     let (domain, what) = (row.domain(), description(row));
-    format!("{seconds:>3}.{fraction:09} {took:>10} {place:<16} {:<7} {what}", domain.name())
+    let remark = row.gpu().map(|gpu| host_gpu_remark(gpu, trace.host_gpu(gpu))).unwrap_or_default();
+    format!("{seconds:>3}.{fraction:09} {took:>10} {place:<16} {:<7} {what}{remark}", domain.name())
 }
 
 fn description(row: &Row) -> String {
-    let (name, Details { arguments, results, counters }) = (text(row.name()), Details::of(row));
+    let (name, Details { arguments, results, counters, rates }) =
+        (text(row.name()), Details::of(row));
     match (row, results.0.as_slice()) {
         (Row::Call(_), []) => format!("{name}({arguments})"),
         (Row::Call(_), [(key, value), others @ ..]) if key == "retval" => {
@@ -57,7 +60,9 @@ fn description(row: &Row) -> String {
         (Row::Call(_), _) => format!("{name}({arguments}) {results}"),
         _ => {
             let details = [arguments, counters].into_iter().filter(|fields| !fields.is_empty());
-            details.fold(name.into_owned(), |line, fields| format!("{line} {{{fields}}}"))
+            let line =
+                details.fold(name.into_owned(), |line, fields| format!("{line} {{{fields}}}"));
+            if rates.is_empty() { line } else { format!("{line} per second {{{rates}}}") }
         }
     }
 }
@@ -80,12 +85,16 @@ struct RowJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     gpu: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    host_gpu: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     queue: Option<u32>,
     arguments: Fields<'a>,
     #[serde(skip_serializing_if = "Fields::is_empty")]
     results: Fields<'a>,
     #[serde(skip_serializing_if = "Fields::is_empty")]
     counters: Fields<'a>,
+    #[serde(skip_serializing_if = "Fields::is_empty")]
+    rates: Fields<'a>,
 }
 
 pub fn write_json(capture: &Capture, query: &Query, out: &mut impl Write) -> io::Result<()> {
@@ -93,7 +102,7 @@ pub fn write_json(capture: &Capture, query: &Query, out: &mut impl Write) -> io:
         let (origin, host, pass) = (trace.start(), text(trace.hostname()), pass_of(trace.folder()));
         query.by_start(trace, |row| {
             let (start, end) = row.times();
-            let Details { arguments, results, counters } = Details::of(&row);
+            let Details { arguments, results, counters, rates } = Details::of(&row);
             let object = RowJson {
                 time_ns: start.saturating_sub(origin),
                 start_ns: start,
@@ -105,10 +114,12 @@ pub fn write_json(capture: &Capture, query: &Query, out: &mut impl Write) -> io:
                 pid: row.pid(),
                 tid: row.tid(),
                 gpu: row.gpu(),
+                host_gpu: row.gpu().and_then(|gpu| trace.host_gpu(gpu)),
                 queue: row.run().map(|run| run.queue),
                 arguments,
                 results,
                 counters,
+                rates,
             };
             serde_json::to_writer(&mut *out, &object)?;
             writeln!(out)

@@ -3,17 +3,18 @@
 use std::io::{self, Write};
 
 use crate::analysis::stats::sketch::EXACT_LIMIT;
-use crate::analysis::stats::summary::{CounterRow, DurationRow, GpuRow, Summary};
+use crate::analysis::stats::summary::{CounterRow, DurationRow, GpuRow, Grouping, Summary};
 use crate::render::table::{Cell, Row, Table, write_lines};
-use crate::trace::Domain;
+use crate::trace::{Domain, host_gpu_remark};
 use crate::util::csv::{self, Fixed, Text};
 use crate::util::format::{bytes, clipped, duration, number};
 
 /// Long enough to tell template instances apart. CSV and JSON have whole names.
 const NAME_WIDTH: usize = 200;
 const DURATION_COLUMNS: &str = "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev \
-    MedianNs P99Ns Bytes Domain Group Simulated";
-const COUNTER_COLUMNS: &str = "Name Calls Counter Total Average Min Max Sampled Group Simulated";
+    MedianNs P99Ns Bytes Domain Group Simulated Host_GPU";
+const COUNTER_COLUMNS: &str = "Name Calls Counter Total Average Min Max Sampled Group Simulated \
+    Host_GPU PerSecond MinPerSecond MaxPerSecond";
 
 fn time(nanoseconds: u64) -> Cell {
     Cell::Text(duration(nanoseconds as f64))
@@ -27,8 +28,20 @@ fn unknown() -> Cell {
     Cell::Text("-".to_owned())
 }
 
-fn title(kind: &str, group: Option<&str>) -> String {
-    group.map_or(kind.to_owned(), |group| format!("{kind}: {}", clipped(group, NAME_WIDTH)))
+fn title(summary: &Summary, kind: &str, group: Option<&str>) -> String {
+    match group {
+        Some(gpu) if summary.selection.by == Some(Grouping::Gpu) => {
+            format!("{kind}: {}", gpu_title(summary, gpu))
+        }
+        Some(group) => format!("{kind}: {}", clipped(group, NAME_WIDTH)),
+        None => kind.to_owned(),
+    }
+}
+
+fn gpu_title(summary: &Summary, name: &str) -> String {
+    let remark =
+        summary.gpu_numbers.get(name).map(|numbers| host_gpu_remark(numbers.seen, numbers.host));
+    format!("{name}{}", remark.unwrap_or_default())
 }
 
 fn domain_title(summary: &Summary, domain: Domain) -> String {
@@ -71,7 +84,7 @@ pub fn duration_table(summary: &Summary, rows: &[DurationRow]) -> Table {
         Row { figures, name: clipped(&row.name, NAME_WIDTH).into_owned() }
     };
     Table {
-        title: title(&domain_title(summary, rows[0].domain), rows[0].group.as_deref()),
+        title: title(summary, &domain_title(summary, rows[0].domain), rows[0].group.as_deref()),
         columns,
         name_column: "Name",
         rows: rows.iter().map(row).collect(),
@@ -92,7 +105,15 @@ pub fn gpu_table(gpus: &[GpuRow]) -> Table {
             p99,
         ];
         let comma = if gpu.model.is_empty() { "" } else { ", " };
-        Row { figures, name: format!("{}{comma}{}", gpu.name, gpu.model) }
+        Row {
+            figures,
+            name: format!(
+                "{}{}{comma}{}",
+                gpu.name,
+                host_gpu_remark(gpu.index, gpu.host_gpu),
+                gpu.model
+            ),
+        }
     };
     Table {
         title: "GPUs (wait: from launch to start)".to_owned(),
@@ -102,22 +123,35 @@ pub fn gpu_table(gpus: &[GpuRow]) -> Table {
     }
 }
 
-fn counter_table(rows: &[CounterRow]) -> Table {
+fn rates(row: &CounterRow) -> [Option<f64>; 3] {
+    row.rate.map_or([None; 3], |it| [it.per_second, it.min_per_second, it.max_per_second].map(Some))
+}
+
+fn counter_table(summary: &Summary, rows: &[CounterRow]) -> Table {
+    let sampled = rows[0].sampled;
     let row = |row: &CounterRow| {
-        let numbers = [row.count as f64, row.total, row.average, row.min, row.max].map(number);
+        let mut numbers =
+            [row.count as f64, row.total, row.average, row.min, row.max].map(Some).to_vec();
+        numbers.extend(rates(row).into_iter().filter(|_| sampled));
+        let figures =
+            numbers.into_iter().map(|it| it.map_or_else(unknown, |it| Cell::Text(number(it))));
         Row {
-            figures: numbers.into_iter().chain([row.counter.clone()]).map(Cell::Text).collect(),
-            name: clipped(&row.name, NAME_WIDTH).into_owned(),
+            figures: figures.chain([Cell::Text(row.counter.clone())]).collect(),
+            name: if sampled {
+                gpu_title(summary, &row.name)
+            } else {
+                clipped(&row.name, NAME_WIDTH).into_owned()
+            },
         }
     };
-    let (kind, count, name_column) = if rows[0].sampled {
-        ("Sampled counters", "Samples", "GPU")
+    let (kind, count, name_column, rates): (_, _, _, &[_]) = if sampled {
+        ("Sampled counters", "Samples", "GPU", &["Rate/s", "Min/s", "Max/s"])
     } else {
-        ("Counters", "Kernels", "Name")
+        ("Counters", "Kernels", "Name", &[])
     };
     Table {
-        title: title(kind, rows[0].group.as_deref()),
-        columns: vec![count, "Total", "Average", "Min", "Max", "Counter"],
+        title: title(summary, kind, rows[0].group.as_deref()),
+        columns: [&[count, "Total", "Average", "Min", "Max"], rates, &["Counter"]].concat(),
         name_column,
         rows: rows.iter().map(row).collect(),
     }
@@ -132,7 +166,7 @@ pub fn write_tables(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     let counters = summary
         .counters
         .chunk_by(|a, b| a.sampled == b.sampled && a.group == b.group)
-        .map(counter_table);
+        .map(|rows| counter_table(summary, rows));
     let gpus = (!summary.gpus.is_empty()).then(|| gpu_table(&summary.gpus));
     let mut all = tables(&summary.rows[..gpu_work])
         .chain(gpus)
@@ -169,7 +203,7 @@ pub fn write_csv(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
             csv.cells(&[&row.min_ns, &row.max_ns, &Fixed(row.stddev_ns, 3)])?;
             csv.cells(&[&row.median_ns, &row.p99_ns, &row.bytes, &Text(row.domain.name())])?;
             let group = row.group.as_deref().unwrap_or_default();
-            csv.row(&[&Text(group), &summary.condition.simulated])
+            csv.row(&[&Text(group), &summary.condition.simulated, &row.host_gpu])
         })
     })
 }
@@ -181,7 +215,9 @@ pub fn write_counter_csv(summary: &Summary, out: &mut impl Write) -> io::Result<
             csv.cells(&[&Text(&row.name), &row.count, &Text(&row.counter)])?;
             csv.each([row.total, row.average, row.min, row.max])?;
             let group = row.group.as_deref().unwrap_or_default();
-            csv.row(&[&row.sampled, &Text(group), &summary.condition.simulated])
+            csv.cells(&[&row.sampled, &Text(group), &summary.condition.simulated, &row.host_gpu])?;
+            csv.each(rates(row))?;
+            csv.end_row()
         })
     })
 }

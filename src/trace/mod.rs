@@ -20,6 +20,7 @@ mod damage;
 mod domain;
 mod file;
 mod find;
+mod gpus;
 pub mod kernel_names;
 mod launches;
 mod layout;
@@ -32,8 +33,10 @@ mod ranges;
 mod record;
 mod role;
 pub mod rows;
+mod samples;
 mod schema;
 mod scope;
+mod short_name;
 mod symbols;
 mod totals;
 mod tsdl;
@@ -56,19 +59,22 @@ pub use self::damage::Damage;
 pub use self::domain::Domain;
 pub use self::file::StreamFile;
 pub use self::find::{find, pass_of};
+use self::gpus::GpuTable;
+pub use self::gpus::{Gpu, GpuIdentity, host_gpu_remark};
 pub use self::kernel_names::KernelNames;
-use self::operations::GpuTable;
-pub use self::operations::{Gpu, Operation, Work};
+pub use self::operations::{Operation, Work};
 pub use self::process::{Ending, Names, Process};
 use self::progress::Progress;
 pub use self::ranges::Range;
 pub use self::record::{Record, Value};
+pub use self::samples::Sample;
 use self::schema::Schema;
 pub use self::scope::{Extras, Walk};
+pub use self::short_name::short_name;
 pub use self::symbols::KernelCode;
-use self::symbols::{Symbol, Symbols};
+use self::symbols::{Sighting, Symbol, Symbols};
 pub use self::totals::GpuTotals;
-pub use self::walk::{Item, Sample};
+pub use self::walk::Item;
 pub use self::window::Window;
 
 const MAX_METADATA: u64 = 256 << 20;
@@ -87,7 +93,8 @@ pub struct Trace {
     processes: OnceCell<Vec<Process>>,
     names: OnceCell<Names>,
     gpus: OnceCell<GpuTable>,
-    symbols: OnceCell<Symbols>,
+    symbols: Symbols,
+    sampled_ratios: OnceCell<Vec<usize>>,
 }
 
 impl Trace {
@@ -120,7 +127,8 @@ impl Trace {
             processes: OnceCell::new(),
             names: OnceCell::new(),
             gpus: OnceCell::new(),
-            symbols: OnceCell::new(),
+            symbols: Symbols::default(),
+            sampled_ratios: OnceCell::new(),
         };
         for (path, size) in listed {
             if size == 0 {
@@ -215,6 +223,16 @@ impl Trace {
         &self.gpu_table().gpus
     }
 
+    /// The host's number for one of [`Self::gpus`]. Layout 1 has none.
+    pub fn host_gpu(&self, gpu: usize) -> Option<u32> {
+        self.gpus().get(gpu)?.host_gpu()
+    }
+
+    /// `GPU 0`, or `GPU 0 (host GPU 2)` if the numbers differ.
+    pub fn gpu_title(&self, gpu: usize) -> String {
+        format!("GPU {gpu}{}", host_gpu_remark(gpu, self.host_gpu(gpu)))
+    }
+
     /// What could not be read by the passes so far; at most the first hundred places found.
     pub fn damage(&self) -> Vec<Damage> {
         self.damage.borrow().iter().cloned().collect()
@@ -274,9 +292,12 @@ impl Trace {
         });
     }
 
-    /// The first symbol with this demangled name that any process loaded, if that kernel ran.
-    fn symbol(&self, signature: &[u8]) -> Option<&Symbol> {
-        self.symbols.get_or_init(|| symbols::read_symbols(self)).get(signature)
+    fn symbol(&self, kernel: Sighting) -> Option<&Symbol> {
+        self.symbols.find(self, kernel)
+    }
+
+    fn sampled_ratios(&self) -> &[usize] {
+        self.sampled_ratios.get_or_init(|| samples::read_ratios(self))
     }
 
     fn gpu_table(&self) -> &GpuTable {

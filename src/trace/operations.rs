@@ -6,7 +6,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::layout::Slot;
 use super::role::OperationSlots;
+use super::symbols::Sighting;
 use super::{Event, KernelNames, Trace, Value};
 
 /// Only damage leaves begins without ends. Past this many in a file, the oldest is dropped.
@@ -16,13 +18,15 @@ const MAX_OPEN: usize = 4096;
 pub enum Work {
     /// The grid is in work-items.
     Kernel { grid: [u64; 3], workgroup: [u32; 3], lds: u32, scratch: u32 },
-    /// Also a fill. `bytes` is 0 if unknown.
-    Copy { bytes: u64 },
+    /// Also a fill. `bytes` is 0 if unknown. `ends` has the host's numbers for the GPUs that it reads
+    /// and writes.
+    Copy { bytes: u64, ends: [Option<u32>; 2] },
 }
 
 pub struct Operation<'a> {
     pub name: Cow<'a, [u8]>,
-    /// Stands for the name throughout a trace. Names past the tracer's limit have none.
+    /// Stands for one kernel of one code object. In layout 1 it stands for a name, and names past
+    /// the tracer's limit have none.
     pub label: Option<u32>,
     pub work: Work,
     pub pid: u32,
@@ -56,58 +60,12 @@ impl Operation<'_> {
     #[inline]
     pub fn name_in<'a>(&'a self, style: KernelNames, trace: &'a Trace) -> &'a [u8] {
         if self.is_kernel() {
-            style.choose(trace, &self.name, self.range.as_deref())
+            let Self { pid, agent, label, start, .. } = *self;
+            let kernel = Sighting { pid, agent, label, signature: &self.name, start };
+            style.choose(&self.name, self.range.as_deref(), || Some(&trace.symbol(kernel)?.mangled))
         } else {
             &self.name
         }
-    }
-}
-
-/// One device of the recording host.
-#[derive(Debug)]
-pub struct Gpu {
-    pub name: Vec<u8>,
-    pub gfx: Vec<u8>,
-}
-
-impl Gpu {
-    /// Such as `gfx90a`, with the product's name if it has another.
-    pub fn model(&self) -> String {
-        let [name, gfx] = [&self.name, &self.gfx].map(|text| rocprof_rs::text::printable(text));
-        if name.is_empty() || name == gfx { gfx } else { format!("{name} ({gfx})") }
-    }
-}
-
-/// The host's GPUs in the driver's order, and which of them each process's agents are.
-#[derive(Default)]
-pub struct GpuTable {
-    pub gpus: Vec<Gpu>,
-    by_agent: FxHashMap<(u32, u32), usize>,
-}
-
-impl GpuTable {
-    pub fn new(trace: &Trace) -> Self {
-        let agents = trace
-            .processes()
-            .iter()
-            .flat_map(|process| process.agents.iter().map(|agent| (process.pid, agent)));
-        let mut agents: Vec<_> = agents.collect();
-        agents.sort_by_key(|(_, agent)| agent.node);
-        let mut table = Self::default();
-        for same_node in agents.chunk_by(|a, b| a.1.node == b.1.node) {
-            table
-                .by_agent
-                .extend(same_node.iter().map(|(pid, agent)| ((*pid, agent.id), table.gpus.len())));
-            table
-                .gpus
-                .push(Gpu { name: same_node[0].1.name.clone(), gfx: same_node[0].1.gfx.clone() });
-        }
-        table
-    }
-
-    /// An agent that its process did not describe keeps its own index, which may be past `gpus`.
-    pub fn index(&self, pid: u32, agent: u32) -> usize {
-        self.by_agent.get(&(pid, agent)).copied().unwrap_or(agent as usize)
     }
 }
 
@@ -168,7 +126,8 @@ impl<'t> OpenOperations<'t> {
             }
         };
         let work = if slots.bytes.exists() {
-            Work::Copy { bytes: read(slots.bytes) }
+            let gpu = |slot: Slot| slot.exists().then(|| u32::try_from(read(slot) as i16).ok())?;
+            Work::Copy { bytes: read(slots.bytes), ends: slots.ends.map(gpu) }
         } else {
             let ([x, y, z], [width, height, depth]) = (slots.grid, slots.workgroup);
             Work::Kernel {
@@ -186,7 +145,9 @@ impl<'t> OpenOperations<'t> {
         activity.begin(gpu, event.time);
         self.open.push_back(Operation {
             name,
-            label: label.and_then(|label| label.try_into().ok()),
+            label: label
+                .or_else(|| slots.inline_label.exists().then(|| read(slots.inline_label)))
+                .and_then(|label| label.try_into().ok()),
             work,
             pid: packet.pid,
             tid: read(slots.tid) as u32,

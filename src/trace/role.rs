@@ -34,9 +34,12 @@ pub struct OperationSlots {
     pub op: Slot,
     /// Exists if `kernel_name` is an enumeration.
     pub label: Slot,
+    /// Goes with a `kernel_name` that is a string.
+    pub inline_label: Slot,
     pub name_index: usize,
     pub tid: Slot,
     pub bytes: Slot,
+    pub ends: [Slot; 2],
     pub grid: [Slot; 3],
     pub workgroup: [Slot; 3],
     pub lds: Slot,
@@ -72,9 +75,11 @@ impl Role {
                 correlation_id,
                 op: layout.slot("op"),
                 label: layout.slot("kernel_name"),
+                inline_label: layout.slot("label"),
                 name_index: layout.position("kernel_name").unwrap_or(usize::MAX),
                 tid: layout.slot("tid"),
                 bytes: layout.slot("bytes"),
+                ends: ["src_gpu", "dst_gpu"].map(|name| layout.slot(name)),
                 grid: ["grid_x", "grid_y", "grid_z"].map(|name| layout.slot(name)),
                 workgroup: ["workgroup_x", "workgroup_y", "workgroup_z"]
                     .map(|name| layout.slot(name)),

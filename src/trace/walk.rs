@@ -5,9 +5,10 @@ use rustc_hash::FxHashMap;
 use super::calls::{Call, CallStacks};
 use super::launches::{Launch, Launches};
 use super::merge::merge;
-use super::operations::{Activity, OpenOperations, Operation, counter_values};
+use super::operations::{Activity, OpenOperations, Operation};
 use super::ranges::{OpenRanges, Range};
 use super::role::Role;
+use super::samples::{LastSamples, Sample};
 use super::{Class, Damage, Domain, Event, Extras, StreamFile, Trace, Walk};
 
 /// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
@@ -59,21 +60,13 @@ impl Item<'_, '_> {
     }
 }
 
-pub struct Sample {
-    pub pid: u32,
-    /// An index into [`Trace::gpus`].
-    pub gpu: usize,
-    pub time: u64,
-    /// In the order of [`super::Names::sample_counters`].
-    pub values: Vec<f64>,
-}
-
 struct FileState<'t> {
     class: Class,
     events: u64,
     /// `None` unless the file holds calls that are to be visited.
     calls: Option<CallStacks<'t>>,
     operations: OpenOperations<'t>,
+    samples: LastSamples,
 }
 
 struct Walker<'t> {
@@ -109,6 +102,7 @@ pub fn walk<'t, E>(
             _ => None,
         },
         operations: OpenOperations::default(),
+        samples: LastSamples::default(),
     };
     let mut walker = Walker {
         trace,
@@ -234,13 +228,7 @@ impl<'t> Walker<'t> {
             }
             Role::Mark => return visit(Item::Mark(event)),
             Role::Sample => {
-                let gpu = self.trace.gpu_table().index(pid, event.packet.agent);
-                return visit(Item::Sample(&Sample {
-                    pid,
-                    gpu,
-                    time: event.time,
-                    values: counter_values(event),
-                }));
+                return visit(Item::Sample(&self.files[file].samples.next(self.trace, event)));
             }
             _ => return visit(Item::Other(self.files[file].class, event)),
         };

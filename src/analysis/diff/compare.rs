@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::matching::match_kernels;
 use super::noise::{Noise, Reading, Sides, mean};
 use super::rules::{Metric, Rules};
 use super::warning::{self, Warning};
@@ -63,7 +64,9 @@ pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
     let all = || base.iter().chain(new);
     let simulated = all().any(|summary| summary.condition.simulated);
     let mixed = simulated && !all().all(|summary| summary.condition.simulated);
-    let mut warnings = warning::about_inputs(sides, rules);
+    let (kernels, alike) = match_kernels(&Vec::from_iter(all()));
+    let mut warnings = warning::about_inputs(sides, &kernels, rules);
+    warnings.extend(alike.into_iter().map(Warning::KernelsAlike));
     if simulated {
         warnings.push(if mixed { Warning::PartlySimulated } else { Warning::Simulated });
     }
@@ -73,7 +76,7 @@ pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
         if let Some(reason) = unmeasured(metric, sides) {
             warnings.extend(rules.gates(metric).then_some(reason));
         } else if !(mixed && metric.is_time()) {
-            changes.extend(judge(metric, &readings(metric, sides, rules), rules));
+            changes.extend(judge(metric, &readings(metric, sides, &kernels, rules), rules));
         }
     }
     let regressions = changes.iter().filter(|change| change.status == Status::Regression).count();
@@ -115,7 +118,13 @@ fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<Warning> {
         .then_some(Warning::PartlyWithoutHipCalls(metric))
 }
 
-fn readings<'a>(metric: Metric, sides: [&'a [Summary]; 2], rules: &Rules) -> Readings<'a> {
+/// `kernels` has the rows of the base and then of the new summaries, with matching names.
+fn readings<'a>(
+    metric: Metric,
+    sides: [&'a [Summary]; 2],
+    kernels: &'a [Vec<DurationRow>],
+    rules: &Rules,
+) -> Readings<'a> {
     let average = |row: &DurationRow| {
         Reading::average(
             row.total_ns as f64,
@@ -124,14 +133,13 @@ fn readings<'a>(metric: Metric, sides: [&'a [Summary]; 2], rules: &Rules) -> Rea
         )
     };
     let mut readings = Readings::new();
-    for (side, summary) in
-        sides.into_iter().enumerate().flat_map(|(side, all)| all.iter().map(move |one| (side, one)))
-    {
+    for (index, summary) in sides.into_iter().flatten().enumerate() {
+        let side = usize::from(index >= sides[0].len());
         let mut add = |name, reading| readings.entry(name).or_default()[side].push(reading);
-        let rows = summary
-            .rows
-            .iter()
-            .filter(|row| measures(metric, row.domain) && !rules.ignores(&row.name));
+        let rows =
+            if main_domain(metric) == Domain::Kernel { &kernels[index] } else { &summary.rows };
+        let rows =
+            rows.iter().filter(|row| measures(metric, row.domain) && !rules.ignores(&row.name));
         let sum = |count: fn(&DurationRow) -> u64| Reading {
             value: rows.clone().fold(0.0, |sum, row| sum + count(row) as f64),
             ..Reading::default()

@@ -8,6 +8,7 @@ use rocprof_rs::text::printable;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use super::build_marks::without_marks;
 use super::input::read_text;
 use crate::util::path::shown;
 
@@ -162,7 +163,7 @@ impl Rules {
     }
 
     pub fn ignores(&self, name: &str) -> bool {
-        self.ignored.iter().any(|pattern| pattern.matches(name))
+        self.ignored.iter().any(|pattern| matches(pattern, name))
     }
 
     /// In percent.
@@ -170,7 +171,7 @@ impl Rules {
         let own = self
             .kernels
             .iter()
-            .find(|(pattern, _)| metric == Metric::Kernel && pattern.matches(name));
+            .find(|(pattern, _)| metric == Metric::Kernel && matches(pattern, name));
         own.map(|(_, percent)| percent)
             .or(self.thresholds.get(&metric))
             .copied()
@@ -181,8 +182,13 @@ impl Rules {
     pub fn unused_patterns(&self, names: &[&str]) -> Vec<String> {
         let patterns = self.ignored.iter().chain(self.kernels.iter().map(|(pattern, _)| pattern));
         patterns
-            .filter(|pattern| !names.iter().any(|name| pattern.matches(name)))
+            .filter(|pattern| !names.iter().any(|name| matches(pattern, name)))
             .map(WildMatch::to_string)
             .collect()
     }
+}
+
+/// A pattern need not know the marks that a build leaves in a kernel's name.
+fn matches(pattern: &WildMatch, name: &str) -> bool {
+    pattern.matches(name) || pattern.matches(&without_marks(name))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::rules::{Metric, Rules};
-use crate::analysis::stats::summary::Summary;
+use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::trace::Domain;
 
 pub enum Warning {
@@ -14,6 +14,8 @@ pub enum Warning {
     OfBase(String),
     OfNew(String),
     NoKernelsLeft,
+    /// Several kernels have this name, and the symbols that told them apart have changed.
+    KernelsAlike(String),
     UnusedPattern(String),
     Simulated,
     PartlySimulated,
@@ -22,7 +24,11 @@ pub enum Warning {
     PartlyWithoutHipCalls(Metric),
 }
 
-pub(super) fn about_inputs(sides: [&[Summary]; 2], rules: &Rules) -> Vec<Warning> {
+pub(super) fn about_inputs(
+    sides: [&[Summary]; 2],
+    kernels: &[Vec<DurationRow>],
+    rules: &Rules,
+) -> Vec<Warning> {
     let mut warnings = Vec::new();
     warnings.extend(differing(sides, |summary| &summary.gpu_models).map(Warning::GpusDiffer));
     warnings.extend(differing(sides, |summary| &summary.runtimes).map(Warning::RuntimesDiffer));
@@ -38,6 +44,7 @@ pub(super) fn about_inputs(sides: [&[Summary]; 2], rules: &Rules) -> Vec<Warning
         warnings.push(Warning::NoKernelsLeft);
     }
     let rows = sides.into_iter().flatten().flat_map(|summary| &summary.rows);
+    let rows = rows.chain(kernels.iter().flatten());
     let names: Vec<_> = rows.map(|row| row.name.as_str()).collect();
     warnings.extend(rules.unused_patterns(&names).into_iter().map(Warning::UnusedPattern));
     warnings

@@ -1,36 +1,23 @@
 //! Sums up a capture.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::ops::Range;
 
+use rocprof_rs::store::names::FIRST_PRIVATE;
 use rustc_hash::FxHashMap;
 
-use super::gpus::Loads;
-use super::summary::{
-    CounterRow, DurationRow, FORMAT, GpuRow, Grouping, Selection, Summary, VERSION,
-};
-use super::tally::{CounterValues, Durations, Group, Keyed, OTHERS, Shortcuts, rounded};
+use super::gpus::HostGpus;
+use super::nesting::{Nesting, Overlaps, Sum};
+use super::summary::{FORMAT, Grouping, Selection, Summary, VERSION};
+use super::tally::{Counter, Group, Shortcuts};
+use super::totals::Totals;
 use crate::analysis::capture::Capture;
 use crate::trace::Domain;
 use crate::trace::KernelNames;
+use crate::trace::rows::{Query, Row};
 use crate::trace::{self, ApiName, Call, Extras, Item, Operation, Trace, Walk};
-use crate::util::format::{percentage, text};
-
-const MAX_ROWS: usize = 16384;
-const MAX_RANGE_ROWS: usize = 4096;
-const MAX_GROUPS: usize = 4096;
-
-/// The sums of all traces.
-struct Totals {
-    groups: Keyed<()>,
-    /// For each timed domain of the selection, in order.
-    durations: Vec<(Domain, Keyed<Durations>)>,
-    /// Per kernel, then sampled; each by the index in `counter_names`.
-    counters: [Keyed<Vec<CounterValues>>; 2],
-    counter_names: Vec<Vec<u8>>,
-    unfinished: u64,
-}
+use crate::util::format::text;
 
 /// Where in `Totals::durations` the things of one trace go, if they are wanted.
 struct Tables {
@@ -42,15 +29,18 @@ struct Tables {
 }
 
 /// Adds one trace to the totals.
-struct Collector<'a> {
+struct Collector<'a, 'c> {
     totals: &'a mut Totals,
+    gpus: &'a mut HostGpus<'c>,
     capture: &'a Capture,
     trace: &'a Trace,
     selection: &'a Selection,
     tables: Tables,
     wants_counters: bool,
     window: Range<u64>,
-    loads: Loads,
+    /// By the index of the API.
+    nestings: Vec<Nesting>,
+    has_nested_ranges: bool,
     /// The index in `Totals::counter_names` of each of this trace's counters.
     counter_indexes: [Vec<usize>; 2],
     shortcuts: Shortcuts,
@@ -59,26 +49,34 @@ struct Collector<'a> {
 }
 
 /// Sums up some of the selection's domains.
-fn sum(capture: &Capture, selection: &Selection, domains: &[Domain]) -> (Totals, Vec<GpuRow>) {
+fn sum(capture: &Capture, selection: &Selection, domains: &[Domain]) -> Totals {
     let mut totals = Totals::new(&selection.domains);
-    let mut gpus = Vec::new();
+    let mut hosts = Vec::<(&[u8], HostGpus)>::new();
     for trace in &capture.traces {
+        let host =
+            hosts.iter().position(|(name, _)| *name == trace.hostname()).unwrap_or_else(|| {
+                hosts.push((trace.hostname(), HostGpus::of(capture, trace)));
+                hosts.len() - 1
+            });
         let counts = |domain: &Domain| *domain == Domain::Counter || !capture.is_repeat(trace);
         let domains: Vec<_> = domains.iter().copied().filter(counts).collect();
-        let mut collector = Collector::new(&mut totals, capture, trace, selection, &domains);
+        let mut collector =
+            Collector::new(&mut totals, &mut hosts[host].1, capture, trace, selection, &domains);
         let mut walk = Walk::of_domains(&domains);
         walk.extras.set(Extras::IN_STEP, selection.needs_ranges());
         trace.for_each(&walk, |item| collector.add(item));
-        if domains.contains(&Domain::Kernel) || domains.contains(&Domain::Copy) {
-            gpus.extend(collector.loads.into_rows(capture, trace));
-        }
+        collector.find_overlapping_ranges();
     }
-    (totals, gpus)
+    for (_, gpus) in hosts {
+        totals.gpu_numbers.extend(gpus.numbers());
+        totals.gpus.extend(gpus.into_rows());
+    }
+    totals
 }
 
 /// Gives the calls of the APIs that launch to a second thread, where they share no groups or ranges
 /// with the rest. This thread still decodes them, for the launches, and so finds any damage.
-fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, Vec<GpuRow>)> {
+fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<Totals> {
     let launches = |domain: &Domain| match *domain {
         Domain::Api(name) => {
             capture.traces.iter().filter_map(|trace| trace.api(name)).all(|api| api.launches)
@@ -97,24 +95,24 @@ fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, 
     let sum_calls = || {
         let traces =
             folders.iter().map(|folder| Trace::open(folder).ok()).collect::<Option<_>>()?;
-        Some(sum(&Capture::of(traces), selection, &calls).0)
+        Some(sum(&Capture::of(traces), selection, &calls))
     };
     std::thread::scope(|scope| {
         let other = std::thread::Builder::new().spawn_scoped(scope, sum_calls).ok()?;
-        let (mut totals, gpus) = sum(capture, selection, &rest);
+        let mut totals = sum(capture, selection, &rest);
         let of_calls = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         for (ours, theirs) in totals.durations.iter_mut().zip(of_calls.durations) {
-            if calls.contains(&theirs.0) {
+            if calls.contains(&theirs.domain) {
                 *ours = theirs;
             }
         }
         totals.unfinished += of_calls.unfinished;
-        Some((totals, gpus))
+        Some(totals)
     })
 }
 
 pub fn summarize(capture: &Capture, selection: &Selection) -> Summary {
-    let (totals, gpus) = sum_in_parallel(capture, selection)
+    let mut totals = sum_in_parallel(capture, selection)
         .unwrap_or_else(|| sum(capture, selection, &selection.domains));
     let mut condition = capture.condition();
     condition.notes = totals.notes(capture);
@@ -122,6 +120,7 @@ pub fn summarize(capture: &Capture, selection: &Selection) -> Summary {
         |names: &mut dyn Iterator<Item = String>| Vec::from_iter(names.collect::<BTreeSet<_>>());
     let runtimes =
         capture.traces.iter().flat_map(Trace::processes).flat_map(|process| &process.runtimes);
+    let (gpus, gpu_numbers) = (std::mem::take(&mut totals.gpus), totals.gpu_numbers.clone());
     let (rows, counters) = totals.into_rows(selection.by);
     Summary {
         format: FORMAT.to_owned(),
@@ -139,6 +138,7 @@ pub fn summarize(capture: &Capture, selection: &Selection) -> Summary {
         gpus,
         counters,
         api_titles: capture.api_titles(),
+        gpu_numbers,
     }
 }
 
@@ -148,9 +148,10 @@ impl Selection {
     }
 }
 
-impl<'a> Collector<'a> {
+impl<'a, 'c> Collector<'a, 'c> {
     fn new(
         totals: &'a mut Totals,
+        gpus: &'a mut HostGpus<'c>,
         capture: &'a Capture,
         trace: &'a Trace,
         selection: &'a Selection,
@@ -160,8 +161,9 @@ impl<'a> Collector<'a> {
         let counter_indexes = [&names.dispatch_counters, &names.sample_counters]
             .map(|table| table.iter().map(|name| totals.counter_index(name)).collect());
         let window = selection.window.within(trace);
+        gpus.begin_trace(trace, window.clone());
         let table = |domain| {
-            let table = totals.durations.iter().position(|(timed, _)| *timed == domain);
+            let table = totals.durations.iter().position(|table| table.domain == domain);
             table.filter(|_| domains.contains(&domain))
         };
         let tables = Tables {
@@ -172,12 +174,14 @@ impl<'a> Collector<'a> {
         };
         Self {
             totals,
+            gpus,
             capture,
             trace,
             selection,
             tables,
             wants_counters: domains.contains(&Domain::Counter),
-            loads: Loads::new(window.clone()),
+            nestings: trace.apis().iter().map(|_| Nesting::default()).collect(),
+            has_nested_ranges: false,
             window,
             counter_indexes,
             shortcuts: Shortcuts::default(),
@@ -207,20 +211,33 @@ impl<'a> Collector<'a> {
 
     #[inline]
     fn add_call(&mut self, call: &Call) {
-        let Some(table) = self.in_window(self.tables.calls[call.api.index], call.start) else {
-            return;
-        };
-        let Some(end) = call.end else {
+        let (api, thread) = (call.api.index, (call.pid, call.tid));
+        let is_nested = self.nestings[api].concerns(call.depth);
+        let table = self.in_window(self.tables.calls[api], call.start);
+        let Some((table, end)) = table.zip(call.end) else {
             // The runtime's own threads are always waiting in the driver at the end.
-            return self.totals.unfinished += u64::from(call.api.name != ApiName::KFD);
+            self.totals.unfinished += u64::from(table.is_some() && call.api.name != ApiName::KFD);
+            return self.nestings[api].skip(thread, call.depth);
         };
         let group = self.group(call.pid, None, call.range.map(|range| &**range));
         let row = self.row(table, group, Some(call.function.into()), || call.name().as_bytes());
-        row.sketch.add(end.saturating_sub(call.start));
+        let table = &mut self.totals.durations[table];
+        table.rows.at(row).sketch.add(end.saturating_sub(call.start));
+        if is_nested {
+            let sums = [Sum::Row(row), Sum::Group(group)];
+            self.nestings[api].add(
+                (thread, call.depth),
+                [call.start, end],
+                sums,
+                &mut table.excess,
+            );
+        }
     }
 
     fn add_operation(&mut self, operation: &Operation) {
-        self.loads.add(operation);
+        if self.tables.kernels.or(self.tables.copies).is_some() {
+            self.gpus.add(operation);
+        }
         let table = if operation.is_kernel() { self.tables.kernels } else { self.tables.copies };
         let table = self.in_window(table, operation.start);
         let counted = !operation.counters.is_empty() && self.takes_counters(operation.start);
@@ -231,9 +248,14 @@ impl<'a> Collector<'a> {
         let (style, trace) = (self.selection.kernel_names, self.trace);
         let name = || operation.name_in(style, trace);
         if let Some(table) = table {
-            let label = operation.label.filter(|_| style != KernelNames::Range);
+            let label = operation
+                .label
+                .filter(|&label| style != KernelNames::Range && label < FIRST_PRIVATE);
             let row = self.row(table, group, label, name);
-            row.add_work(&operation.work, operation.end - operation.start);
+            self.totals.durations[table]
+                .rows
+                .at(row)
+                .add_work(&operation.work, operation.end - operation.start);
         }
         if counted {
             let row = self.totals.counters[0].index_of(group, name());
@@ -244,31 +266,53 @@ impl<'a> Collector<'a> {
     fn add_range(&mut self, range: &trace::Range) {
         if let Some(table) = self.in_window(self.tables.ranges, range.start) {
             let Some(end) = range.end else { return self.totals.unfinished += 1 };
-            let group = if self.selection.by == Some(Grouping::Rank) {
-                self.group(range.pid, None, None)
-            } else {
-                0
-            };
-            let table = &mut self.totals.durations[table].1;
-            let row = table.index_of(group, &range.message);
-            table.at(row).sketch.add(end.saturating_sub(range.start));
+            let (_, row) = self.row_of_range(table, range);
+            self.totals.durations[table].rows.at(row).sketch.add(end.saturating_sub(range.start));
+            self.has_nested_ranges |= range.depth > 0 || !range.nested;
         }
+    }
+
+    fn row_of_range(&mut self, table: usize, range: &trace::Range) -> (Group, usize) {
+        let by_rank = self.selection.by == Some(Grouping::Rank);
+        let group = if by_rank { self.group(range.pid, None, None) } else { 0 };
+        (group, self.totals.durations[table].rows.index_of(group, &range.message))
+    }
+
+    /// This needs the ranges in the order of their starts, and so reads them again.
+    fn find_overlapping_ranges(&mut self) {
+        let Some(table) = self.tables.ranges.filter(|_| self.has_nested_ranges) else { return };
+        let query = Query { window: self.selection.window, ..Query::of(&[Domain::Roctx]) };
+        let mut overlaps = Overlaps::default();
+        let Ok(()) = query.by_start(self.trace, |found| {
+            if let Row::Range(range @ trace::Range { pid, tid, start, end: Some(end), .. }) = found
+            {
+                let (group, row) = self.row_of_range(table, &range);
+                let (sums, excess) =
+                    ([Sum::Row(row), Sum::Group(group)], &mut self.totals.durations[table].excess);
+                overlaps.add((pid, tid), [start, end], sums, excess);
+            }
+            Ok::<_, Infallible>(())
+        });
     }
 
     fn add_sample(&mut self, sample: &trace::Sample) {
         if self.takes_counters(sample.time) {
             let group = self.group(sample.pid, Some(sample.gpu), None);
-            let row = self.totals.counters[1]
-                .index_of(group, self.capture.gpu_name(self.trace, sample.gpu).as_bytes());
+            let row =
+                self.totals.counters[1].index_of(group, self.gpus.name(sample.gpu).as_bytes());
             self.add_counters(1, row, &sample.values);
+            let row = self.totals.counters[1].at(row);
+            for (&index, &rate) in self.counter_indexes[1].iter().zip(&sample.rates) {
+                row[index].add_rate(rate, sample.interval);
+            }
         }
     }
 
     fn add_counters(&mut self, kind: usize, row: usize, values: &[f64]) {
         let row = self.totals.counters[kind].at(row);
         for (&index, &value) in self.counter_indexes[kind].iter().zip(values) {
-            row.resize(row.len().max(index + 1), CounterValues::default());
-            row[index].add(value);
+            row.resize(row.len().max(index + 1), Counter::default());
+            row[index].values.add(value);
         }
     }
 
@@ -280,14 +324,13 @@ impl<'a> Collector<'a> {
         group: Group,
         token: Option<u32>,
         name: impl FnOnce() -> &'n [u8],
-    ) -> &mut Durations {
-        let rows = &mut self.totals.durations[table].1;
-        let index = self.shortcuts.get(table, group, token).unwrap_or_else(|| {
+    ) -> usize {
+        let rows = &mut self.totals.durations[table].rows;
+        self.shortcuts.get(table, group, token).unwrap_or_else(|| {
             let index = rows.index_of(group, name());
             self.shortcuts.set(table, group, token, index);
             index
-        });
-        rows.at(index)
+        })
     }
 
     #[inline]
@@ -303,14 +346,14 @@ impl<'a> Collector<'a> {
         range: Option<&[u8]>,
     ) -> Group {
         let groups = &mut self.totals.groups;
-        let (capture, trace) = (self.capture, self.trace);
+        let (capture, trace, gpus) = (self.capture, self.trace, &*self.gpus);
         match (by, gpu) {
             (Grouping::Range, _) => 1 + groups.index_of(0, range.unwrap_or(b"(no range)")),
             (Grouping::Gpu, None) => 0,
             (Grouping::Gpu, Some(gpu)) => *self
                 .known_groups
                 .entry(gpu)
-                .or_insert_with(|| 1 + groups.index_of(0, capture.gpu_name(trace, gpu).as_bytes())),
+                .or_insert_with(|| 1 + groups.index_of(0, gpus.name(gpu).as_bytes())),
             (Grouping::Rank, _) => *self.known_groups.entry(pid as usize).or_insert_with(|| {
                 let name = match trace.rank_of(pid) {
                     Some(rank) => format!("rank {rank}"),
@@ -319,125 +362,5 @@ impl<'a> Collector<'a> {
                 1 + groups.index_of(0, name.as_bytes())
             }),
         }
-    }
-}
-
-impl Totals {
-    fn new(domains: &[Domain]) -> Self {
-        let timed = BTreeSet::from_iter(domains.iter().copied().filter(|domain| domain.is_timed()));
-        let limit = |domain| if domain == Domain::Roctx { MAX_RANGE_ROWS } else { MAX_ROWS };
-        Self {
-            groups: Keyed::new(MAX_GROUPS),
-            durations: timed
-                .into_iter()
-                .map(|domain| (domain, Keyed::new(limit(domain))))
-                .collect(),
-            counters: [MAX_ROWS; 2].map(Keyed::new),
-            counter_names: Vec::new(),
-            unfinished: 0,
-        }
-    }
-
-    fn counter_index(&mut self, name: &[u8]) -> usize {
-        self.counter_names.iter().position(|known| known == name).unwrap_or_else(|| {
-            self.counter_names.push(name.to_vec());
-            self.counter_names.len() - 1
-        })
-    }
-
-    fn notes(&self, capture: &Capture) -> Vec<String> {
-        let mut notes = Vec::new();
-        if capture.traces.iter().any(|trace| capture.is_repeat(trace)) {
-            notes.push(
-                "times and counts are those of the first pass; counters come from every pass"
-                    .to_owned(),
-            );
-        }
-        let first_passes: Vec<_> =
-            capture.traces.iter().filter(|trace| !capture.is_repeat(trace)).collect();
-        if first_passes.iter().map(|trace| trace.hostname()).collect::<BTreeSet<_>>().len()
-            < first_passes.len()
-        {
-            notes
-                .push("the folder holds several traces of one host, which are added up".to_owned());
-        }
-        if self.unfinished > 0 {
-            notes.push(format!(
-                "calls and ranges that never ended are left out: {}",
-                self.unfinished
-            ));
-        }
-        if self.groups.overflowed
-            || self.durations.iter().any(|(_, table)| table.overflowed)
-            || self.counters[0].overflowed
-        {
-            notes.push(format!(
-                "there are too many different names; the later ones are summed up as {OTHERS}"
-            ));
-        }
-        notes
-    }
-
-    fn into_rows(self, by: Option<Grouping>) -> (Vec<DurationRow>, Vec<CounterRow>) {
-        let names = self.groups.into_entries().map(|(_, name, ())| Some(name));
-        let groups: Vec<_> = [None].into_iter().chain(names).collect();
-        // Ranges stay in the program's order. Otherwise shorter names go first: rank 2 before rank 10.
-        let place = |group: Group| match &groups[group] {
-            Some(name) if by != Some(Grouping::Range) => (name.len(), name.as_str()),
-            _ => (group, ""),
-        };
-
-        let mut rows = Vec::new();
-        for (domain, table) in self.durations {
-            let mut entries: Vec<_> = table.into_entries().collect();
-            entries.sort_by_key(|(group, _, durations)| {
-                (place(*group), Reverse(durations.sketch.moments.total()))
-            });
-            rows.extend(
-                entries
-                    .into_iter()
-                    .map(|(group, name, sums)| sums.into_row(domain, groups[group].clone(), name)),
-            );
-        }
-        for table in rows.chunk_by_mut(DurationRow::shares_table_with) {
-            let total = table.iter().fold(0_u64, |total, row| total.saturating_add(row.total_ns));
-            table
-                .iter_mut()
-                .for_each(|row| row.percentage = rounded(percentage(row.total_ns, total)));
-        }
-
-        let mut counters = Vec::new();
-        for (sampled, table) in [false, true].into_iter().zip(self.counters) {
-            let mut entries: Vec<_> = table.into_entries().collect();
-            entries.sort_by_key(|(group, ..)| place(*group));
-            for (group, name, values) in entries {
-                let present =
-                    self.counter_names.iter().zip(values).filter(|(_, values)| values.count > 0);
-                counters.extend(present.map(
-                    |(counter, CounterValues { count, total, min, max })| {
-                        let (group, name, counter) =
-                            (groups[group].clone(), name.clone(), text(counter).into_owned());
-                        CounterRow {
-                            group,
-                            name,
-                            counter,
-                            sampled,
-                            count,
-                            total,
-                            average: total / count as f64,
-                            min,
-                            max,
-                        }
-                    },
-                ));
-            }
-        }
-        (rows, counters)
-    }
-}
-
-impl DurationRow {
-    pub fn shares_table_with(&self, other: &Self) -> bool {
-        self.domain == other.domain && self.group == other.group
     }
 }

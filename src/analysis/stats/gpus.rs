@@ -1,14 +1,15 @@
-//! How busy the GPUs of one host were, and how long their kernels waited.
+//! The GPUs of one host: their names, how busy they were, and how long their kernels waited.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::sketch::Sketch;
-use super::summary::{GpuRow, Latency};
+use super::summary::{GpuNumbers, GpuRow, Latency};
 use super::tally::rounded;
 use crate::analysis::capture::Capture;
-use crate::trace::{Gpu, Operation, Trace};
+use crate::trace::{Gpu, GpuIdentity, Operation, Trace};
 use crate::util::format::percentage;
 
 #[derive(Default)]
@@ -19,16 +20,64 @@ struct Load {
     latency: Sketch,
 }
 
-pub struct Loads {
+/// It spans all traces of the host, each of which may have seen other GPUs.
+pub struct HostGpus<'a> {
+    capture: &'a Capture,
+    first_trace: &'a Trace,
+    gpus: Vec<&'a Gpu>,
+    loads: FxHashMap<usize, Load>,
+    /// Of the traces before the present one.
+    elapsed: u64,
+    /// The index in `gpus` of each GPU of the present trace.
+    indexes: Vec<usize>,
     window: Range<u64>,
     first_start: u64,
     last_end: u64,
-    gpus: FxHashMap<usize, Load>,
 }
 
-impl Loads {
-    pub fn new(window: Range<u64>) -> Self {
-        Self { window, first_start: u64::MAX, last_end: 0, gpus: FxHashMap::default() }
+impl<'a> HostGpus<'a> {
+    pub fn of(capture: &'a Capture, first_trace: &'a Trace) -> Self {
+        let traces =
+            capture.traces.iter().filter(|trace| trace.hostname() == first_trace.hostname());
+        let gpus: BTreeMap<GpuIdentity, _> =
+            traces.flat_map(Trace::gpus).map(|gpu| (gpu.identity, gpu)).collect();
+        Self {
+            capture,
+            first_trace,
+            gpus: gpus.into_values().collect(),
+            loads: FxHashMap::default(),
+            elapsed: 0,
+            indexes: Vec::new(),
+            window: 0..0,
+            first_start: u64::MAX,
+            last_end: 0,
+        }
+    }
+
+    pub fn begin_trace(&mut self, trace: &Trace, window: Range<u64>) {
+        self.elapsed = self.elapsed();
+        (self.window, self.first_start, self.last_end) = (window, u64::MAX, 0);
+        let index = |gpu: &Gpu| self.gpus.partition_point(|other| other.identity < gpu.identity);
+        self.indexes = trace.gpus().iter().map(index).collect();
+    }
+
+    #[inline]
+    fn index(&self, in_trace: usize) -> usize {
+        self.indexes.get(in_trace).copied().unwrap_or(in_trace)
+    }
+
+    /// Of a GPU of the present trace.
+    pub fn name(&self, in_trace: usize) -> String {
+        self.capture.gpu_name(self.first_trace, self.index(in_trace))
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = (String, GpuNumbers)> {
+        self.gpus.iter().enumerate().map(|(seen, gpu)| {
+            (
+                self.capture.gpu_name(self.first_trace, seen),
+                GpuNumbers { seen, host: gpu.host_gpu() },
+            )
+        })
     }
 
     #[inline]
@@ -36,7 +85,7 @@ impl Loads {
         (self.first_start, self.last_end) =
             (self.first_start.min(operation.start), self.last_end.max(operation.end));
         let busy = operation.busy_since.map_or(0, |since| self.overlap(since, operation.end));
-        let load = self.gpus.entry(operation.gpu).or_default();
+        let load = self.loads.entry(self.index(operation.gpu)).or_default();
         load.busy = load.busy.saturating_add(busy);
         if !self.window.contains(&operation.start) {
             return;
@@ -55,13 +104,18 @@ impl Loads {
         end.min(self.window.end).saturating_sub(start.max(self.window.start))
     }
 
-    pub fn into_rows(self, capture: &Capture, trace: &Trace) -> impl Iterator<Item = GpuRow> {
-        let elapsed = self.overlap(self.first_start, self.last_end);
-        let mut gpus: Vec<_> = self.gpus.into_iter().collect();
-        gpus.sort_unstable_by_key(|(gpu, _)| *gpu);
-        gpus.into_iter().map(move |(gpu, Load { kernels, copies, busy, mut latency })| GpuRow {
-            name: capture.gpu_name(trace, gpu),
-            model: trace.gpus().get(gpu).map(Gpu::model).unwrap_or_default(),
+    fn elapsed(&self) -> u64 {
+        self.elapsed.saturating_add(self.overlap(self.first_start, self.last_end))
+    }
+
+    pub fn into_rows(self) -> impl Iterator<Item = GpuRow> {
+        let elapsed = self.elapsed();
+        let loads = BTreeMap::from_iter(self.loads);
+        loads.into_iter().map(move |(gpu, Load { kernels, copies, busy, mut latency })| GpuRow {
+            name: self.capture.gpu_name(self.first_trace, gpu),
+            index: gpu,
+            host_gpu: self.gpus.get(gpu).and_then(|gpu| gpu.host_gpu()),
+            model: self.gpus.get(gpu).map(|gpu| gpu.model()).unwrap_or_default(),
             kernels,
             copies,
             busy_ns: busy,

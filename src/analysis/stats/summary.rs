@@ -59,6 +59,9 @@ pub struct Summary {
     pub counters: Vec<CounterRow>,
     #[serde(skip)]
     pub api_titles: BTreeMap<ApiName, String>,
+    /// By the names that rows and groups have for them.
+    #[serde(skip)]
+    pub gpu_numbers: BTreeMap<String, GpuNumbers>,
 }
 
 impl Summary {
@@ -67,17 +70,29 @@ impl Summary {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct GpuNumbers {
+    /// Among the GPUs that any process of its host saw.
+    pub seen: usize,
+    /// Among all GPUs of its host, if the trace has that.
+    pub host: Option<u32>,
+}
+
 /// The durations of one kernel, copy, function or range.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DurationRow {
     pub domain: Domain,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// If the group is a GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_gpu: Option<u32>,
     pub name: String,
     pub calls: u64,
     pub total_ns: u64,
     pub average_ns: f64,
-    /// Of the total of its domain and group.
+    /// Of the time of its domain and group. Time in which a thread was inside several calls or
+    /// ranges counts once, in this row and in the whole.
     pub percentage: f64,
     pub min_ns: u64,
     pub max_ns: u64,
@@ -98,6 +113,11 @@ pub struct DurationRow {
 #[derive(Serialize)]
 pub struct GpuRow {
     pub name: String,
+    /// The number in its name.
+    #[serde(skip)]
+    pub index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_gpu: Option<u32>,
     pub model: String,
     pub kernels: u64,
     pub copies: u64,
@@ -125,6 +145,8 @@ pub struct CounterRow {
     pub group: Option<String>,
     /// The kernel, or for sampled counters the GPU.
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_gpu: Option<u32>,
     pub counter: String,
     pub sampled: bool,
     pub count: u64,
@@ -132,4 +154,16 @@ pub struct CounterRow {
     pub average: f64,
     pub min: f64,
     pub max: f64,
+    /// Of a sampled counter that adds up.
+    #[serde(flatten)]
+    pub rate: Option<Rate>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Rate {
+    /// Over all the time between samples.
+    pub per_second: f64,
+    /// Between two samples, like the next.
+    pub min_per_second: f64,
+    pub max_per_second: f64,
 }

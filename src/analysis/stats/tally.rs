@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::sketch::{Moments, Sketch};
-use super::summary::DurationRow;
+use super::summary::{DurationRow, Rate};
 use crate::trace::Domain;
 use crate::trace::Work;
 use crate::util::format::text;
@@ -109,8 +109,8 @@ impl Durations {
     pub fn add_work(&mut self, work: &Work, duration: u64) {
         self.sketch.add(duration);
         match work {
-            Work::Copy { bytes: 0 } => {}
-            Work::Copy { bytes } => {
+            Work::Copy { bytes: 0, .. } => {}
+            Work::Copy { bytes, .. } => {
                 self.bytes = self.bytes.saturating_add(*bytes);
                 self.time_with_bytes = self.time_with_bytes.saturating_add(duration);
             }
@@ -139,6 +139,7 @@ impl Durations {
         DurationRow {
             domain,
             group,
+            host_gpu: None,
             name,
             calls: moments.count,
             total_ns: moments.total(),
@@ -162,6 +163,34 @@ impl Durations {
 /// Three decimals keep a baseline file readable.
 pub fn rounded(value: f64) -> f64 {
     (value * 1000.0).round() / 1000.0
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counter {
+    pub values: CounterValues,
+    rates: CounterValues,
+    increase: f64,
+    seconds: f64,
+}
+
+impl Counter {
+    /// The rate held for so many nanoseconds.
+    pub fn add_rate(&mut self, per_second: f64, interval: u64) {
+        if per_second.is_finite() {
+            let seconds = interval as f64 / 1e9;
+            self.rates.add(per_second);
+            self.increase += per_second * seconds;
+            self.seconds += seconds;
+        }
+    }
+
+    pub fn rate(&self) -> Option<Rate> {
+        (self.rates.count > 0).then(|| Rate {
+            per_second: rounded(self.increase / self.seconds),
+            min_per_second: rounded(self.rates.min),
+            max_per_second: rounded(self.rates.max),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Default)]

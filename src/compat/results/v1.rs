@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::destination::Files;
 use crate::analysis::stats::summary::Summary;
 use crate::render::export::chrome;
-use crate::trace::rows::{GpuRun, KernelRow, Query};
+use crate::trace::rows::{GpuRun, KernelRow, Numbered, Query};
 use crate::trace::{Domain, Trace};
 use crate::util::csv::{Bare, Csv, Text};
 use crate::util::format::{counted, percentage, text};
@@ -76,11 +76,7 @@ impl KernelTable {
             Vec::from_iter((0..names.len()).filter(|&at| !names[..at].contains(&names[at])));
         self.header(columns.iter().map(|&at| names[at].as_str()), csv)?;
 
-        let (mut count, mut queue_lengths) = (0, FxHashMap::<u32, u64>::default());
-        self.query.kernels(first, |kernel| {
-            let queue_length = queue_lengths.entry(kernel.run.queue).or_default();
-            let (index, queue_index) = (count, *queue_length);
-            (count, *queue_length) = (index + 1, queue_index + 1);
+        self.query.launches(first, |Numbered { index, queue_index, kernel }| {
             if !names.is_empty() && kernel.counters.values.is_empty() {
                 return Ok(());
             }
@@ -132,11 +128,19 @@ fn write_launch(kernel: &KernelRow, index: u64, queue_index: u64, csv: &mut Csv)
     csv.cells(&[&code.wave_size, &Bare("0x0"), &Bare(format_args!("{:#x}", code.address))])
 }
 
-/// Rank, GPU, name and grid. Queues interleave differently in each pass, so the index would not do.
-type Identity = (Option<u32>, u32, Vec<u8>, [u64; 3]);
+/// Rank, GPU, name, registers and grid. Threads interleave differently in each pass, so the index
+/// would not do.
+type Identity = (Option<u32>, u32, Vec<u8>, [u64; 4], [u64; 3]);
 
 fn identity(kernel: &KernelRow) -> Identity {
-    (kernel.run.rank(), kernel.run.agent, kernel.signature.to_vec(), kernel.grid)
+    let (run, registers) = (&kernel.run, kernel.code().unwrap_or_default().registers());
+    (
+        run.rank(),
+        run.host_gpu().unwrap_or(run.agent),
+        kernel.signature.to_vec(),
+        registers,
+        kernel.grid,
+    )
 }
 
 struct LaterPass {
@@ -147,7 +151,7 @@ struct LaterPass {
 impl LaterPass {
     fn read(trace: &Trace, query: &Query) -> io::Result<Self> {
         let mut values = FxHashMap::<_, VecDeque<_>>::default();
-        query.kernels(trace, |kernel| {
+        query.launches(trace, |Numbered { kernel, .. }| {
             if !kernel.counters.values.is_empty() {
                 values.entry(identity(&kernel)).or_default().push_back(kernel.counters.values);
             }

@@ -9,7 +9,7 @@ use super::destination::Files;
 use super::v3;
 use crate::compat::flags::Format;
 use crate::render::export::{chrome, perfetto};
-use crate::trace::rows::{CopyRow, Query, Row};
+use crate::trace::rows::{CopyRow, Numbered, Query, Row};
 use crate::trace::{Domain, Trace};
 use crate::util::csv::{self, Bare, Csv, Fixed, Text};
 use crate::util::format::text;
@@ -105,9 +105,8 @@ fn kernels(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
     csv.each(KERNEL_COLUMNS.split_whitespace().map(Bare))?;
     csv.each(counters.iter().map(|name| Bare(text(name))))?;
     csv.end_row()?;
-    let mut indexes = 0_u64..;
-    query.kernels(trace, |kernel| {
-        let (index, values) = (indexes.next(), &kernel.counters.values);
+    query.launches(trace, |Numbered { index, kernel, .. }| {
+        let values = &kernel.counters.values;
         if values.is_empty() && !counters.is_empty() {
             return Ok(());
         }

@@ -10,9 +10,10 @@ use super::destination::Files;
 use crate::analysis::stats::summary::Summary;
 use crate::compat::flags::Format;
 use crate::render::export::{chrome, perfetto};
-use crate::trace::rows::{CallRow, GpuRun, KernelRow, Memory, Query, Row};
+use crate::trace::rows::{CallRow, GpuRun, KernelRow, Memory, Numbered, Query, Row};
 use crate::trace::{ApiName, Domain, Trace};
 use crate::util::csv::{Csv, Fixed, Text};
+use crate::util::format::percentage;
 
 const KERNEL_COLUMNS: &str = "Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id \
     Kernel_Name Correlation_Id Start_Timestamp End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count \
@@ -79,40 +80,54 @@ pub fn write_statistics(files: &mut Files) -> Result<()> {
 
 fn statistics(summary: &Summary, domain: Domain, csv: &mut Csv) -> io::Result<()> {
     csv.header("Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev")?;
+    // rocprofv3's percentages add up to 100, even where ranges nest.
+    let all = summary.rows_of(domain).fold(0, |all: u64, row| all.saturating_add(row.total_ns));
     summary.rows_of(domain).try_for_each(|row| {
+        let share = Fixed(percentage(row.total_ns, all), 3);
         csv.cells(&[&Text(&row.name), &row.calls, &row.total_ns, &Fixed(row.average_ns, 6)])?;
-        csv.row(&[&Fixed(row.percentage, 3), &row.min_ns, &row.max_ns, &Fixed(row.stddev_ns, 6)])
+        csv.row(&[&share, &row.min_ns, &row.max_ns, &Fixed(row.stddev_ns, 6)])
     })
 }
 
-/// Such as `Agent 4`, by the driver's number for the GPU.
-fn agent(run: &GpuRun) -> Text<String> {
-    Text(format!("Agent {}", run.node().unwrap_or(run.agent)))
+/// rocprofv3 goes by the driver's nodes, in which the CPUs come first.
+struct Agents {
+    /// The node of the host's GPU 0. A runtime that hides GPUs numbers its nodes anew, so two ranks
+    /// can have one node for different GPUs.
+    first_gpu: u32,
 }
 
-/// Numbers the launches from 1, and the distinct kernels from 1 as they first run.
+impl Agents {
+    fn of(trace: &Trace) -> Self {
+        let agents = trace.processes().iter().flat_map(|process| &process.agents);
+        let firsts = agents.map(|agent| agent.node.checked_sub(agent.host_gpu?));
+        Self { first_gpu: firsts.flatten().max().unwrap_or(1) }
+    }
+
+    /// Such as `Agent 4`.
+    fn name(&self, host_gpu: Option<u32>, run: &GpuRun) -> Text<String> {
+        let gpu = host_gpu.or(run.host_gpu()).unwrap_or(run.agent);
+        Text(format!("Agent {}", self.first_gpu.saturating_add(gpu)))
+    }
+}
+
+/// Numbers the distinct kernels from 1, as they are first launched.
 #[derive(Default)]
-struct Numbering {
-    launches: usize,
-    kernels: FxHashMap<Vec<u8>, usize>,
-}
+struct KernelIds(FxHashMap<(Option<u32>, Vec<u8>), usize>);
 
-impl Numbering {
-    /// `Dispatch_Id` and `Kernel_Id`.
-    fn next(&mut self, kernel: &KernelRow) -> (usize, usize) {
-        self.launches += 1;
-        let unused = self.kernels.len() + 1;
-        (self.launches, *self.kernels.entry(kernel.signature.to_vec()).or_insert(unused))
+impl KernelIds {
+    fn of(&mut self, kernel: &KernelRow) -> usize {
+        let unused = self.0.len() + 1;
+        *self.0.entry((kernel.label, kernel.signature.to_vec())).or_insert(unused)
     }
 }
 
 fn kernels(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
     csv.header(KERNEL_COLUMNS)?;
-    let mut numbering = Numbering::default();
-    query.kernels(trace, |kernel| {
+    let (agents, mut ids) = (Agents::of(trace), KernelIds::default());
+    query.launches(trace, |Numbered { index, kernel, .. }| {
         let (run, code) = (&kernel.run, kernel.code().unwrap_or_default());
-        let (dispatch_id, kernel_id) = numbering.next(&kernel);
-        csv.cells(&[&Text("KERNEL_DISPATCH"), &agent(run), &run.queue, &NO_STREAM, &run.tid])?;
+        let (dispatch_id, kernel_id, agent) = (index + 1, ids.of(&kernel), agents.name(None, run));
+        csv.cells(&[&Text("KERNEL_DISPATCH"), &agent, &run.queue, &NO_STREAM, &run.tid])?;
         csv.cells(&[&dispatch_id, &kernel_id, &Text(kernel.name()), &run.correlation_id])?;
         csv.cells(&[&run.start, &run.end, &kernel.lds, &kernel.scratch])?;
         csv.each([code.vgpr, code.agpr, code.sgpr])?;
@@ -124,10 +139,10 @@ fn kernels(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
 
 fn counters(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
     csv.header(COUNTER_COLUMNS)?;
-    let mut numbering = Numbering::default();
-    query.kernels(trace, |kernel| {
+    let (agents, mut ids) = (Agents::of(trace), KernelIds::default());
+    query.launches(trace, |Numbered { index, kernel, .. }| {
         let (run, code) = (&kernel.run, kernel.code().unwrap_or_default());
-        let ((dispatch_id, kernel_id), agent) = (numbering.next(&kernel), agent(run));
+        let (dispatch_id, kernel_id, agent) = (index + 1, ids.of(&kernel), agents.name(None, run));
         for (name, &value) in trace.names().dispatch_counters.iter().zip(&kernel.counters.values) {
             csv.cells(&[&run.correlation_id, &dispatch_id, &agent, &run.queue, &run.pid])?;
             csv.cells(&[&run.tid, &kernel.grid_size(), &kernel_id, &Text(kernel.name())])?;
@@ -142,6 +157,7 @@ fn counters(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
 fn copies(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
     use Memory::{Device, Host};
     csv.header(COPY_COLUMNS)?;
+    let agents = Agents::of(trace);
     query.by_start(trace, |row| {
         let Row::Copy(copy) = row else { return Ok(()) };
         let (run, direction) = (&copy.run, copy.direction());
@@ -153,9 +169,11 @@ fn copies(trace: &Trace, query: &Query, csv: &mut Csv) -> io::Result<()> {
             None => "MEMORY_COPY_NONE",
         };
         csv.cells(&[&Text("MEMORY_COPY"), &Text(name), &NO_STREAM])?;
-        csv.each(direction.unwrap_or([Device; 2]).map(|memory| match memory {
+        let ends =
+            direction.unwrap_or([Device; 2]).into_iter().zip([copy.source, copy.destination]);
+        csv.each(ends.map(|(memory, gpu)| match memory {
             Host => Text("Agent 0".to_owned()),
-            Device => agent(run),
+            Device => agents.name(gpu, run),
         }))?;
         csv.row(&[&run.correlation_id, &run.start, &run.end])
     })

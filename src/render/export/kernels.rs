@@ -21,6 +21,7 @@ pub fn write(capture: &Capture, options: Options, path: &Path) -> Result<()> {
 }
 
 /// The counters of all passes follow the fixed columns; a row fills those of its own pass.
+/// `Host_GPU` is newer than they are, and so comes last.
 fn fill(capture: &Capture, options: Options, csv: &mut Csv) -> io::Result<()> {
     let mut counters = Vec::new();
     for name in capture.traces.iter().flat_map(|trace| &trace.names().dispatch_counters) {
@@ -30,7 +31,7 @@ fn fill(capture: &Capture, options: Options, csv: &mut Csv) -> io::Result<()> {
     }
     csv.each(COLUMNS.split_whitespace().map(Text))?;
     csv.each(counters.iter().map(Text))?;
-    csv.end_row()?;
+    csv.row(&[&Text("Host_GPU")])?;
     for trace in &capture.traces {
         let own = &trace.names().dispatch_counters;
         let places: Vec<_> =
@@ -47,7 +48,7 @@ fn fill(capture: &Capture, options: Options, csv: &mut Csv) -> io::Result<()> {
             csv.each(code.map_or([None; 3], |code| [code.vgpr, code.agpr, code.sgpr].map(Some)))?;
             csv.cells(&[&Text(run.range.as_deref().unwrap_or_default()), &trace.simulated()])?;
             csv.each(places.iter().map(|&place| kernel.counters.values.get(place?)))?;
-            csv.end_row()
+            csv.row(&[&run.host_gpu()])
         })?;
     }
     Ok(())

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use crate::trace::symbols::{Sighting, Symbol};
 use crate::trace::{KernelCode, KernelNames, Operation, Sample, Trace};
 use crate::util::format::text;
 
@@ -59,10 +60,8 @@ impl<'t> GpuRun<'t> {
         self.trace.rank_of(self.pid)
     }
 
-    /// The driver's number for the GPU, if the process has described it.
-    pub fn node(&self) -> Option<u32> {
-        let agents = &self.trace.process(self.pid)?.agents;
-        Some(agents.iter().find(|agent| agent.id == self.agent)?.node)
+    pub fn host_gpu(&self) -> Option<u32> {
+        self.trace.host_gpu(self.gpu)
     }
 }
 
@@ -76,6 +75,8 @@ pub struct KernelRow<'t> {
     pub lds: u32,
     pub scratch: u32,
     pub counters: Counters<'t>,
+    /// Tells apart kernels of one name from different code objects, within a trace.
+    pub label: Option<u32>,
     pub(super) style: KernelNames,
 }
 
@@ -83,12 +84,18 @@ impl KernelRow<'_> {
     /// In the query's style.
     #[inline]
     pub fn name(&self) -> &[u8] {
-        self.style.choose(self.run.trace, &self.signature, self.run.range.as_deref())
+        let mangled = || Some(self.symbol()?.mangled.as_slice());
+        self.style.choose(&self.signature, self.run.range.as_deref(), mangled)
+    }
+
+    fn symbol(&self) -> Option<&Symbol> {
+        let GpuRun { pid, agent, start, trace, .. } = self.run;
+        trace.symbol(Sighting { pid, agent, label: self.label, signature: &self.signature, start })
     }
 
     /// The first call costs another pass over the trace.
     pub fn code(&self) -> Option<KernelCode> {
-        Some(self.run.trace.symbol(&self.signature)?.code)
+        Some(self.symbol()?.code)
     }
 
     pub fn grid_size(&self) -> u128 {
@@ -106,6 +113,10 @@ pub struct CopyRow<'t> {
     pub name: Cow<'t, [u8]>,
     /// 0 if unknown.
     pub bytes: u64,
+    /// The host's number for the GPU that is read. Host memory and unknown memory have none.
+    pub source: Option<u32>,
+    /// The same for the GPU that is written.
+    pub destination: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -134,13 +145,17 @@ pub struct SampleRow<'t> {
     /// An index into [`Trace::gpus`].
     pub gpu: usize,
     pub time: u64,
+    /// Running totals, as the SDK gave them.
     pub counters: Counters<'t>,
+    /// See [`Sample::rates`].
+    pub rates: Counters<'t>,
 }
 
 impl<'t> SampleRow<'t> {
     pub(super) fn new(trace: &'t Trace, sample: &Sample) -> Self {
-        let counters = Counters::new(&trace.names().sample_counters, &sample.values);
-        Self { pid: sample.pid, gpu: sample.gpu, time: sample.time, counters }
+        let [counters, rates] = [&sample.values, &sample.rates]
+            .map(|values| Counters::new(&trace.names().sample_counters, values));
+        Self { pid: sample.pid, gpu: sample.gpu, time: sample.time, counters, rates }
     }
 }
 

@@ -4,11 +4,13 @@
 
 mod gpu;
 mod host;
+mod launch_order;
 mod order;
 mod query;
 
 pub use self::gpu::{CopyRow, Counters, GpuRun, KernelRow, Memory, SampleRow};
 pub use self::host::{CallRow, EventRow, MarkRow};
+pub use self::launch_order::Numbered;
 pub use self::query::Query;
 pub use super::ranges::Range as RangeRow;
 use super::{Domain, Item, KernelNames, Trace, Work};
@@ -38,7 +40,9 @@ impl<'t> Row<'t> {
             Item::Operation(operation) => {
                 let (run, name) = (GpuRun::new(trace, operation), operation.name.clone());
                 match operation.work {
-                    Work::Copy { bytes } => Self::Copy(CopyRow { run, name, bytes }),
+                    Work::Copy { bytes, ends: [source, destination] } => {
+                        Self::Copy(CopyRow { run, name, bytes, source, destination })
+                    }
                     Work::Kernel { grid, workgroup, lds, scratch } => {
                         let counters =
                             Counters::new(&trace.names().dispatch_counters, &operation.counters);
@@ -50,6 +54,7 @@ impl<'t> Row<'t> {
                             lds,
                             scratch,
                             counters,
+                            label: operation.label,
                             style,
                         })
                     }
