@@ -11,12 +11,17 @@ EXPERIMENTAL_PACKAGES=(
     hipcc libamdhip64-dev libhsa-runtime-dev libroctx-dev librocprofiler-register-0-dev
     libhsa-amd-aqlprofile64-1-dev rocm-opencl-icd
 )
+# GCC's and clang's OpenMP offload.
+OFFLOAD_PACKAGES=(gcc-offload-amdgcn clang-22 libomp-22-dev liboffload-22-dev)
 
 install_stack() {
     case $1 in
     5.2) ;;
     6.3) build_once "$ROCM_63" "$CONDA_PACKAGE" install_rocm_63 ;;
-    7.2) build_once "$ROCM_72" "${SID_PACKAGES[*]} ${EXPERIMENTAL_PACKAGES[*]}" install_rocm_72 ;;
+    7.2)
+        build_once "$ROCM_72" "${SID_PACKAGES[*]} ${EXPERIMENTAL_PACKAGES[*]}" install_rocm_72 &&
+            add_to_rocm_72 "${OFFLOAD_PACKAGES[@]}"
+        ;;
     *) die "unknown stack '$1': choose 5.2, 6.3 or 7.2" ;;
     esac
 }
@@ -50,6 +55,19 @@ install_rocm_72() {
     compgen -G "$ROCM_72/usr/lib/x86_64-linux-gnu/libamdhip64.so.7.2.*" >/dev/null ||
         die "Debian no longer offers HIP 7.2"
 }
+
+# Installs packages into the finished system, which then need not be made again when their list grows.
+add_to_rocm_72() (
+    exec 9>"$ROCM_72.lock"
+    flock 9 || exit
+    local states
+    states=$(dpkg-query --admindir="$ROCM_72/var/lib/dpkg" -W -f '${db:Status-Status}\n' "$@" 2>&1)
+    grep -qvx installed <<<"$states" || exit 0
+    say "Installing $* in $ROCM_72"
+    # shellcheck disable=SC2016 # The inner shell expands this.
+    DEBIAN_FRONTEND=noninteractive mmdebstrap --unshare-helper /usr/sbin/chroot "$ROCM_72" sh -ec \
+        'apt-get update -qq; apt-get install -y -qq --no-install-recommends "$@"' sh "$@" >&2 9>&-
+)
 
 # Replaces this process by COMMAND, on the stack.
 exec_on_stack() {

@@ -42,28 +42,6 @@ pub fn assert_kernels_match(trace: &Trace, log: &GpuLog) -> usize {
     traced.len()
 }
 
-/// Every copy and fill of the trace is a different one of the log, with the same times, and none
-/// of HIP's copy kernels is missing. The log also has ROCr's own transfers, such as those that load
-/// code, so it is for the caller to check that the program's other copies are all there.
-#[track_caller]
-pub fn assert_copies_match(trace: &Trace, log: &GpuLog) {
-    let mut kernels = log.transfer_kernels();
-    let mut others = engine_transfers(log);
-    for copy in trace.copies() {
-        let as_kernel = |line: &&Line| ran_during(&copy, line.number("start"), line.number("end"));
-        if let Some(index) = kernels.iter().position(as_kernel) {
-            assert_eq!(copy.begin.number("agent_id"), kernels.remove(index).number("gpu"));
-        } else if let Some(index) = others.iter().position(|t| ran_during(&copy, t.start, t.end)) {
-            if let Some(bytes) = others.remove(index).bytes {
-                assert_eq!(copy.begin.number("bytes"), bytes, "{copy:#?}");
-            }
-        } else {
-            panic!("the GPU never ran {copy:#?}");
-        }
-    }
-    assert!(kernels.is_empty(), "missing from the trace: {kernels:#?}");
-}
-
 /// Each operation carries the id and the thread of one of the calls, which began before it.
 #[track_caller]
 pub fn assert_launched_by(operations: &[Operation], calls: &[Call]) {
@@ -80,34 +58,8 @@ pub fn assert_launched_by(operations: &[Operation], calls: &[Call]) {
     }
 }
 
-fn ran_during(operation: &Operation, start: u64, end: u64) -> bool {
+pub(super) fn ran_during(operation: &Operation, start: u64, end: u64) -> bool {
     is_close(operation.begin.time, start) && is_close(operation.end.time, end)
-}
-
-struct Transfer {
-    start: u64,
-    end: u64,
-    bytes: Option<u64>,
-}
-
-/// What the SDMA engines moved between each pair of time stamps, and the runs of ROCr's shaders.
-fn engine_transfers(log: &GpuLog) -> Vec<Transfer> {
-    let shaders = log.rocr_shaders().into_iter();
-    let mut transfers: Vec<_> = shaders
-        .map(|line| Transfer { start: line.number("start"), end: line.number("end"), bytes: None })
-        .collect();
-    let mut open = HashMap::new();
-    for line in log.of("sdma") {
-        let queue = ["pid", "gpu", "queue"].map(|key| line.number(key));
-        if line.text("type") != "timestamp" {
-            open.entry(queue).and_modify(|(_, bytes)| *bytes += line.number("bytes"));
-        } else if let Some((start, bytes)) = open.remove(&queue) {
-            transfers.push(Transfer { start, end: line.number("time"), bytes: Some(bytes) });
-        } else {
-            open.insert(queue, (line.number("time"), 0));
-        }
-    }
-    transfers
 }
 
 /// Asks binutils, so that the product's demangler is not its own judge.

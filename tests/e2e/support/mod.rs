@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod compare;
+mod copies;
 mod counters;
 mod event;
 mod gpu_log;
@@ -15,12 +16,13 @@ mod stack;
 mod steps;
 mod trace;
 
-pub use compare::{assert_copies_match, assert_kernels_match, assert_launched_by, is_close};
+pub use compare::{assert_kernels_match, assert_launched_by, is_close};
+pub use copies::{assert_copies_match, assert_every_copy_matches, assert_steps_match};
 pub use event::{Event, Value};
 pub use gpu_log::{GpuLog, Line};
 pub use markers::assert_balanced_markers;
 pub use pairs::{Call, Operation};
-pub use program::{code_object, program, program_with, source};
+pub use program::{code_object, program, program_by, program_with, source};
 pub use run::{BINARY, Rocprof, Run, Running};
 pub use stack::Stack;
 pub use steps::{STAGING, contents, send_signal, wait_for_end, wait_until};

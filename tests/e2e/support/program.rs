@@ -26,9 +26,20 @@ pub fn code_object(kernel: &str) -> PathBuf {
 
 /// Like [`program`], with further compiler flags such as `-static`.
 pub fn program_with(name: &str, flags: &[&str]) -> PathBuf {
+    let compiler = match name.rsplit_once('.').unwrap().1 {
+        "hip" => "hipcc",
+        "cpp" => "c++",
+        "c" => "cc",
+        other => panic!("no compiler for .{other} files"),
+    };
+    program_by(compiler, name, flags)
+}
+
+/// Like [`program_with`], with a compiler of the caller's choice.
+pub fn program_by(compiler: &str, name: &str, flags: &[&str]) -> PathBuf {
     let path = source(name);
     let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{name}: {error}"));
-    let mut command = compiler(&path);
+    let mut command = compile(compiler, &path);
     let own_flags = text.lines().filter_map(|line| line.strip_prefix(FLAGS_LINE));
     command.args(own_flags.flat_map(str::split_whitespace)).args(flags);
 
@@ -54,12 +65,11 @@ pub fn program_with(name: &str, flags: &[&str]) -> PathBuf {
     built
 }
 
-fn compiler(path: &Path) -> Command {
-    let (name, flags): (_, &[&str]) = match path.extension().unwrap().to_str().unwrap() {
-        "hip" => ("hipcc", &["--offload-arch=gfx90a", "-std=c++17"]),
-        "cpp" => ("c++", &["-std=c++17"]),
-        "c" => ("cc", &["-D_GNU_SOURCE"]),
-        other => panic!("no compiler for .{other} files"),
+fn compile(name: &str, path: &Path) -> Command {
+    let flags: &[&str] = match name {
+        "hipcc" => &["--offload-arch=gfx90a", "-std=c++17"],
+        "c++" => &["-std=c++17"],
+        _ => &["-D_GNU_SOURCE"],
     };
     let mut command = Command::new(name);
     command.args(flags).args(["-O1", "-Wall", "-pthread"]).arg(path);

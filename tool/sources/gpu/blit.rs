@@ -72,14 +72,17 @@ impl Blit {
             Movement::copy(memory.locate(source), memory.locate(destination), bytes)
         };
         let fill = |(destination, bytes)| Movement::fill(memory.locate(destination), bytes);
+        let grid = geometry.grid[0].into();
         let pixels = |at: usize| [low(words[at]), words[at] >> 32, low(words[at + 1])];
         let image = |handle, size_at| {
             let image = memory.image(handle)?;
             Some((image.location, image.bytes(pixels(size_at).map(|side| side as u32))))
         };
         Some(match self {
-            Self::Copy => copy(words[0], words[1], copied_bytes(words[..].try_into().ok()?)?),
-            Self::AlignedCopy => copy(words[0], words[1], product(&[words[4], low(words[5])])?),
+            Self::Copy => copy(words[0], words[1], copied_bytes(words[..].try_into().ok()?, grid)?),
+            Self::AlignedCopy => {
+                copy(words[0], words[1], product(&[within(words[4], grid)?, low(words[5])])?)
+            }
             Self::BoxCopy => copy(words[0], words[1], product(&words[12..15])?),
             Self::AlignedBoxCopy => copy(words[0], words[1], product(&words[12..16])?),
             Self::BatchCopy => {
@@ -104,7 +107,7 @@ impl Blit {
                 let (source, bytes) = image(words[0], 12)?;
                 Movement::copy(source, memory.locate(words[1]), bytes)
             }
-            Self::Fill => fill(filled(words[..].try_into().ok()?)?),
+            Self::Fill => fill(filled(words[..].try_into().ok()?, grid)?),
             Self::UnalignedFill => {
                 // Around tiles of 16 bytes lie single bytes and single words.
                 let count = |index: u32| words[13] >> (16 * index) & 0xffff;
@@ -150,7 +153,12 @@ fn product(factors: &[u64]) -> Option<u64> {
     factors.iter().try_fold(1u64, |product, &factor| product.checked_mul(factor))
 }
 
-fn copied_bytes(words: [u64; 7]) -> Option<u64> {
+/// HIP spreads more than 2^32 work-items over several packets, which all have the whole size.
+fn within(items: u64, grid: u64) -> Option<u64> {
+    (items <= grid).then_some(items)
+}
+
+fn copied_bytes(words: [u64; 7], grid: u64) -> Option<u64> {
     // From ROCm 6.1, the kernel is told where the part ends that it copies in whole units.
     let ends_at = |start: u64, bytes: u64, rest: u64, end: u64| {
         start.wrapping_add(bytes).wrapping_sub(low(rest)) == end
@@ -166,16 +174,16 @@ fn copied_bytes(words: [u64; 7]) -> Option<u64> {
     }
     // Up to 6.0, `size` counts work-items. Each copies four bytes and the last the rest, or each one byte.
     const ONE_BYTE_EACH: u64 = 8;
+    let items = within(size, grid)?;
     match low(rest) {
-        _ if size >= buffer => None,
-        ONE_BYTE_EACH => Some(size),
-        rest @ 0..4 => product(&[size.checked_sub(1)?, 4])?.checked_add(rest),
+        ONE_BYTE_EACH => Some(items),
+        rest @ 0..4 => Some(4 * items.checked_sub(1)? + rest),
         _ => None,
     }
 }
 
 /// The address and the bytes.
-fn filled(words: [u64; 9]) -> Option<(u64, u64)> {
+fn filled(words: [u64; 9], grid: u64) -> Option<(u64, u64)> {
     let up_to = |start: u64, end: u64| Some((start, end.checked_sub(start)?));
     // ROCm 6.1 has five buffers to choose from.
     if let Some((buffer, unit)) = sole_buffer(&words[..5]) {
@@ -183,7 +191,7 @@ fn filled(words: [u64; 9]) -> Option<(u64, u64)> {
     }
     // Earlier releases have four, and then the pattern, its units, an offset and the repeats.
     if let Some((buffer, unit)) = sole_buffer(&words[..4]) {
-        return Some((buffer, product(&[unit, low(words[5]), words[7]])?));
+        return Some((buffer, product(&[unit, low(words[5]), within(words[7], grid)?])?));
     }
     let [start, _pattern, sizes, end, ..] = words;
     up_to(start, end).filter(|_| matches!(sizes >> 32, 1 | 2 | 4 | 8 | 16))
@@ -248,6 +256,14 @@ mod tests {
         let mut fill = [0; 14];
         (fill[0], fill[4], fill[13]) = (GPU + 3, 100, 7 << 48 | 1 << 16 | 5);
         assert_eq!(moved("fillBufferUnAligned", &fill), Some((Fill, 1620)));
+    }
+
+    #[test]
+    fn a_packet_that_does_a_part_of_the_work_does_not_claim_it_all() {
+        let copy = |items| moved("copyBuffer", &[HOST, GPU, 0, 0, items, 1]);
+        assert_eq!([512, 513].map(copy), [Some((HostToDevice, 2045)), None]);
+        let fill = |items| moved("fillBufferAligned", &[0, 0, 0, GPU, HOST, 1, 0, items]);
+        assert_eq!([512, 513].map(fill), [Some((Fill, 4096)), None]);
     }
 
     #[test]

@@ -120,8 +120,9 @@ impl Gpu {
         })
     }
 
-    /// The GPU with which the runtime fills this memory. `None` if it uses the CPU.
-    pub(super) fn filler(&self, address: u64, bytes: u64) -> Option<u32> {
+    /// The GPU with which the runtime works on this memory: its owner, or else the first that can
+    /// reach it.
+    pub(super) fn worker(&self, address: u64, bytes: u64) -> Option<u32> {
         let (info, users) = describe(address, true)?;
         let end = address.checked_sub(info.agent_base)?.checked_add(bytes)?;
         let mut agents = [info.owner].into_iter().chain(users);

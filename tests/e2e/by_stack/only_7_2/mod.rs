@@ -1,5 +1,6 @@
-//! Only the 7.2 stack has rocprofiler-register, libroctx64, OpenCL and batched graphs.
+//! Only the 7.2 stack has rocprofiler-register, libroctx64, OpenCL, OpenMP offload and batches.
 
+mod copies;
 mod graph_cost;
 mod opencl;
 mod register;

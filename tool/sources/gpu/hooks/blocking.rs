@@ -1,4 +1,6 @@
 //! The copies and fills that return when they are done.
+//!
+//! These hooks lie above other tools, which make such calls for their own buffers.
 
 use crate::runtime::link::{Link, linked};
 use crate::sources::gpu::Gpu;
@@ -14,7 +16,8 @@ linked! {
     fn hsa_memory_copy(to: u64, from: u64, bytes: u64) -> Status, next {
         let describe = |gpu: &Gpu| {
             // The runtime takes what no agent owns for host memory, and copies within that on the CPU.
-            let agent = [from, to].into_iter().find_map(|address| gpu.owner(address)?.agent())?;
+            let is_on_gpu = |&address: &u64| gpu.owner(address).is_some_and(|at| at != Location::Host);
+            let agent = gpu.worker([from, to].into_iter().find(is_on_gpu)?, 0)?;
             Some(Copy { agent, movement: Movement::copy(gpu.locate(from), gpu.locate(to), bytes) })
         };
         trace_blocking(describe, next)
@@ -23,7 +26,7 @@ linked! {
     fn hsa_amd_memory_fill(to: u64, value: u32, words: u64) -> Status, next {
         let describe = |gpu: &Gpu| {
             let bytes = words.checked_mul(4)?;
-            let agent = gpu.filler(to, bytes)?;
+            let agent = gpu.worker(to, bytes)?;
             Some(Copy { agent, movement: Movement::fill(gpu.locate(to), bytes) })
         };
         trace_blocking(describe, next)

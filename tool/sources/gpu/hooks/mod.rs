@@ -2,13 +2,12 @@
 //! and each is as safe to call as the function that it stands for.
 //!
 //! ```text
-//! program -> index, waits, changes -> other tools -> inner, blocking, memory, newer -> runtime
+//! program -> index, waits, changes, blocking -> other tools -> inner, memory, newer -> runtime
 //! ```
 //!
 //! The outer hooks must see what the program does, and the inner ones what the runtime gets.
 
 #[expect(unsafe_code)]
-#[expect(dead_code, reason = "only the links of outer hooks are ever listed")]
 mod blocking;
 #[expect(unsafe_code)]
 mod changes;
@@ -42,7 +41,6 @@ pub fn install_inner(tables: &Tables, home: usize, settings: &Settings) {
             newer::install(tables);
         }
         if settings.domains.intersects(Domains::COPIES) {
-            blocking::install(tables);
             memory::install(tables);
         }
     }
@@ -78,6 +76,7 @@ pub fn install_outer(gpu: &Gpu, tables: &Tables, is_delegated: bool) {
         layers::install(tables, index::hooks());
     }
     if settings.domains.intersects(Domains::COPIES) {
+        blocking::install(tables);
         // SAFETY: the call has no preconditions.
         unsafe { (rocr::rocr().hsa_amd_profiling_async_copy_enable)(1) };
     }
@@ -95,7 +94,8 @@ fn sees_doorbells() -> bool {
 }
 
 pub fn outer_links() -> impl Iterator<Item = &'static Link> {
-    below::LINKS.iter().flatten().chain(waits::LINKS.iter().chain(changes::LINKS).copied())
+    let others = [waits::LINKS, changes::LINKS, blocking::LINKS].into_iter().flatten();
+    below::LINKS.iter().flatten().chain(others.copied())
 }
 
 /// Runs `change`, which changes what is beneath our hooks, while no packets are being published.

@@ -1,5 +1,8 @@
 //! Copies and fills, whether an SDMA engine or a kernel of the runtime performs them.
 
+mod hip;
+mod hsa;
+
 use crate::support::{Rocprof, assert_copies_match, assert_launched_by, is_close, only, program};
 
 #[test]
