@@ -54,7 +54,9 @@ pub fn print(
     }
     lines.extend(costliest_kernels(&work));
     lines.extend(post_mortem(&trace, status));
-    let gaps = gaps(processes, kinds.is_empty());
+    // Processes that could not record are all the reason that an empty trace needs.
+    let is_explained = processes.is_empty() && !recovery::unrecorded(&trace).is_empty();
+    let gaps = if is_explained { Vec::new() } else { gaps(processes, kinds.is_empty()) };
     lines.extend(gaps.into_iter().chain(remarks(&trace)).map(|remark| format!("Note: {remark}")));
     lines.push(format!(
         "View: rocprof-rs stats {0}   or: rocprof-rs report {0}   or: babeltrace2 {0}",
@@ -129,12 +131,7 @@ fn post_mortem(trace: &Trace, status: ExitStatus) -> Vec<String> {
             .map_or(format!("signal {signal}"), |signal| signal.to_string());
         lines.push(format!("The program was ended by {name}."));
     }
-    let ended_abruptly = |pid| {
-        trace
-            .processes()
-            .iter()
-            .any(|process| process.pid == pid && process.ending == Ending::Abrupt)
-    };
+    let ended_abruptly = |pid| trace.process(pid).is_some_and(|it| it.ending == Ending::Abrupt);
     if has_abrupt_ending(trace) {
         let mut open = BTreeMap::<_, Vec<_>>::new();
         trace.calls(trace.apis().iter().map(|api| api.name), |call| {

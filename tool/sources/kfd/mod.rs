@@ -1,6 +1,7 @@
 //! The kernel driver: its requests, which all pass through the C library's `ioctl`, and its events.
 
 mod events;
+mod overflow;
 mod smi;
 mod waits;
 
@@ -68,7 +69,7 @@ unsafe fn traced(descriptor: c_int, request: u64, argument: usize) -> c_int {
             (StreamKind::KFD, cid),
             (request & 0xffff_ffff, members(Side::Begin)),
             forward,
-            results,
+            (results, (0i32, (0i32, members(Side::End))).size()),
         )
     } else {
         forward()
