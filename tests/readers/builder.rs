@@ -56,7 +56,14 @@ fn floats(values: &[f64]) -> Vec<u8> {
 impl Builder {
     /// A trace of one process that has ended cleanly.
     pub fn new() -> Self {
-        let mut builder = Self {
+        let mut builder = Self::empty();
+        builder.start_process(100, -1, "gfx90a");
+        builder.end_process(true);
+        builder
+    }
+
+    pub fn empty() -> Self {
+        Self {
             pid: 0,
             tid: 0,
             agent: 0,
@@ -64,10 +71,7 @@ impl Builder {
             simulated: false,
             next_id: 0,
             streams: BTreeMap::new(),
-        };
-        builder.start_process(100, -1, "gfx90a");
-        builder.end_process(true);
-        builder
+        }
     }
 
     fn add(&mut self, class: u64, time: u64, id: u16, fields: &[Vec<u8>]) {
@@ -104,6 +108,20 @@ impl Builder {
         }
     }
 
+    /// The process sees only these of the host's GPUs, and has its own nodes for them.
+    pub fn start_confined_process(&mut self, pid: u32, rank: i32, host_gpus: &[u32]) {
+        (self.pid, self.tid) = (pid, pid);
+        self.add(7, 0, 0, &[words(&[rank.cast_unsigned()]), text("./app")]);
+        for (agent, &host_gpu) in (0..).zip(host_gpus) {
+            self.add(
+                7,
+                0,
+                20,
+                &[words(&[agent, agent + 1]), text("Test GPU"), text("gfx90a"), words(&[host_gpu])],
+            );
+        }
+    }
+
     pub fn end_process(&mut self, clean: bool) {
         self.add(7, 1, 2, &[vec![clean.into()]]);
     }
@@ -114,6 +132,19 @@ impl Builder {
 
     pub fn notice(&mut self, source: &str, missing: bool, message: &str) {
         self.add(7, 0, 4, &[text(source), vec![missing.into()], text(message)]);
+    }
+
+    pub fn name_thread(&mut self, name: &str) {
+        self.add(7, 0, 30, &[words(&[self.tid]), text(name)]);
+    }
+
+    pub fn unfinished(&mut self, correlation_id: u64, name: &str, time: u64) {
+        self.add(
+            7,
+            time,
+            31,
+            &[longs(&[correlation_id]), words(&[self.agent, self.queue, self.tid]), text(name)],
+        );
     }
 
     pub fn kernel_symbol(&mut self, mangled: &str) {
@@ -189,6 +220,13 @@ impl Builder {
         self.add(6, end, 4, &[id, vec![0]]);
     }
 
+    /// Of 64 bytes, from and to these of the host's GPUs.
+    pub fn located_copy(&mut self, ends: [i32; 2], start: u64, end: u64) {
+        let (id, ends) = (longs(&[self.new_id()]), words(&ends.map(i32::cast_unsigned)));
+        self.add(6, start, 6, &[id.clone(), words(&[1, self.tid]), longs(&[64]), ends, vec![0]]);
+        self.add(6, end, 4, &[id, vec![0]]);
+    }
+
     pub fn begin_range(&mut self, message: impl AsRef<[u8]>, time: u64, nested: bool) -> u64 {
         let id = self.new_id();
         self.add(5, time, 0, &[longs(&[id]), text(message), vec![nested.into()]]);
@@ -216,6 +254,10 @@ impl Builder {
             0,
             &[words(&[names.len() as u32]), names.iter().flat_map(text).collect(), text(kind)],
         );
+    }
+
+    pub fn derived_counter(&mut self, name: &str, expression: &str) {
+        self.add(7, 0, 21, &[text(name), text(expression)]);
     }
 
     pub fn sample(&mut self, time: u64, values: &[f64]) {
