@@ -1,5 +1,9 @@
 //! An output folder that has been used before, or that vanishes during the run.
 
+mod live;
+mod overwriting;
+mod parts;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 

@@ -1,5 +1,7 @@
 //! MPI jobs with the real Open MPI, and Slurm jobs by the variables that `srun` sets.
 
+mod missing;
+
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::support::{Rocprof, code_object, only, program};
+use crate::support::{Rocprof, code_object, only, program, program_with};
 
 #[test]
 fn every_request_that_the_device_received_is_recorded() {
@@ -91,4 +91,32 @@ fn driver_events_are_recorded_and_decoded() {
     for unmap in trace.named("kfd_unmap") {
         assert_eq!(unmap.text("text").split(' ').nth(1), Some(&*unmap.time.to_string()));
     }
+}
+
+/// Raises the device's events `rounds` times. Returns how many were raised, dropped and recorded,
+/// and what `check` says.
+fn flood(rocprof: Rocprof, rounds: usize) -> ([usize; 3], String) {
+    let load = ["file".into(), code_object("vgpu_smi"), "vgpu_smi.kd".into()];
+    let rocprof = rocprof.env("ROCPROF_RS_VGPU_SMI_EVENTS", "1").arg(program("hsa_loads.c"));
+    let run = rocprof.args(load.iter().cycle().take(3 * rounds)).run();
+    let log = run.gpu_log();
+    let dropped = log.of("smi_dropped").map(|line| line.number("count") as usize).sum();
+    let recorded = run.trace().in_files("_kfd_events_").events.len();
+    ([log.of("smi").count(), dropped, recorded], run.then().words("check out").finish().stdout)
+}
+
+#[test]
+fn a_buffer_that_has_overflowed_is_reported() {
+    // The thread that reads the events then never wakes, and the exit finds the buffer full.
+    let sleeper = program_with("deaf_poll.c", &["-shared", "-fPIC"]);
+    let rocprof = Rocprof::on_virtual_gpu().env("LD_PRELOAD", sleeper).arg("--kfd-trace");
+    let ([raised, dropped, recorded], check) = flood(rocprof, 40);
+    assert!(dropped > 0 && recorded + dropped == raised, "{raised} {dropped} {recorded}");
+    assert!(check.contains("may have overflowed") && check.contains("is lossy"));
+}
+
+#[test]
+fn events_that_fit_the_smallest_buffer_raise_no_alarm() {
+    let (counts, check) = flood(Rocprof::on_virtual_gpu().arg("--kfd-trace"), 2);
+    assert!(counts == [16, 0, 16] && check.contains("is whole"));
 }

@@ -1,5 +1,7 @@
 //! Traces whose launcher was killed too.
 
+mod containers;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;

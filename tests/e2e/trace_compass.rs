@@ -123,3 +123,28 @@ fn a_thread_s_times_increase_strictly_across_its_hsa_and_kfd_files() {
         assert!(seen.insert((event.number("thread_id"), event.time)), "a tie: {event:?}");
     }
 }
+
+/// Trace Compass wants a bit more for each float of a sequence than the float has.
+#[test]
+fn every_sequence_of_floats_is_followed_by_as_many_bytes() {
+    let metadata = Rocprof::bare().words("-d out true").run().trace().metadata();
+    let floats = metadata.lines().filter(|line| line.starts_with("typealias floating_point"));
+    let floats = Vec::from_iter(floats.map(|line| line.rsplit([' ', ';']).nth(1).unwrap()));
+    let mut padded = Vec::new();
+    for event in metadata.lines().filter(|line| line.starts_with("event {")) {
+        // The type and the length of each sequence. That of an array is a number.
+        let fields = event.split([';', '{']).filter_map(|field| {
+            let (kind, name) = field.trim().split_once(' ')?;
+            let length = name.strip_suffix(']')?.split_once('[')?.1;
+            length.parse::<u64>().is_err().then_some((kind, length))
+        });
+        let sequences = Vec::from_iter(fields);
+        for (index, (kind, length)) in sequences.iter().enumerate() {
+            if floats.contains(kind) {
+                assert_eq!(sequences.get(index + 1), Some(&("u8", *length)), "{event}");
+                padded.push(event.split('"').nth(1).unwrap());
+            }
+        }
+    }
+    assert!(padded.contains(&"metrics_values") && padded.contains(&"metrics_sample"), "{padded:?}");
+}
