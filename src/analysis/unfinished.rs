@@ -63,7 +63,7 @@ pub fn find(trace: &Trace, style: KernelNames) -> Vec<Stuck> {
         let idle = idle_since.get(&(pid, work.queue)).copied().unwrap_or(0);
         let count = ahead.entry((pid, work.queue)).or_default();
         found.push(Stuck {
-            name: style.choose(trace, &work.name, None).to_vec(),
+            name: style.of_unfinished(trace, pid, work).to_vec(),
             pid,
             tid: work.tid,
             gpu: trace.gpu_of(pid, work.agent),

@@ -13,6 +13,7 @@ use crate::util::format::text;
 #[derive(Default)]
 pub struct Fields<'a>(pub Vec<(Cow<'a, str>, Value<'a>)>);
 
+#[derive(Default)]
 pub struct Details<'a> {
     pub arguments: Fields<'a>,
     pub results: Fields<'a>,

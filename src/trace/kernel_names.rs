@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Trace;
+use super::process::Unfinished;
 use super::short_name::short_name;
+use super::symbols::Sighting;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -19,6 +22,17 @@ pub enum KernelNames {
 }
 
 impl KernelNames {
+    pub fn of_unfinished<'a>(self, trace: &'a Trace, pid: u32, work: &'a Unfinished) -> &'a [u8] {
+        let kernel = Sighting {
+            pid,
+            agent: work.agent,
+            label: None,
+            signature: &work.name,
+            start: work.time,
+        };
+        self.choose(&work.name, None, || Some(&trace.symbol(kernel)?.mangled))
+    }
+
     /// The name of a kernel with this demangled signature that was launched in this range.
     #[inline]
     pub(super) fn choose<'a>(

@@ -158,6 +158,8 @@ fn read_named(trace: &Trace) -> FxHashMap<(u32, Fingerprint), Vec<Symbol>> {
     let (mut loads, mut ran) = (Loads::default(), FxHashSet::default());
     trace.events(&[Class::Process], |event| loads.add(&event));
     trace.operations(|operation| _ = ran.insert(fingerprint(&operation.name)));
+    let unfinished = trace.processes().iter().flat_map(|process| &process.unfinished);
+    ran.extend(unfinished.map(|work| fingerprint(&work.name)));
     // Every process of a job loads the same symbols, and demangling is slow.
     let mut names = FxHashMap::default();
     let mut symbols = FxHashMap::<_, Vec<_>>::default();

@@ -209,8 +209,7 @@ impl<C: Canvas> Layout<'_, C> {
             ("correlation_id".into(), Value::Unsigned(correlation_id)),
             ("state".into(), Value::Text(work.state().as_bytes())),
         ]);
-        let details =
-            Details { arguments, results: Fields::default(), counters: Fields::default() };
+        let details = Details { arguments, ..Details::default() };
         let link = match launched {
             Some(launched) => Link::Work {
                 id: link_id(trace_index, correlation_id),
