@@ -232,7 +232,7 @@ impl Table {
             match message {
                 Message::Sample { gpu, time, values } => self.print(gpu, time, values)?,
                 Message::Ratio(index) => {
-                    drop(self.rates.as_mut().map(|it| it.ratios.insert(index)))
+                    self.rates.iter_mut().for_each(|rates| _ = rates.ratios.insert(index))
                 }
                 Message::End(None) => break,
                 Message::End(Some(reason)) => return Err(io::Error::other(reason)),

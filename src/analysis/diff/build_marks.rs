@@ -12,7 +12,7 @@ use crate::util::format::text;
 /// GCC's LTO. A demangler may have put `] [clone ` before any dot.
 static SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
     let word = r"(intern|anon|static|llvm|__uniq|lto_priv)";
-    let hash = r"[0-9a-f]+(_[0-9a-f]+)?\b";
+    let hash = r"[0-9a-f]+(_[0-9a-f]+)*\b";
     Regex::new(&format!(r"[.$]{word}(\] \[clone )?[.$]{hash}")).unwrap()
 });
 

@@ -61,6 +61,11 @@ fn it_spells_as_llvm_does() {
 
 #[test]
 fn depth_length_and_circles_are_refused() {
+    crate::sys::thread::spawn("demangle", refuse_extremes).unwrap().join().unwrap();
+}
+
+/// On a stack of the size that the tracer's threads have.
+fn refuse_extremes() {
     // Each of these types holds the one before it twice.
     let doubling: String =
         ('0'..='9').chain('A'..='Z').map(|id| format!("S_IS{id}_S{id}_E")).collect();
