@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use serde_json::Value;
 
-use crate::support::{Rocprof, Run, program};
+use crate::support::{Rocprof, Run, Trace, program, program_with, source};
 
 const STEPS: u64 = 10;
 const GPUS: u64 = 2;
@@ -216,5 +216,36 @@ fn wait_until(done: impl Fn() -> bool) {
     while !done() {
         assert!(Instant::now() < deadline, "this is a hang");
         thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn diff_follows_static_kernels_from_one_rdc_build_to_the_next() {
+    let record = |rocprof: Rocprof, build: &str| {
+        let flags = ["-fgpu-rdc", "-fuse-cuid=hash", &format!("-DBUILD={build}")];
+        let other = source("own_kernel.hip");
+        let built =
+            program_with("own_kernels.hip", &[&flags[..], &[other.to_str().unwrap()]].concat());
+        rocprof.words("--virtual-gpu --virtual-kernel-time 200us -d").arg(build).arg(built).run()
+    };
+    let base = record(Rocprof::bare(), "base");
+    let new = record(base.then().env("ROCPROF_RS_VGPU_SLOW", "relax:50"), "new");
+    let [before, after] = ["base", "new"].map(|build| {
+        let trace = Trace::read(&new.path(build).join("CTF_trace"));
+        trace.kernels()[0].name().to_owned()
+    });
+    assert_ne!(before, after, "the builds have the same symbols, so this test shows nothing");
+    for style in ["full", "mangled"] {
+        let diff =
+            new.then().words("diff base new --gate kernel --kernel-names").arg(style).finish();
+        let count = |status, name| {
+            diff.stdout.lines().filter(|it| it.contains(status) && it.contains(name)).count()
+        };
+        assert_eq!(
+            (count("REGRESSION", "relax"), count("same", "smooth")),
+            (2, 2),
+            "{}",
+            diff.stdout
+        );
     }
 }

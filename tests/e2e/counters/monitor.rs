@@ -80,3 +80,21 @@ fn a_set_too_large_for_one_pass_is_refused_with_the_sets_that_fit() {
     assert!(!run.status.success());
     assert!(run.stderr.contains("SQ_WAVES,SQ_INSTS_VALU; SQ_INSTS_SALU"));
 }
+
+#[test]
+fn rates_are_the_differences_of_the_trace_s_values() {
+    let options = "--rates --pmc=SQ_WAVES,FETCH_SIZE,VALU_PER_WAVE --duration=100ms -d out";
+    let run = monitor().env("SDK_DOUBLE_RATIO", "1").words(options).run();
+    assert!(run.stdout.contains(" SQ_WAVES/s ") && run.stdout.contains(" VALU_PER_WAVE\n"));
+    let (trace, rows) = (run.trace(), rows(&run.stdout));
+    let samples = trace.samples(0);
+    assert_eq!(rows.len() + 1, samples.len());
+    for (pair, row) in samples.windows(2).zip(rows) {
+        let seconds = (pair[1].time - pair[0].time) as f64 / 1e9;
+        assert!((row[1] - 40.0 / seconds).abs() < 0.01 && (row[2] - 0.25 / seconds).abs() < 0.01);
+        assert_eq!(row[3], pair[1].metrics()[2]);
+    }
+    let summary = run.then().words("stats out --domain counter --format csv").run().stdout;
+    let lacks_rate = Vec::from_iter(summary.lines().skip(1).map(|line| line.ends_with(",,,")));
+    assert_eq!(lacks_rate, [false, false, true]);
+}

@@ -3,7 +3,10 @@
 mod counters;
 mod files;
 mod flags;
+mod launch_order;
+mod peers;
 mod ranks;
+mod variants;
 
 use std::fs;
 use std::path::Path;

@@ -3,6 +3,7 @@
 #include "interface.h"
 
 #include <cstdio>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ inline std::vector<Counter> &counters() {
       {"FETCH_SIZE", "Kilobytes read.", "", "reduce(TCC_HIT,sum)/16", 1, 1, 0, 0.25},
       {"ALL_OF_SQ", "Too much.", "", "SQ_WAVES+SQ_INSTS_VALU+SQ_INSTS_SALU", 1, 1, 3, 1},
   };
+  if (getenv("SDK_DOUBLE_RATIO") && all->back().name == "ALL_OF_SQ")
+    all->push_back({"VALU_PER_WAVE", "A ratio.", "", "SQ_INSTS_VALU/SQ_WAVES", 1, 1, 0, 2});
   return *all;
 }
 

@@ -1,6 +1,7 @@
 //! Only the 7.2 stack has rocprofiler-register, libroctx64, OpenCL, OpenMP offload and batches.
 
 mod copies;
+mod demangling;
 mod graph_cost;
 mod opencl;
 mod register;
