@@ -23,7 +23,15 @@ pub enum Work {
     /// A copy or fill; 0 bytes if the size is unknown.
     Transfer {
         bytes: u64,
+        ends: Ends,
     },
+}
+
+/// The host's numbers for the GPUs that a transfer reads and writes. Host memory has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ends {
+    pub source: Option<u16>,
+    pub destination: Option<u16>,
 }
 
 /// The family of files that an operation goes to. Staging files hold these numbers.
@@ -79,6 +87,8 @@ pub struct Entry<'a> {
     pub lane_labels: bool,
     /// Used only if the operation [`Operation::needs_name`].
     pub name: &'a [u8],
+    /// Whether the trace is one that an earlier release has begun.
+    pub is_layout_1: bool,
 }
 
 pub fn fits_one_step(start: u64, end: u64) -> bool {
@@ -97,11 +107,7 @@ impl Operation {
         let op = entry.op;
         let geometry = match self.work {
             Work::Kernel(geometry) => geometry,
-            Work::Transfer { bytes } => {
-                let kernel_name = TransferLabel(label);
-                let begin = TransferBegin { _correlation_id, kernel_name, tid, bytes, op };
-                return self.surround(begin, entry, sink);
-            }
+            Work::Transfer { bytes, ends } => return self.begin_transfer(bytes, ends, entry, sink),
         };
         let Geometry {
             grid: [grid_x, grid_y, grid_z],
@@ -113,12 +119,14 @@ impl Operation {
             ($event:ident, $name:expr, $($field:ident),*) => {
                 (|| Some($event { _correlation_id, kernel_name: $name, tid, grid_x, workgroup_x, op, $($field: $field.try_into().ok()?),* }))()
             };
-            ($event:ident, $name:expr) => {
-                $event { _correlation_id, kernel_name: $name, tid, grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z, lds, scr, op }
+            ($event:ident, $name:expr $(; $further:ident)?) => {
+                $event { _correlation_id, kernel_name: $name, tid, grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z, lds, scr, op, $($further)? }
             };
         }
-        if self.needs_name() {
-            self.surround(kernel!(InlineKernelBegin, entry.name), entry, sink)
+        if self.needs_name() && entry.is_layout_1 {
+            self.surround(kernel!(UnlabelledKernelBegin, entry.name), entry, sink)
+        } else if self.needs_name() {
+            self.surround(kernel!(InlineKernelBegin, entry.name; label), entry, sink)
         } else if let Some(small) = kernel!(
             SmallKernelBegin,
             KernelLabel(label),
@@ -133,6 +141,22 @@ impl Operation {
         } else {
             self.surround(kernel!(KernelBegin, KernelLabel(label)), entry, sink)
         }
+    }
+
+    #[inline(always)]
+    fn begin_transfer(&self, bytes: u64, ends: Ends, entry: Entry, sink: &mut impl Sink) -> bool {
+        let Self { correlation_id: _correlation_id, tid, label, .. } = *self;
+        let (kernel_name, op) = (TransferLabel(label), entry.op);
+        // So are all that layout 1 has staged, whose metadata declares no other event.
+        if ends == Ends::default() {
+            let begin = TransferBegin { _correlation_id, kernel_name, tid, bytes, op };
+            return self.surround(begin, entry, sink);
+        }
+        let [src_gpu, dst_gpu] =
+            [ends.source, ends.destination].map(|gpu| gpu.map_or(-1, u16::cast_signed));
+        let begin =
+            LocatedTransferBegin { _correlation_id, kernel_name, tid, bytes, src_gpu, dst_gpu, op };
+        self.surround(begin, entry, sink)
     }
 
     pub fn end(&self, time: u64, op: u8, sink: &mut impl Sink) -> bool {

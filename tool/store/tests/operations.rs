@@ -56,7 +56,8 @@ fn after_a_kill(steps: u32, in_one_piece: bool) -> Vec<(u8, u8)> {
     let (_folder, trace, ledger) = empty_trace();
     let store = Store::join(&trace, 7).unwrap();
     let (notebook, _) = store.stage::<Notebook>("notes", 0).unwrap();
-    let (note, work) = (&notebook.0[0].notes[0], Work::Transfer { bytes: 9 });
+    let (note, work) =
+        (&notebook.0[0].notes[0], Work::Transfer { bytes: 9, ends: Default::default() });
     let operation =
         Operation { stream: Stream::HsaActivity, correlation_id: 3, tid: 1, label: 2, work };
     note.start(&operation, false);
@@ -66,7 +67,10 @@ fn after_a_kill(steps: u32, in_one_piece: bool) -> Vec<(u8, u8)> {
     let mut sink = Doomed { writer, note, state, steps };
     let _ = catch_unwind(AssertUnwindSafe(move || {
         let end = in_one_piece.then_some(20);
-        operation.begin(Entry { start: 10, end, op: 1, lane_labels: false, name: b"" }, &mut sink);
+        operation.begin(
+            Entry { start: 10, end, op: 1, lane_labels: false, name: b"", is_layout_1: false },
+            &mut sink,
+        );
         sink.state = State::Ending;
         in_one_piece || operation.end(20, 1, &mut sink)
     }));
