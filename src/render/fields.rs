@@ -48,7 +48,13 @@ impl<'a> Details<'a> {
             Row::Event(event) => Fields::of_record(Some(event.fields())),
             Row::Range(_) | Row::Mark(_) | Row::Sample(_) => Fields::default(),
         };
-        let results = if let Row::Call(call) = row { call.results() } else { None };
+        let results = match row {
+            Row::Call(call) if call.is_abandoned => {
+                Fields(vec![("abandoned".into(), Value::Unsigned(1))])
+            }
+            Row::Call(call) => Fields::of_record(call.results()),
+            _ => Fields::default(),
+        };
         let counters = row.counters().into_iter().flat_map(|counters| counters.named());
         let counters = Fields(counters.map(|(name, value)| (name, Value::Float(value))).collect());
         let rates = if let Row::Sample(sample) = row { Some(sample.rates.named()) } else { None };
@@ -56,7 +62,7 @@ impl<'a> Details<'a> {
         let rates = Fields(
             rates.map(|(name, rate)| (name, Value::Float((rate * 1e3).round() / 1e3))).collect(),
         );
-        Self { arguments, results: Fields::of_record(results), counters, rates }
+        Self { arguments, results, counters, rates }
     }
 
     /// All fields in one list, each with a prefix: an out value has the name of its parameter.

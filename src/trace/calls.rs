@@ -9,7 +9,7 @@ use super::role::Role;
 use super::schema::EventClass;
 use super::{Api, Event, Extras};
 
-/// Calls left by `longjmp` or an exception never end. Past this depth the oldest is given up.
+/// In layout 1, calls left by `longjmp` or an exception never end. Past this depth the oldest is given up.
 const MAX_DEPTH: usize = 256;
 
 /// `'t` is the life of the trace, and `'a` that of the bytes.
@@ -22,6 +22,8 @@ pub struct Call<'t, 'a> {
     pub start: u64,
     /// `None` if the call never returned.
     pub end: Option<u64>,
+    /// The program left it by a jump, an exception or the end of its thread, and `end` is that time.
+    pub is_abandoned: bool,
     /// How many calls of the same API are around it.
     pub depth: usize,
     /// The ROCTx range in which it began, if the walk asked for it.
@@ -46,6 +48,7 @@ impl<'t> Call<'t, '_> {
 struct Open<'t> {
     class: &'t EventClass,
     id: u16,
+    is_abandoned: bool,
     start: u64,
 }
 
@@ -96,12 +99,23 @@ impl<'t> CallStacks<'t> {
         if self.stack.open.len() == MAX_DEPTH {
             self.give_up(0..1, &mut visit)?;
         }
-        self.stack.open.push(Open { class: event.class, id: event.id, start: event.time });
+        self.stack.open.push(Open {
+            class: event.class,
+            id: event.id,
+            is_abandoned: false,
+            start: event.time,
+        });
         if self.keep_details {
             let arguments = self.keep_arguments.then(|| event.fields.data.into());
             self.stack.details.push(Details { range: range(), arguments });
         }
         Ok(())
+    }
+
+    #[cold]
+    pub fn abandon(&mut self, event: &Event) {
+        self.follow_thread(event);
+        self.stack.open.last_mut().into_iter().for_each(|open| open.is_abandoned = true);
     }
 
     /// An end whose begin was lost is dropped: the loss is counted where it happened.
@@ -184,6 +198,7 @@ impl<'t> CallStacks<'t> {
             tid: self.thread.1,
             start: open.start,
             end: end.map(|event| event.time),
+            is_abandoned: open.is_abandoned,
             depth,
             range: details.and_then(|details| details.range.as_ref()),
             arguments,

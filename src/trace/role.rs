@@ -1,5 +1,7 @@
 //! What each event class means to the model, decided once from its name and fields.
 
+use rocprof_rs::format::calls::ABANDONED_NAME;
+
 use super::api::Api;
 use super::class::Class;
 use super::layout::{Layout, Slot};
@@ -10,6 +12,8 @@ pub enum Role {
         suffix_length: usize,
     },
     CallEnd,
+    /// Says that the end which follows is the tracer's: the program left the call sideways.
+    CallAbandoned,
     RangeBegin,
     RangeEnd,
     Mark,
@@ -54,6 +58,8 @@ impl Role {
             Self::CallBegin { correlation_id, suffix_length: begin.len() }
         } else if name.ends_with(end) {
             Self::CallEnd
+        } else if name == ABANDONED_NAME {
+            Self::CallAbandoned
         } else {
             Self::Other
         }

@@ -190,6 +190,10 @@ impl<'t> Walker<'t> {
                 .calls
                 .as_mut()
                 .map_or(Ok(()), |calls| calls.end(event, |call| visit(Item::Call(call)))),
+            Role::CallAbandoned => {
+                state.calls.iter_mut().for_each(|calls| calls.abandon(event));
+                Ok(())
+            }
             Role::LaneLabel | Role::Launch { .. } => Ok(()),
             Role::OperationBegin(slots) => {
                 state.operations.begin(self.trace, slots, event, &mut self.activity);

@@ -29,6 +29,8 @@ pub struct CallRow<'t> {
     pub start: u64,
     /// `None` if the call never returned.
     pub end: Option<u64>,
+    /// The program left it sideways, so it has an end but no results.
+    pub is_abandoned: bool,
     /// How many calls of the same API are around it.
     pub depth: usize,
     /// The ROCTx range in which it began.
@@ -41,12 +43,13 @@ pub struct CallRow<'t> {
 impl<'t> CallRow<'t> {
     #[inline]
     pub(super) fn new(call: &Call<'t, '_>) -> Self {
-        let Call { api, pid, tid, start, end, depth, class, .. } = *call;
+        let Call { api, pid, tid, start, end, is_abandoned, depth, class, .. } = *call;
         let arguments = call.arguments.map(|data| KeptFields { class, data: data.into() });
         // A walk that is too hurried for the arguments has no use for the results either.
-        let results = call.end_event.filter(|_| arguments.is_some()).map(KeptFields::of);
+        let results =
+            call.end_event.filter(|_| arguments.is_some() && !is_abandoned).map(KeptFields::of);
         let (function, range) = (call.name(), call.range.cloned());
-        Self { api, function, pid, tid, start, end, depth, range, arguments, results }
+        Self { api, function, pid, tid, start, end, is_abandoned, depth, range, arguments, results }
     }
 
     pub fn arguments(&self) -> Option<Record<'_>> {

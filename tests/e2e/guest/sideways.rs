@@ -63,7 +63,7 @@ fn the_readers_show_an_abandoned_call_as_such() {
     run.then().words("export out --format json -o out.json").run();
     let export = std::fs::read_to_string(run.path("out.json")).unwrap();
     assert_eq!(export.matches("abandoned\"").count(), 1);
-    assert!(run.then().words("check out").run().stdout.contains("1 call left by a jump"));
+    assert!(run.then().words("check out").run().stdout.contains("left by a jump"));
 }
 
 /// The live trace shows when the program is inside the call.

@@ -4,10 +4,8 @@
 #include <hsa/hsa.h>
 #include <stdbool.h>
 
-#include "../report.h"
-
-// The first functions of the core table come after three words of header.
-enum { ITERATE_AGENTS = 3 + 5, ITERATE_REGIONS = 3 + 33 };
+// Their places in the core table, after two words of header.
+enum { ITERATE_AGENTS = 2 + 5, ITERATE_REGIONS = 2 + 27 };
 
 static hsa_status_t iterate_agents(hsa_status_t (*callback)(hsa_agent_t, void *), void *data) {
     return callback((hsa_agent_t){0}, data);
