@@ -15,7 +15,8 @@ use super::witness::Witness;
 /// If the program has stopped, stops the launcher by the same signal, until either is continued.
 pub fn follow(program: u32, witness: &mut Witness) {
     let id = Id::Pid(Pid::from_raw(program as i32));
-    let stopped = waitid(id, WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG);
+    // The report stays for as long as it is true, in case we cannot act on it yet.
+    let stopped = waitid(id, WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT);
     let Ok(WaitStatus::Stopped(_, signal)) = stopped else { return };
     let signal = signal as c_int;
     if [libc::SIGTTIN, libc::SIGTTOU].contains(&signal) && lend_terminal(program) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::roster::Roster;
+use super::roster::{Record, Roster};
 use super::streams::{CallStreams, LazyWriter};
 use super::{clock, gate};
 use crate::format::events::{Notice, ProcessStart};
@@ -34,7 +34,7 @@ pub struct Process {
     pub os_pid: u32,
     pub store: Store,
     pub names: Mutex<Names>,
-    pub roster: Roster,
+    pub(super) roster: Roster,
     pub(super) calls: CallStreams,
     facts: Mutex<LazyWriter>,
     noticed: Mutex<FxHashSet<String>>,
@@ -179,6 +179,11 @@ impl Process {
         if sheltered(write).flatten().is_none() {
             self.count(Count::Lost, 1);
         }
+    }
+
+    /// Runs `look` on the threads' names, and records those that it finds new.
+    pub fn name_threads(&self, look: impl FnOnce(&Roster, Record)) {
+        sheltered(|| look(&self.roster, &|event| self.fact(event)));
     }
 
     /// The last step of `exit`. A launcher completes the trace once the process is gone; a process

@@ -4,7 +4,6 @@ use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::Process;
 use crate::format::events::ThreadName;
 use crate::store::pids;
 use crate::sys::thread::{self, Name, Word};
@@ -16,6 +15,9 @@ static PROGRAM_NAME: OnceLock<Name> = OnceLock::new();
 pub fn remember_program_name() {
     PROGRAM_NAME.get_or_init(thread::name);
 }
+
+/// Writes a name to the trace.
+pub type Record<'a> = &'a dyn Fn(&ThreadName);
 
 /// All its functions are for sheltered work.
 #[derive(Default)]
@@ -40,7 +42,7 @@ struct Member {
 
 impl Roster {
     /// Returns the calling thread's id in the trace, which is a stand-in if an earlier thread had its own.
-    pub fn enrol(&self, process: &Process) -> u32 {
+    pub fn enrol(&self, pid: u32) -> u32 {
         let (mut members, os_tid) = (lock(&self.0), thread::id());
         // A thread comes again if it makes a call after our hook at its end.
         if Word::TraceId.get() == 0 {
@@ -48,7 +50,7 @@ impl Roster {
             let block = members.owners.entry(os_tid / BLOCK).or_insert_with(|| Box::new([0; _]));
             let owners = &mut block[(os_tid % BLOCK) as usize];
             let earlier = u32::from(std::mem::replace(owners, owners.saturating_add(1)));
-            let steps = earlier + pids::steps(process.pid);
+            let steps = earlier + pids::steps(pid);
             Word::TraceId.set(pids::stand_in(os_tid, steps, members.enrolled) as usize);
         }
         let tid = Word::TraceId.get() as u32;
@@ -62,35 +64,35 @@ impl Roster {
     }
 
     /// Records the calling thread's name, as the kernel has it, if that has changed.
-    pub fn note_name(&self, process: &Process, name: &Name) {
+    pub fn note_name(&self, record: Record, name: &Name) {
         if let Some(member) = lock(&self.0).living.get_mut(&thread::id()) {
-            member.rename(process, unpadded(name));
+            member.rename(record, unpadded(name));
         }
     }
 
-    pub fn give_name(&self, process: &Process, name: &[u8]) {
+    pub fn give_name(&self, record: Record, name: &[u8]) {
         if let Some(member) = lock(&self.0).living.get_mut(&thread::id()) {
             member.name = None;
-            process.fact(&ThreadName { tid: member.tid, name });
+            record(&ThreadName { tid: member.tid, name });
         }
     }
 
     /// At the end of the process, for the threads that were named after their last call.
-    pub fn note_all_names(&self, process: &Process) {
+    pub fn note_all_names(&self, record: Record) {
         let Some(mut members) = sys::lock_soon(&self.0) else { return };
         for (os_tid, member) in &mut members.living {
             if let Ok(line) = std::fs::read(format!("/proc/self/task/{os_tid}/comm")) {
-                member.rename(process, line.strip_suffix(b"\n").unwrap_or(&line));
+                member.rename(record, line.strip_suffix(b"\n").unwrap_or(&line));
             }
         }
     }
 }
 
 impl Member {
-    fn rename(&mut self, process: &Process, name: &[u8]) {
+    fn rename(&mut self, record: Record, name: &[u8]) {
         if let Some(known) = self.name.as_mut().filter(|known| *known != name) {
             *known = name.to_vec();
-            process.fact(&ThreadName { tid: self.tid, name });
+            record(&ThreadName { tid: self.tid, name });
         }
     }
 }

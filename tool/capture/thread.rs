@@ -91,9 +91,8 @@ impl Thread {
         let spare = lock(SPARE.get_or_init(Mutex::default)).pop();
         let thread =
             spare.map_or_else(|| &*Box::leak(Box::new(Self::new(process))), |spare| spare.0);
-        thread.tid.set(process.roster.enrol(process));
-        thread.name.set(sys::thread::name());
-        process.roster.note_name(process, &thread.name.get());
+        thread.tid.set(process.roster.enrol(process.pid));
+        thread.note_name(sys::thread::name());
         thread.recorder.with_understudies().for_each(|one| one.set_owner(thread.author().owner));
         Word::Traced.set(std::ptr::from_ref(thread) as usize);
         Self::exit_hook().into_iter().for_each(ExitHook::arm);
@@ -106,7 +105,7 @@ impl Thread {
             thread.leave_frames(|_| true);
             thread.ranges.clear();
             thread.reserved_id.set(0);
-            thread.process.roster.note_name(thread.process, &sys::thread::name());
+            thread.note_name(sys::thread::name());
             thread.process.roster.leave();
             Word::Traced.set(0);
             lock(SPARE.get_or_init(Mutex::default)).push(Spare(thread));
@@ -293,11 +292,23 @@ impl Thread {
         if now.wrapping_sub(self.looked_at.get()) > TICKS {
             self.looked_at.set(now);
             let name = sys::thread::name();
-            if self.name.replace(name) != name {
-                self.sheltered(|| self.process.roster.note_name(self.process, &name));
+            if self.name.get() != name {
+                self.sheltered(|| self.note_name(name));
             }
             self.process.keep_flushing();
         }
+    }
+
+    fn note_name(&self, name: Name) {
+        self.name.set(name);
+        self.process.name_threads(|roster, record| roster.note_name(record, &name));
+    }
+
+    /// A name that outranks the kernel's.
+    pub fn give_name(&self, name: &[u8]) {
+        self.sheltered(|| {
+            self.process.name_threads(|roster, record| roster.give_name(record, name))
+        });
     }
 
     /// The thread is about to jump to the frame `target`, past any calls that it has begun since.

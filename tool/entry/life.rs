@@ -4,12 +4,13 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::jumps::{self, Next};
-use crate::capture::{Process, Thread, gate, roster};
+use crate::capture::roster::{self, Roster};
+use crate::capture::{Process, Thread, gate};
 use crate::runtime::{hip, symbols};
 use crate::settings::{routes, settings};
 use crate::sources::{counters, gpu, kfd, roctx};
 use crate::store::staging::Count;
-use crate::sys::thread::{as_guest, sheltered};
+use crate::sys::thread::as_guest;
 use crate::sys::{self, fork_local};
 
 unsafe extern "C" {
@@ -83,7 +84,7 @@ extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
             kfd::finish();
             hip::report_unhooked(process.settings);
             symbols::report_unhooked(process.settings);
-            sheltered(|| process.roster.note_all_names(process));
+            process.name_threads(Roster::note_all_names);
             process.finish();
         });
     }
@@ -101,7 +102,7 @@ pub extern "C" fn _exit(status: c_int) -> ! {
     if let Some(process) = this_process() {
         counters::settle();
         gpu::flush_without_locks();
-        sheltered(|| process.roster.note_all_names(process));
+        process.name_threads(Roster::note_all_names);
         process.store.status.exited.store(1, Relaxed);
     }
     // SAFETY: the C library defines it, with this type. A sanitizer's gives its verdict first.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use crate::sys::elf;
-use crate::sys::mapping::fresh_pages;
+use crate::sys::memory::fresh_pages;
 
 const OURS: &CStr = c"verify_asan_link_order=0:";
 

@@ -60,7 +60,7 @@ impl Store {
         let ledger = Ledger::open(trace)?;
         // Held until the status is complete, or `salvage` could take it for a dead process's.
         let locked = ledger.lock()?;
-        // Under `ulimit -f 0` only a store to memory can say that we were here.
+        // Under a low `ulimit -f`, only a store to memory can say that we were here.
         let count_absence = |_: &_| {
             let file = sys::fs::options().open(Ledger::path(trace));
             let _ = file.and_then(|file| sys::mapping::increment(&file, Word::Unrecorded as usize));
@@ -68,8 +68,8 @@ impl Store {
         let index = locked.raise_version().and_then(|()| locked.add(Word::Processes, 1));
         let index = index.inspect_err(count_absence)? as u32;
         let areas = Area::all(trace, &ledger)?;
-        let (status, _) = stage::<Status>(&areas, &format!("{index}.status"), 0)
-            .inspect_err(|_| drop(locked.add(Word::Unrecorded, 1)))?;
+        let (status, _) =
+            stage::<Status>(&areas, &format!("{index}.status"), 0).inspect_err(count_absence)?;
         let pid = pids::claim(trace, &areas, os_pid, index);
         status.start(pid, os_pid);
         let limited = ledger.get(Word::MaxBytes)? != 0;

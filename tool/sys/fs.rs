@@ -31,9 +31,9 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
 
 /// Gives `path` new content in one step, so that no reader or kill finds half of it.
 pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    // The dot hides the draft from CTF readers. Threads of two containers can have one id.
+    // The dot hides the draft from CTF readers. Processes of two containers can have one pid.
     let name = path.file_name().unwrap_or_default().display();
-    let writer = format!("{}-{}", super::thread::id(), super::boot_time());
+    let writer = format!("{}-{}", std::process::id(), super::boot_time());
     let draft = path.with_file_name(format!(".{name}.{writer}.draft"));
     let written = options()
         .create_new(true)

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::free_list::FreeList;
-use super::mapping::fresh_pages;
+use super::memory::fresh_pages;
 use super::{PAGE, sanitizer};
 
 const SMALLEST: usize = 16;

@@ -11,16 +11,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::PAGE;
 
-/// Private zeros. This asks the kernel itself, since others' `mmap` may allocate or take a lock.
-pub fn fresh_pages(length: usize) -> Option<*mut u8> {
-    let (access, flags) =
-        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: the kernel chooses the address, so nothing is overwritten.
-    let address =
-        unsafe { libc::syscall(libc::SYS_mmap, 0usize, length, access, flags, -1, 0usize) };
-    (address != -1).then_some(address as *mut u8)
-}
-
 /// Adds 1 to a word in the first page of `file`, without a write that `ulimit -f` could refuse.
 pub fn increment(file: &File, word: usize) -> io::Result<()> {
     #[repr(C)]

@@ -1,8 +1,19 @@
-//! Reads the program's memory without faulting on it.
+//! Raw memory: pages of our own, and reading the program's without faulting on it.
 
 use std::slice;
 
 use super::PAGE;
+use super::errno::Errno;
+
+/// Private zeros. This asks the kernel itself, since others' `mmap` may allocate or take a lock.
+pub fn fresh_pages(length: usize) -> Option<*mut u8> {
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the kernel chooses the address, so nothing is overwritten.
+    let address =
+        unsafe { libc::syscall(libc::SYS_mmap, 0usize, length, access, flags, -1, 0usize) };
+    (address != -1).then_some(address as *mut u8)
+}
 
 /// Whether the page that holds `address` can be read. Costs one system call.
 pub fn is_readable(address: usize) -> bool {
@@ -10,12 +21,12 @@ pub fn is_readable(address: usize) -> bool {
     // nothing and tells a bad address (EFAULT) from a good one (EINVAL). Unlike process_vm_readv,
     // no sandbox forbids this call.
     const INVALID_OPERATION: i64 = -1;
-    let errno = super::thread::Errno::save();
+    let errno = Errno::save();
     // SAFETY: the kernel checks the address and writes nothing.
     unsafe {
         libc::syscall(libc::SYS_rt_sigprocmask, INVALID_OPERATION, address & !7, 0usize, 8usize)
     };
-    let readable = address >= PAGE && super::thread::Errno::save().0 != libc::EFAULT;
+    let readable = address >= PAGE && Errno::save().0 != libc::EFAULT;
     errno.restore();
     readable
 }

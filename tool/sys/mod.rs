@@ -1,6 +1,7 @@
 //! Thin, safe faces of the system calls and raw memory that the tracer needs.
 
 pub mod elf;
+pub mod errno;
 pub mod fork_local;
 mod free_list;
 pub mod fs;

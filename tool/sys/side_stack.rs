@@ -4,7 +4,7 @@ use std::arch::naked_asm;
 
 use super::PAGE;
 use super::free_list::FreeList;
-use super::mapping::fresh_pages;
+use super::memory::fresh_pages;
 
 /// Only the pages that are touched cost anything.
 const SIZE: usize = 128 << 10;

@@ -84,7 +84,8 @@ fn a_watchdog_can_call_hip_inside_a_hip_call_and_jump_out_of_that() {
         let rocprof =
             Rocprof::on_virtual_gpu().words("--ctf --hip-trace --kernel-trace --flush-rate 20ms");
         let running = rocprof.arg(program("guest/watchdog.hip")).arg(action).spawn();
-        let trace = interrupt_at(running, "hipEventSynchronizeBegin").trace_with_kernels(11);
+        let run = interrupt_at(running, "hipEventSynchronizeBegin");
+        let trace = run.trace_with_kernels(11);
         assert_eq!(abandoned(&trace), ends);
         let wait = only(trace.calls("hipEventSynchronize"));
         assert!(wait.encloses(&only(trace.calls("hipGetDeviceCount"))));

@@ -16,7 +16,8 @@ use crate::format::ioctls::{Request, Side};
 use crate::format::payload::{Out, Payload};
 use crate::settings::{Domains, settings};
 use crate::sources::counters;
-use crate::sys::thread::{Errno, as_guest};
+use crate::sys::errno::Errno;
+use crate::sys::thread::as_guest;
 use crate::sys::{elf, memory};
 
 const ACQUIRE_VM: u8 = 0x15;

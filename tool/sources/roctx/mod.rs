@@ -17,7 +17,7 @@ use crate::runtime::announce;
 use crate::settings::{Domains, Routes, routes, settings};
 use crate::sys::elf::{self, Object};
 use crate::sys::stack;
-use crate::sys::thread::{as_brief_guest, as_guest, sheltered};
+use crate::sys::thread::{as_brief_guest, as_guest};
 
 const FUNCTIONS: [&str; 8] = [
     "roctxMarkA",
@@ -153,9 +153,7 @@ fn is_recorded(thread: &Thread) -> bool {
 }
 
 fn give_name(thread: &Thread, name: &[u8]) -> c_int {
-    sheltered(|| {
-        thread.is_current().then(|| thread.process.roster.give_name(thread.process, name))
-    });
+    thread.give_name(name);
     0
 }
 

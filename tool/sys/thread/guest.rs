@@ -4,23 +4,9 @@ use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::local::Word;
+use crate::sys::errno::Errno;
 use crate::sys::side_stack;
 use crate::sys::signals::Mask;
-
-#[derive(Clone, Copy)]
-pub struct Errno(pub c_int);
-
-impl Errno {
-    pub fn save() -> Self {
-        // SAFETY: glibc returns the calling thread's variable.
-        Self(unsafe { *libc::__errno_location() })
-    }
-
-    pub fn restore(self) {
-        // SAFETY: as above.
-        unsafe { *libc::__errno_location() = self.0 };
-    }
-}
 
 unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
