@@ -100,6 +100,11 @@ static void mapped(void) {
     STEP(DOWN, 2000, 1, -1, copy(pinned, cpu, memory, gpu, 2000));
 }
 
+static void on_cpu(void) {
+    char *other = allocate(cpu, SIZE);
+    STEP("CopyHostToHost", SIZE, -1, -1, copy(other, cpu, pinned, cpu, SIZE));
+}
+
 static void killed(void) {
     STEP(ACROSS, 4000, 0, 1, copy(far, second, a, gpu, 4000));
     STEP(DOWN, 7000, 1, -1, CHECK(hsa_memory_copy(pageable, far, 7000)));
@@ -113,6 +118,7 @@ int main(int argc, char **argv) {
     CHECK(hsa_iterate_agents(note_last, NULL));
     a = allocate(gpu, SIZE), b = allocate(gpu, SIZE), far = allocate(second, SIZE);
     pinned = memset(allocate(cpu, SIZE), 0, SIZE), pageable = calloc(1, SIZE);
-    struct test_case cases[] = {CASE(blocking), CASE(misnamed), CASE(images), CASE(mapped), CASE(killed), {}};
+    struct test_case cases[] = {CASE(blocking), CASE(misnamed), CASE(images), CASE(mapped),
+                                CASE(on_cpu), CASE(killed), {}};
     run_case(cases, argv[1]);
 }

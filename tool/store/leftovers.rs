@@ -127,3 +127,41 @@ impl<'a> Leftovers<'a> {
 fn name(names: &Names, label: u32) -> &[u8] {
     names.get(label as usize).unwrap_or(&names[0])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::notes::Notebook;
+    use super::*;
+    use crate::format::labels::MAX_DECLARED;
+    use crate::format::operation::{Ends, Geometry, Operation, Work};
+    use crate::sys::mapping::Mapping;
+
+    /// The bytes of the one packet that is made of `work`, in a note that a kernel has used before.
+    fn recovered(stream: Stream, label: u32, work: Work, is_layout_1: bool) -> Vec<u8> {
+        let notebook = Mapping::<Notebook>::anonymous().unwrap();
+        let (sheet, note) = (&notebook.0[0], &notebook.0[0].notes[0]);
+        if !is_layout_1 {
+            sheet.assign(1, Place::default(), false);
+        }
+        note.set_geometry(&Geometry { workgroup: [9; 3], grid: [9; 3], scratch: 9, lds: 9 });
+        note.start(&Operation { stream, correlation_id: 3, tid: 1, label, work }, false);
+        note.finish([10, 20]);
+        let leftovers = Leftovers::find(vec![sheet], [].into_iter(), &[]).unwrap();
+        leftovers.streams(7, &[b"unknown".to_vec()]).next().unwrap().1.pause()
+    }
+
+    #[test]
+    fn layout_1_gets_only_the_fields_that_its_metadata_declares() {
+        let kernel = Work::Kernel(Geometry::default());
+        let [old, new] =
+            [true, false].map(|old| recovered(Stream::Kernels, MAX_DECLARED, kernel, old));
+        assert_eq!(new.len() - old.len(), size_of::<u32>());
+
+        let copy =
+            |ends, old| recovered(Stream::HsaActivity, 4, Work::Transfer { bytes: 1, ends }, old);
+        let ends = Ends { source: Some(0), destination: Some(300) };
+        let (old, new) = (copy(Ends::default(), true), copy(ends, false));
+        assert_eq!(new.len() - old.len(), 2 * size_of::<i16>());
+        assert!(new.windows(4).any(|fields| fields == [0, 0, 44, 1]));
+    }
+}

@@ -1,7 +1,7 @@
 //! Each way in which HSA moves bytes gives the true direction, size and ends.
 
 use crate::support::{
-    Rocprof, Run, assert_every_copy_matches, assert_launched_by, assert_steps_match, program,
+    Rocprof, Run, Stack, assert_every_copy_matches, assert_launched_by, assert_steps_match, program,
 };
 
 const HOST_GPUS: [i128; 2] = [2, 0];
@@ -33,6 +33,13 @@ fn blocking_copies_and_fills_are_recorded_if_a_gpu_does_them() {
 #[test]
 fn the_memory_decides_the_direction_and_not_the_agents() {
     assert_true(&on_two_gpus("misnamed").run(), 6);
+}
+
+#[test]
+fn a_copy_between_cpus_is_recorded_if_the_runtime_times_it_and_is_never_lost() {
+    let run = on_two_gpus("on_cpu").run();
+    run.trace().assert_complete();
+    assert_eq!(assert_steps_match(&run, &HOST_GPUS), usize::from(Stack::current() > Stack::Rocm52));
 }
 
 #[test]

@@ -146,14 +146,10 @@ fn engine_transfers(log: &GpuLog) -> Vec<Transfer> {
         let queue = ["pid", "gpu", "queue"].map(|key| line.number(key));
         if line.text("type") == "timestamp" {
             let time = line.number("time");
-            match open.remove(&queue) {
-                Some(transfer) => transfers.push(Transfer { end: time, ..transfer }),
-                None => {
-                    drop(open.insert(
-                        queue,
-                        Transfer { start: time, end: 0, destination: 0, moved: None },
-                    ))
-                }
+            if let Some(transfer) = open.remove(&queue) {
+                transfers.push(Transfer { end: time, ..transfer });
+            } else {
+                open.insert(queue, Transfer { start: time, end: 0, destination: 0, moved: None });
             }
         } else if let Some(Transfer { moved, destination, .. }) = open.get_mut(&queue) {
             *destination = line.number("dst");

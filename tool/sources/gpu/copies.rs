@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::losses::Loss;
 use super::movement::{Location, Movement};
-use super::rocr::{SUCCESS, Status};
+use super::rocr::{SUCCESS, Status, rocr};
 use super::timing::{Claim, NoteRef, NoteWriter, RelayNumber, Route, Track};
 use super::{Gpu, collector, launches};
 use crate::capture::Thread;
@@ -61,10 +61,13 @@ impl Copy {
         }
     }
 
-    /// The same for ends that are each an agent and an address.
-    pub fn at(gpu: &Gpu, source: [u64; 2], destination: [u64; 2], bytes: u64) -> Self {
+    /// The same for ends that are each an agent and an address. `None` if the runtime copies on the
+    /// CPU without timing it, and so leaves an earlier copy's times in the signal.
+    pub fn at(gpu: &Gpu, source: [u64; 2], destination: [u64; 2], bytes: u64) -> Option<Self> {
+        let is_timed =
+            rocr().times_cpu_copies || !(gpu.is_cpu(source[0]) && gpu.is_cpu(destination[0]));
         let end = |[agent, address]: [u64; 2]| (agent, gpu.locate(address));
-        Self::between(gpu, end(source), end(destination), bytes)
+        is_timed.then(|| Self::between(gpu, end(source), end(destination), bytes))
     }
 
     /// Two transfers that complete as one.
@@ -150,7 +153,7 @@ pub fn trace_blocking(
 pub unsafe fn trace(
     signal: u64,
     dependencies: Dependencies,
-    describe: impl FnOnce(&Gpu) -> Copy,
+    describe: impl FnOnce(&Gpu) -> Option<Copy>,
     start: impl FnOnce(u64) -> Status,
 ) -> Status {
     // SAFETY: by the caller's promise.
@@ -188,11 +191,11 @@ impl AwaitedCopy {
     pub fn new(
         signal: u64,
         behind: RelayNumber,
-        describe: impl FnOnce(&Gpu) -> Copy,
+        describe: impl FnOnce(&Gpu) -> Option<Copy>,
     ) -> Option<Self> {
         let watch = || {
             let gpu = Gpu::get()?;
-            let watched = Copy::to_record(gpu, |gpu| Some(describe(gpu)))
+            let watched = Copy::to_record(gpu, describe)
                 .and_then(|(copy, operation)| Self::note(gpu, signal, behind, &copy, &operation));
             if watched.is_none() {
                 gpu.signals.vacate(signal);

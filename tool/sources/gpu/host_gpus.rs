@@ -66,7 +66,9 @@ mod tests {
         for (node, properties) in all.into_iter().enumerate() {
             let folder = nodes.path().join(node.to_string());
             fs::create_dir(&folder).unwrap();
-            properties.map(|text| fs::write(folder.join("properties"), text).unwrap());
+            if let Some(text) = properties {
+                fs::write(folder.join("properties"), text).unwrap();
+            }
         }
         let gpus = HostGpus::read_in(nodes.path());
         let index = |(domain, location)| gpus.index(PciAddress { domain, location });

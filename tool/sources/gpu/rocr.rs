@@ -37,6 +37,8 @@ macro_rules! functions {
             $(pub $name: unsafe extern "C-unwind" fn($($type),*) $(-> $result)?,)*
             /// From ROCm 5.6.
             pub hsa_amd_memory_async_copy_on_engine: usize,
+            /// Whether it stamps the signal of a copy between two CPUs, as it does from ROCm 6.0.
+            pub times_cpu_copies: bool,
             /// An address inside the runtime's library.
             pub home: usize,
         }
@@ -51,6 +53,7 @@ macro_rules! functions {
                         std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($type),*) $(-> $result)?>(address(stringify!($name))?)
                     },)*
                     hsa_amd_memory_async_copy_on_engine: address("hsa_amd_memory_async_copy_on_engine").unwrap_or(0),
+                    times_cpu_copies: address("hsa_amd_vmem_map").is_ok(),
                     home,
                 })
             }

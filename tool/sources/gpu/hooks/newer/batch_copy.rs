@@ -115,7 +115,7 @@ pub unsafe extern "C-unwind" fn hsa_amd_memory_async_batch_copy(
                 all_known = false;
                 continue;
             };
-            if let Some(copy) = AwaitedCopy::new(descriptor.signal, behind, |_| copy) {
+            if let Some(copy) = AwaitedCopy::new(descriptor.signal, behind, |_| Some(copy)) {
                 descriptor.signal = copy.signal;
                 watched.push(copy);
             }
