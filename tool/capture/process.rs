@@ -68,6 +68,9 @@ impl Process {
             Ok(store) => (store, None),
             Err(error) => {
                 sys::say(&format!("process {pid} cannot record to {}: {error}", shown(settings)));
+                if error.kind() == io::ErrorKind::PermissionDenied {
+                    settings.tally.as_deref().map(sys::fs::append_byte);
+                }
                 (Store::detached(&settings.trace, pid).ok()?, Some(error))
             }
         };
@@ -127,7 +130,8 @@ impl Process {
             sheltered(|| {
                 let is_ours = Self::started().is_some_and(|process| std::ptr::eq(process, self));
                 if is_ours && self.needs_flusher.swap(false, Relaxed) {
-                    let _ = sys::thread::spawn("rocprof-flush", move || self.flush_forever());
+                    let _ =
+                        sys::thread::spawn_unseen(c"rocprof-flush", move || self.flush_forever());
                 }
             });
         }
