@@ -136,7 +136,7 @@ mod tests {
     use crate::format::operation::{Ends, Geometry, Operation, Work};
     use crate::sys::mapping::Mapping;
 
-    /// The bytes of the one packet that is made of `work`, in a note that a kernel has used before.
+    /// The content of the one packet that is made of `work`, in a note that a kernel has used before.
     fn recovered(stream: Stream, label: u32, work: Work, is_layout_1: bool) -> Vec<u8> {
         let notebook = Mapping::<Notebook>::anonymous().unwrap();
         let (sheet, note) = (&notebook.0[0], &notebook.0[0].notes[0]);
@@ -147,7 +147,9 @@ mod tests {
         note.start(&Operation { stream, correlation_id: 3, tid: 1, label, work }, false);
         note.finish([10, 20]);
         let leftovers = Leftovers::find(vec![sheet], [].into_iter(), &[]).unwrap();
-        leftovers.streams(7, &[b"unknown".to_vec()]).next().unwrap().1.pause()
+        let packet = leftovers.streams(7, &[b"unknown".to_vec()]).next().unwrap().1.finish();
+        let content_bits = u16::from_le_bytes([packet[20], packet[21]]);
+        packet[..usize::from(content_bits) / 8].to_vec()
     }
 
     #[test]
