@@ -106,6 +106,11 @@ impl Capture {
         format!("{}GPU {gpu}", self.host_prefix(trace))
     }
 
+    /// The same for people, with the GPU's number on its host if that differs.
+    pub fn gpu_title(&self, trace: &Trace, gpu: usize) -> String {
+        self.host_prefix(trace) + &trace.gpu_title(gpu)
+    }
+
     /// Ask after reading, which is what finds damage.
     pub fn condition(&self) -> Condition {
         let mut problems: Vec<_> = self.unreadable.iter().map(Damage::to_string).collect();

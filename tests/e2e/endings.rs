@@ -166,4 +166,6 @@ fn the_summary_names_a_kernel_that_faulted() {
     assert_eq!(run.status.signal(), Some(libc::SIGABRT));
     assert!(listed_under(&run, "never finished (1)").starts_with("vgpu_fault ("));
     assert_eq!(only(run.trace().named("unfinished_operation")).text("name"), "vgpu_fault");
+    let timeline = run.then().words("export out --format json -o -").run().stdout;
+    assert!(timeline.contains(r#""name":"vgpu_fault","cat":"unfinished""#));
 }

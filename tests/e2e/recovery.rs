@@ -85,6 +85,20 @@ fn recover_leaves_a_live_writer_alone() {
     run.trace().assert_numbered_marks(200);
 }
 
+/// All processes share the kernel names, so reading them for each takes quadratic time.
+#[test]
+fn recover_reads_the_names_no_more_often_for_more_processes() {
+    let reads = |programs: usize| {
+        let run = killed(&("launch vgpu_hang exec ".repeat(programs - 1) + "launch vgpu_hang"));
+        let strace = Rocprof::other("strace").args(["-y", "-e", "pread64", BINARY, "recover"]);
+        let log = strace.arg(run.path("out")).run().stderr;
+        assert_eq!(run.trace().named("unfinished_operation").len(), programs);
+        log.lines().filter(|line| line.contains(".ledger>") && line.contains("vgpu_hang")).count()
+    };
+    let (one, four) = (reads(1), reads(4));
+    assert!(one > 0 && four == one, "{one} and {four}");
+}
+
 const STAGING_VERSIONS: [u32; 2] = [1, 2];
 
 /// A real trace, killed with its launcher. docs/reliability.md has its command.

@@ -124,7 +124,7 @@ fn a_thread_s_times_increase_strictly_across_its_hsa_and_kfd_files() {
     }
 }
 
-/// Trace Compass wants a bit more for each float of a sequence than the float has.
+/// Trace Compass wants one bit more for each float of a sequence than the float has.
 #[test]
 fn every_sequence_of_floats_is_followed_by_as_many_bytes() {
     let metadata = Rocprof::bare().words("-d out true").run().trace().metadata();

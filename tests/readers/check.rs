@@ -22,6 +22,7 @@ fn a_whole_trace_passes() {
     check(|trace| _ = trace.call("hipDeviceSynchronize", 300, None))
         .exits(0)
         .says("hipDeviceSynchronize on thread 100");
+    check(|trace| trace.count("abandoned_calls", 2)).exits(0).says("2 calls left by a jump");
     check(|trace| trace.end_process(false)).exits(0).says("abrupt");
 }
 

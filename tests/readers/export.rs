@@ -97,3 +97,94 @@ fn csv_has_a_row_for_each_kernel() {
     );
     assert!(rows[1]["Kernel_Name"].as_str().unwrap().starts_with("'=1+1,\"q\""));
 }
+
+/// The slices of both timelines, as `[track, name, start, end]`.
+fn timelines(folder: &Folder, options: &str) -> [Value; 2] {
+    folder.run(format!("export out -o out.pftrace {options}").trim()).exits(0);
+    let slices = folder.parsed("perfetto", "out.pftrace")["slices"].take();
+    let drawn =
+        slices.as_array().unwrap().iter().filter(|it| it["track"] != "rocprof-rs: partial trace");
+    let perfetto = columns(&drawn.cloned().collect(), &["track", "name", "start", "end"]);
+
+    let chrome = folder.run(format!("export out --format json -o - {options}").trim()).json();
+    let events = chrome["traceEvents"].as_array().unwrap();
+    let nanoseconds = |time: &Value| time.as_f64().map(|time| (time * 1e3).round() as u64);
+    let slice = |event: &Value| {
+        let track = events.iter().find(|it| it["ph"] == "M" && it["tid"] == event["tid"]).unwrap();
+        let start = nanoseconds(&event["ts"]).unwrap();
+        let end = nanoseconds(&event["dur"]).map(|duration| start + duration);
+        json!([track["args"]["name"], event["name"], start, end])
+    };
+    let slices = events.iter().filter(|event| event["ph"] == "X" || event["ph"] == "B");
+    let mut chrome = Vec::from_iter(slices.map(slice));
+    chrome.sort_by_key(|slice| slice[2].as_u64());
+    [perfetto, chrome.into()]
+}
+
+#[test]
+fn a_thread_has_its_last_name_on_its_tracks() {
+    let folder = Folder::with(|trace| {
+        trace.call("hipMalloc", 1, Some(2));
+        trace.tid = 101;
+        ["first", "load\u{1b}<er>"].into_iter().for_each(|name| trace.name_thread(name));
+        trace.call("hipMalloc", 3, Some(4));
+        trace.range("step", 5, 6);
+    });
+    let expected = json!([
+        ["Thread 100", "hipMalloc", 1, 2],
+        ["load\\u{1b}<er> (thread 101)", "hipMalloc", 3, 4],
+        ["ROCTx, load\\u{1b}<er> (thread 101)", "step", 5, 6],
+    ]);
+    assert_eq!(timelines(&folder, ""), [expected.clone(), expected]);
+    folder.run("report out").exits(0);
+    let page = std::fs::read_to_string(folder.path("report.html")).unwrap();
+    assert!(page.contains(r"process 100, load\\u{1b}\u003cer> (thread 101)"));
+}
+
+#[test]
+fn work_that_never_finished_starts_when_it_could_have_and_has_no_end() {
+    let folder = Folder::with(|trace| {
+        trace.kernel("ahead", 10, 100, 300);
+        for (name, launched) in [("hung", 30), ("next", 400)] {
+            let id = trace.call("hipLaunchKernel", launched, Some(launched + 5));
+            trace.unfinished(id, name, 500);
+        }
+    });
+    let hung = |start| json!(["GPU 0 queue 1, never finished", "hung", start, null]);
+    let next = json!(["GPU 0 queue 1, never finished, row 2", "next", 400, null]);
+    for slices in timelines(&folder, "") {
+        assert!(
+            [&hung(300), &next].iter().all(|it| slices.as_array().unwrap().contains(it)),
+            "{slices}"
+        );
+    }
+    let slices = folder.parsed("perfetto", "out.pftrace")["slices"].take();
+    let flows = |start| {
+        slices.as_array().unwrap().iter().find(|it| it["start"] == start).unwrap()["flows"].clone()
+    };
+    assert!(flows(300) == flows(30) && flows(30) != json!([]));
+    let late = json!([hung(350)]);
+    assert_eq!(timelines(&folder, "--from 350ns --to 360ns"), [late.clone(), late]);
+}
+
+#[test]
+fn work_that_never_finished_is_drawn_without_any_other_event() {
+    let folder = Folder::with(|trace| trace.unfinished(0, "hung", 50));
+    let expected = json!([["GPU 0 queue 1, never finished", "hung", 50, null]]);
+    assert_eq!(timelines(&folder, ""), [expected.clone(), expected]);
+}
+
+#[test]
+fn a_sampled_total_is_drawn_as_a_rate_too() {
+    let folder = Folder::with(|trace| {
+        trace.counter_names("sample", &["SQ_WAVES"]);
+        trace.sample(1_000_000_000, &[10.0]);
+        trace.sample(1_500_000_000, &[40.0]);
+    });
+    folder.run("export out -o out.pftrace").exits(0);
+    let counters = folder.parsed("perfetto", "out.pftrace")["counters"].take();
+    assert_eq!(counters[2], json!(["GPU 0 SQ_WAVES per second", 1_500_000_000, 60.0]));
+    folder.run("report out").exits(0);
+    let page = std::fs::read_to_string(folder.path("report.html")).unwrap();
+    assert!(page.contains("SQ_WAVES per second, GPU 0") && !page.contains("SQ_WAVES, GPU 0"));
+}

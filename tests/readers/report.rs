@@ -82,3 +82,17 @@ fn the_page_stays_small_whatever_the_trace() {
         page.len()
     );
 }
+
+#[test]
+fn a_kernel_that_never_finished_comes_first_even_if_it_is_the_only_one() {
+    let folder = Folder::with(|trace| {
+        let id = trace.call("hipLaunchKernel", 1000, Some(2000));
+        trace.unfinished(id, AWKWARD, 1_000_000);
+    });
+    folder.run("report out -o report.html").exits(0);
+    let found = probe(&folder);
+    let name = AWKWARD.replace('\n', "\\n").replace('\u{1b}', "\\u{1b}");
+    assert_eq!(found["verdict"], "The trace is unfinished.");
+    assert_eq!(found["names"][0], name);
+    assert_eq!(found["tip"], format!("{name}\nnever finished; due at 1 us"));
+}

@@ -81,10 +81,11 @@ enum Place {
         queue: u32,
     },
     Driver,
+    /// With what a value is counted over, as the end of its title.
     Counter {
         gpu: usize,
         name: String,
-        sampled: bool,
+        per: &'static str,
     },
 }
 
@@ -157,10 +158,14 @@ impl<C: Canvas> Layout<'_, C> {
     fn add(&mut self, trace_index: usize, row: &Row, span: &Span) -> io::Result<()> {
         let trace = &self.capture.traces[trace_index];
         let (pid, tid, gpu) = (row.pid(), row.tid().unwrap_or(0), row.gpu().unwrap_or(0));
-        let counters = row.counters().into_iter().flat_map(|counters| counters.named());
-        for (name, value) in counters.filter(|(_, value)| value.is_finite()) {
-            let sampled = matches!(row, Row::Sample(_));
-            let place = Place::Counter { gpu, name: name.into_owned(), sampled };
+        let (per, rates) = match row {
+            Row::Sample(sample) => ("", Some((&sample.rates, " per second"))),
+            _ => (" per kernel", None),
+        };
+        let lists = row.counters().map(|counters| (counters, per)).into_iter().chain(rates);
+        let values = lists.flat_map(|(list, per)| list.named().map(move |named| (named, per)));
+        for ((name, value), per) in values.filter(|((_, value), _)| value.is_finite()) {
+            let place = Place::Counter { gpu, name: name.into_owned(), per };
             let name = name_of(self.capture, trace, pid, &place);
             let track = self.track(trace, pid, place, None)?;
             self.canvas.counter(track, &name, span.start, value)?;
@@ -297,12 +302,15 @@ fn name_of(capture: &Capture, trace: &Trace, pid: u32, place: &Place) -> String 
             format!("ROCTx, {thread}")
         }
         Place::StartedRanges => "ROCTx, start and stop".to_owned(),
-        Place::Queue { gpu, queue } => format!("GPU {gpu} queue {queue}{simulated}"),
-        Place::Stuck { gpu, queue } => format!("GPU {gpu} queue {queue}, never finished"),
+        Place::Queue { gpu, queue } => {
+            format!("{} queue {queue}{simulated}", trace.gpu_title(*gpu))
+        }
+        Place::Stuck { gpu, queue } => {
+            format!("{} queue {queue}, never finished", trace.gpu_title(*gpu))
+        }
         Place::Driver => "Driver events".to_owned(),
-        Place::Counter { gpu, name, sampled: true } => format!("GPU {gpu} {name}{simulated}"),
-        Place::Counter { gpu, name, sampled: false } => {
-            format!("GPU {gpu} {name} per kernel{simulated}")
+        Place::Counter { gpu, name, per } => {
+            format!("{} {name}{per}{simulated}", trace.gpu_title(*gpu))
         }
     }
 }

@@ -138,7 +138,7 @@ fn unfinished(capture: &Capture, checked: &Checked, timeline: &Timeline) -> Opti
             work.launched.map(|time| duration(time.saturating_sub(trace.start()) as f64));
         let figures = [
             work.state().to_owned(),
-            capture.gpu_name(trace, work.gpu),
+            capture.gpu_title(trace, work.gpu),
             work.queue.to_string(),
             format!("{}{rank}", work.pid),
             launched.unwrap_or_else(|| "not recorded".to_owned()),
@@ -182,7 +182,7 @@ fn lanes(capture: &Capture, timeline: &Timeline) -> Option<Lanes> {
 
 fn busy_charts(capture: &Capture, timeline: &Timeline) -> Vec<AreaChart> {
     let charts = timeline.activity.iter().map(|(&(trace, gpu), series)| {
-        let title = format!("{} busy", capture.gpu_name(&capture.traces[trace], gpu));
+        let title = format!("{} busy", capture.gpu_title(&capture.traces[trace], gpu));
         charts::over_time(&title, &series.coverage(timeline.end), timeline.end, 100.0, "%")
     });
     charts.collect()
@@ -210,10 +210,11 @@ fn top_rows(summary: &Summary, domains: impl IntoIterator<Item = Domain>) -> Vec
 }
 
 fn sampled_counters(capture: &Capture, timeline: &Timeline) -> Vec<AreaChart> {
-    let charts = timeline.samples.iter().filter_map(|(&(trace, gpu, counter), series)| {
+    let charts = timeline.samples.iter().filter_map(|(&(trace, gpu, counter, is_rate), series)| {
         let trace = &capture.traces[trace];
         let counter = text(trace.names().sample_counters.get(counter)?);
-        let title = format!("{counter}, {}", capture.gpu_name(trace, gpu));
+        let per = if is_rate { " per second" } else { "" };
+        let title = format!("{counter}{per}, {}", capture.gpu_title(trace, gpu));
         Some(charts::over_time(&title, &series.means(), timeline.end, 0.0, ""))
     });
     charts.collect()

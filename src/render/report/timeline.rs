@@ -80,8 +80,8 @@ pub struct Timeline {
     pub left_out: u64,
     /// By trace and GPU.
     pub activity: BTreeMap<(usize, usize), Series>,
-    /// By trace, GPU and counter.
-    pub samples: BTreeMap<(usize, usize, usize), Series>,
+    /// By trace, GPU, counter and whether these are its rates, as they are if it has any.
+    pub samples: BTreeMap<(usize, usize, usize, bool), Series>,
     /// With the index of its trace; first that which holds up a queue.
     pub stuck: Vec<(usize, Stuck)>,
     lanes: FxHashMap<Lane, Vec<Block>>,
@@ -157,11 +157,16 @@ impl Timeline {
 
     fn add_sample(&mut self, trace: usize, sample: &SampleRow, time: u64) {
         self.end = self.end.max(time);
-        for (counter, &value) in
-            sample.counters.values.iter().enumerate().filter(|(_, value)| value.is_finite())
-        {
-            if let Some(series) = series(&mut self.samples, (trace, sample.gpu, counter)) {
-                series.add_value(time, value);
+        for (counter, &total) in sample.counters.values.iter().enumerate() {
+            let key = |is_rate| (trace, sample.gpu, counter, is_rate);
+            let rate = sample.rates.values.get(counter).copied().filter(|rate| rate.is_finite());
+            if rate.is_some() {
+                self.samples.remove(&key(false));
+            } else if !total.is_finite() || self.samples.contains_key(&key(true)) {
+                continue;
+            }
+            if let Some(series) = series(&mut self.samples, key(rate.is_some())) {
+                series.add_value(time, rate.unwrap_or(total));
             }
         }
     }
@@ -293,7 +298,7 @@ impl Lane {
         let (owner, member) = self.owner;
         if !self.on_host {
             let state = if self.is_ordinary { "" } else { ", never finished" };
-            return (capture.gpu_name(trace, owner) + state, format!("queue {member}"));
+            return (capture.gpu_title(trace, owner) + state, format!("queue {member}"));
         }
         let name = trace
             .rank_of(owner as u32)
