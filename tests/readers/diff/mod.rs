@@ -1,3 +1,5 @@
+mod rebuilds;
+
 use serde_json::json;
 
 use crate::builder::Builder;

@@ -1,3 +1,7 @@
+mod gpu_numbers;
+mod rates;
+mod shares;
+
 use serde_json::json;
 
 use crate::builder::Builder;
