@@ -12,7 +12,6 @@ const ADDRESS: u64 = (1 << ADDRESS_BITS) - 1;
 pub struct FreeList(AtomicU64);
 
 impl FreeList {
-    #[expect(clippy::new_without_default, reason = "only statics hold one")]
     pub const fn new() -> Self {
         Self(AtomicU64::new(0))
     }
