@@ -1,5 +1,5 @@
-"""terminal.py COMMAND...: runs it as a shell's foreground job, whose program leaves its process group
-and then reads the terminal. Prints what that program answers."""
+"""terminal.py COMMAND...: runs it as a shell's foreground job, whose program leaves its process
+group and then reads the terminal. Prints what that program answers."""
 
 import os
 import pty
