@@ -178,13 +178,15 @@ impl FromStr for RankSet {
     }
 }
 
+/// The alternate form is for people, and writes `8` for `8-8`.
 impl fmt::Display for RankSet {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let written = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
-            (first, last) if first == last => first.to_string(),
+            (first, last) if first == last && out.alternate() => first.to_string(),
             (first, last) => format!("{first}-{last}"),
         };
-        out.write_str(&Vec::from_iter(self.0.iter().map(written)).join(","))
+        let list = Vec::from_iter(self.0.iter().map(written)).join(",");
+        out.write_str(&list)
     }
 }
 
@@ -241,8 +243,8 @@ mod tests {
     #[test]
     fn sets_are_joined_and_subtracted() {
         let set = |text: &str| text.parse::<RankSet>().unwrap();
-        assert_eq!(set("8,0-3").union(&set("2,4-5")).to_string(), "0-5,8");
-        assert_eq!(set("0-4294967295").without(&set("0,2-4,7-4294967295")).to_string(), "1,5-6");
+        assert_eq!(set("8,0-3").union(&set("2,4-5")).to_string(), "0-5,8-8");
+        assert_eq!(set("0-4294967295").without(&set("0,2-4,7-4294967295")).to_string(), "1-1,5-6");
         assert_eq!(
             (set("0-4294967295").count(), set("3").without(&set("3")).count()),
             (1 << 32, 0)

@@ -107,7 +107,7 @@ impl Member<'_> {
 }
 
 fn named(numbers: &RankSet, singular: &str, plural: &str) -> String {
-    format!("{} {numbers}", if numbers.count() == 1 { singular } else { plural })
+    format!("{} {numbers:#}", if numbers.count() == 1 { singular } else { plural })
 }
 
 /// What is gone from one trace. `env` must have been read before the trace was opened, or it could

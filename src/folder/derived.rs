@@ -43,7 +43,7 @@ pub fn remove(trace: &Path, folder: &Path) -> io::Result<()> {
         let is_inside =
             file.canonicalize().is_ok_and(|real| real == file && real.starts_with(&folder));
         if is_inside && digest(&file).is_ok_and(|found| found == written) {
-            super::removal::remove_file(&file)?;
+            fs::remove_file(&file)?;
             let mut above = file.ancestors().skip(1).take_while(|above| *above != folder);
             let _ = above.try_for_each(fs::remove_dir);
         }

@@ -74,8 +74,8 @@ impl Membership {
             let ranks = known.ranks.union(&self.ranks);
             let neighbours = known.neighbours.union(&self.neighbours);
             let text = format!(
-                "depth={depth} passes={passes} ranks={ranks} wanted={wanted} launchers={launchers} \
-                 neighbours={neighbours}"
+                "depth={depth} passes={passes:#} ranks={ranks:#} wanted={wanted:#} \
+                 launchers={launchers} neighbours={neighbours:#}"
             );
             env.set_text(key, &text);
         })

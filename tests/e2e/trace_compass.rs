@@ -148,3 +148,15 @@ fn every_sequence_of_floats_is_followed_by_as_many_bytes() {
     }
     assert!(padded.contains(&"metrics_values") && padded.contains(&"metrics_sample"), "{padded:?}");
 }
+
+#[test]
+fn our_readers_show_no_padding() {
+    for counters in ["--pmc=SQ_WAVES", "--sample-pmc=SQ_WAVES"] {
+        let rocprof = crate::counters::with_double(Rocprof::on_virtual_gpu());
+        let run = rocprof.arg(counters).arg(program("counted.hip")).run();
+        for reader in ["print out", "print out --format json", "export out --format json -o -"] {
+            let text = run.then().words(reader).run().stdout;
+            assert!(text.contains("SQ_WAVES") && !text.contains("padding"), "{counters}, {reader}");
+        }
+    }
+}

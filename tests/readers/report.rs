@@ -94,5 +94,5 @@ fn a_kernel_that_never_finished_comes_first_even_if_it_is_the_only_one() {
     let name = AWKWARD.replace('\n', "\\n").replace('\u{1b}', "\\u{1b}");
     assert_eq!(found["verdict"], "The trace is unfinished.");
     assert_eq!(found["names"][0], name);
-    assert_eq!(found["tip"], format!("{name}\nnever finished; due at 1 us"));
+    assert_eq!(found["tip"], format!("{name}\nnever finished; due at 1.000 us"));
 }
