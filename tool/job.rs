@@ -37,6 +37,9 @@ impl Job {
                 "TORCHELASTIC_RESTART_COUNT",
                 "MASTER_ADDR",
                 "MASTER_PORT",
+                // The others repeat from run to run, and a larger job must not join a smaller one.
+                "WORLD_SIZE",
+                "LOCAL_WORLD_SIZE",
             ]);
             return Some(Self { id, rank, size, local_size, several_hosts: size > local_size });
         }

@@ -69,15 +69,14 @@ impl Parts {
                 .fold(RankSet::default(), |all, set| all.union(set))
         };
         let present = all(|member| Some(&member.says.ranks));
-        let seen = all(|member| member.shows_job().then_some(&member.says.neighbours));
+        let seen = job.iter().flat_map(|member| member.neighbours());
+        let seen = seen.fold(RankSet::default(), |all, set| all.union(set));
         let absent = all(|member| Some(&member.says.wanted)).without(&present);
         // Folders that never saw each other have been gathered from several disks. All that is
         // known then is the size of the job.
         let is_gathered = job.len() > 1
-            && job.iter().all(|member| {
-                let Membership { ranks, launchers, neighbours, .. } = &member.says;
-                neighbours.is_empty() && ranks.count() >= *launchers as u64
-            });
+            && seen.is_empty()
+            && job.iter().all(|member| member.says.ranks.count() >= member.says.launchers as u64);
         let gone = if is_gathered { absent.clone() } else { seen.without(&present) };
         if !gone.is_empty() {
             let ranks = named(&gone.union(&absent), "rank", "ranks");
@@ -100,9 +99,9 @@ struct Member<'a> {
 }
 
 impl Member<'_> {
-    /// False if one host's folder was opened alone.
-    fn shows_job(&self) -> bool {
-        self.level >= self.says.job_level()
+    /// Those whose folders were within the one that was opened.
+    fn neighbours(&self) -> impl Iterator<Item = &RankSet> {
+        self.says.neighbours.range(..=self.level).map(|(_, ranks)| ranks)
     }
 }
 

@@ -19,8 +19,10 @@ use super::membership::Membership;
 use super::places::Place;
 use super::run_file::{Run, boot_id};
 use super::session::{PATIENCE_MS, Session};
+use super::siblings::Siblings;
 use super::tables::{self, Counters};
 use super::{derived, removal};
+use crate::util::output::tell;
 use crate::util::path::shown;
 
 /// What is to be done about another run's trace.
@@ -96,6 +98,8 @@ pub struct Claim {
     id: RunId,
     /// As far as this folder is concerned.
     job: Option<Job>,
+    /// Whether a placeholder gives other launchers of the job other folders.
+    has_own_folder: bool,
     /// Whether the job has more traces than one.
     is_spread: bool,
     wanted_ranks: RankSet,
@@ -116,6 +120,7 @@ impl Claim {
             directory,
             stepped_aside: false,
             id: id.clone(),
+            has_own_folder: per_host,
             is_spread: job.as_ref().is_some_and(|job| job.several_hosts || per_process),
             wanted_ranks: RankSet::new(last_rank.map(|last| 0..=last)),
             job: job.map(|job| Job {
@@ -179,8 +184,11 @@ impl Claim {
             ranks: RankSet::from_iter([self.rank()]),
             wanted: self.wanted_ranks.clone(),
             launchers: local_size,
-            neighbours: RankSet::default(),
+            neighbours: Default::default(),
         };
+        let level = self.is_spread.then(|| membership.usual_level());
+        let siblings = self.job.as_ref().map(|job| Siblings::of(&trace, job.rank, level));
+        let earlier = Run::read(&trace).filter(|run| self.replaces_job(run));
         let mut session = Session {
             trace,
             shown: path,
@@ -190,7 +198,7 @@ impl Claim {
             local_size,
             opened: Instant::now(),
             output,
-            spread: self.is_spread.then(|| membership.clone()),
+            spread: siblings.map(|siblings| (membership.clone(), siblings)),
         };
         let entered = self.enter(&mut session, &membership, counters);
         if entered.is_err() {
@@ -200,6 +208,9 @@ impl Claim {
         entered.map_err(|error| {
             if error.is::<io::Error>() { error.context(cannot_write()) } else { error }
         })?;
+        if let (Some(earlier), Some((_, siblings))) = (earlier, &session.spread) {
+            self.clear_rest_of_job(&earlier, siblings);
+        }
         Ok(session)
     }
 
@@ -220,6 +231,7 @@ impl Claim {
             boot: boot_id(),
             depth: membership.depth,
             stepped_aside: self.stepped_aside,
+            place: trace.as_os_str().into(),
             is_unshared: self.job.as_ref().is_some_and(|job| job.local_size == Some(1)),
             counters: counters.to_vec(),
             ..Run::default()
@@ -384,6 +396,48 @@ impl Claim {
             }
         }
         Ok(())
+    }
+
+    /// Whether it falls to this launcher to remove the folders that the job `run` had beside ours.
+    fn replaces_job(&self, run: &Run) -> bool {
+        self.existing == Existing::Overwrite
+            && self.has_own_folder
+            && self.is_other(run)
+            && run.ranks.contains(&0)
+    }
+
+    /// That job may have had more ranks or other hosts, whose folders no launcher of ours will claim.
+    fn clear_rest_of_job(&self, earlier: &Run, siblings: &Siblings) {
+        for &level in &siblings.levels {
+            let folders = siblings.ring(level).into_iter();
+            for trace in folders.flat_map(|folder| siblings.traces_in(folder, level)) {
+                let is_left_over = || {
+                    let unclaimed = |rank: &u32| {
+                        self.job.as_ref().and_then(|job| job.size).is_some_and(|size| *rank >= size)
+                    };
+                    Run::read(&trace).is_some_and(|run| {
+                        run.job == earlier.job
+                            && run.was_recorded_at(&trace, level)
+                            && (run.job != self.id.job || run.ranks.iter().all(unclaimed))
+                    })
+                };
+                let remove = || {
+                    let ledger = Ledger::open(&trace)?;
+                    let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
+                    if !ledger.is_removed() && is_left_over() {
+                        let owner = trace.ancestors().nth(earlier.depth + 1).unwrap_or(&trace);
+                        Self { directory: owner.into(), ..self.clone() }.remove(&trace, &ledger)?;
+                        removal::remove_empty(&trace, level - 1);
+                    }
+                    anyhow::Ok(())
+                };
+                if is_left_over()
+                    && let Err(error) = remove()
+                {
+                    tell(&format!("an earlier job's trace stays: {error:#}"));
+                }
+            }
+        }
     }
 
     /// Not every job has a name of its own, but each has only one launcher for a rank.

@@ -18,7 +18,7 @@ pub const LIST: &str = ".derived";
 /// A path from the output folder, and the digest of what we wrote there.
 type Entry = (OsString, u64);
 
-/// A file outside the output folder is the user's to look after, and is not listed.
+/// Also takes a folder that we made. One outside the output folder is the user's to look after, and is not listed.
 pub fn note(trace: &Path, file: &Path) -> io::Result<()> {
     let run = Run::read(trace).ok_or(io::ErrorKind::NotFound)?;
     let (trace, file) = (trace.canonicalize()?, file.canonicalize()?);
@@ -26,7 +26,7 @@ pub fn note(trace: &Path, file: &Path) -> io::Result<()> {
     let Some(name) = folder.and_then(|folder| file.strip_prefix(folder).ok()) else {
         return Ok(());
     };
-    let entry: Entry = (name.into(), digest(&file)?);
+    let entry: Entry = (name.into(), if file.is_dir() { 0 } else { digest(&file)? });
     let line = serde_json::to_string(&entry)? + "\n";
     let mut options = sys::fs::options();
     options.create(true).append(true).mode(0o666).open(trace.join(LIST))?.write_all(line.as_bytes())
@@ -36,16 +36,17 @@ pub fn note(trace: &Path, file: &Path) -> io::Result<()> {
 pub fn remove(trace: &Path, folder: &Path) -> io::Result<()> {
     let list = fs::read_to_string(trace.join(LIST)).unwrap_or_default();
     let folder = folder.canonicalize()?;
-    for (name, written) in list.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok())
-    {
+    let entries = list.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+    // A folder is listed before what is in it.
+    for (name, written) in entries.rev() {
         let file = folder.join(name);
         // No link and no `..` may lead out of the folder.
-        let is_inside =
-            file.canonicalize().is_ok_and(|real| real == file && real.starts_with(&folder));
-        if is_inside && digest(&file).is_ok_and(|found| found == written) {
+        let is_inside = file != folder
+            && file.canonicalize().is_ok_and(|real| real == file && real.starts_with(&folder));
+        if is_inside && file.is_dir() {
+            let _ = fs::remove_dir(&file);
+        } else if is_inside && digest(&file).is_ok_and(|found| found == written) {
             fs::remove_file(&file)?;
-            let mut above = file.ancestors().skip(1).take_while(|above| *above != folder);
-            let _ = above.try_for_each(fs::remove_dir);
         }
     }
     Ok(())

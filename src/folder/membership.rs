@@ -4,18 +4,19 @@
 //! folder also names the ranks of its two neighbours in the order of names. That closes a ring,
 //! from which no folder can go unnoticed, at a cost that does not grow with the job.
 
-use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use rocprof_rs::job::RankSet;
 use rocprof_rs::store::ledger::{Ledger, Lock};
 use rocprof_rs::store::salvage::roster::Env;
 
 use super::run_file::Run;
+use super::siblings::Siblings;
 
 const PREFIX: &str = "run_";
+const NEIGHBOURS: &str = "neighbours_";
 
 /// One trace's part in one run. It is an entry of the metadata's `env` block.
 #[derive(Clone, Default)]
@@ -32,8 +33,8 @@ pub struct Membership {
     pub wanted: RankSet,
     /// How many launchers this trace has, if all ranks have one.
     pub launchers: usize,
-    /// Ranks that were seen to have their traces in other folders.
-    pub neighbours: RankSet,
+    /// Ranks that were seen to have their traces in other folders, by the level of those.
+    pub neighbours: BTreeMap<usize, RankSet>,
 }
 
 impl Membership {
@@ -51,6 +52,9 @@ impl Membership {
         let words = env.get(key)?.split(' ').filter_map(|word| word.split_once('='));
         let get = |name| words.clone().find(|word| word.0 == name).map_or("", |word| word.1);
         let set = |name| get(name).parse().unwrap_or_default();
+        let at_level = |(name, ranks): (&str, &str)| {
+            Some((name.strip_prefix(NEIGHBOURS)?.parse().ok()?, ranks.parse().ok()?))
+        };
         Some(Self {
             key: key.to_owned(),
             depth: get("depth").parse().ok()?,
@@ -58,7 +62,7 @@ impl Membership {
             ranks: set("ranks"),
             wanted: set("wanted"),
             launchers: get("launchers").parse().unwrap_or(0),
-            neighbours: set("neighbours"),
+            neighbours: words.clone().filter_map(at_level).collect(),
         })
     }
 
@@ -70,60 +74,63 @@ impl Membership {
     pub fn record(&self, trace: &Path) -> io::Result<()> {
         Env::amend(trace, |env| {
             let Self { key, depth, passes, wanted, launchers, .. } = self;
-            let known = Self::read(env, key).unwrap_or_default();
+            let mut known = Self::read(env, key).unwrap_or_default();
             let ranks = known.ranks.union(&self.ranks);
-            let neighbours = known.neighbours.union(&self.neighbours);
-            let text = format!(
-                "depth={depth} passes={passes:#} ranks={ranks:#} wanted={wanted:#} \
-                 launchers={launchers} neighbours={neighbours:#}"
+            self.neighbours.iter().for_each(|(&level, ranks)| known.meet(level, ranks));
+            let mut text = format!(
+                "depth={depth} passes={passes:#} ranks={ranks:#} wanted={wanted:#} launchers={launchers}"
+            );
+            text.extend(
+                known.neighbours.iter().map(|(at, ranks)| format!(" {NEIGHBOURS}{at}={ranks:#}")),
             );
             env.set_text(key, &text);
         })
     }
 
-    /// How far above `CTF_trace` the folders of the job's hosts or ranks meet.
-    pub fn job_level(&self) -> usize {
+    fn meet(&mut self, level: usize, ranks: &RankSet) {
+        let known = self.neighbours.entry(level).or_default();
+        *known = known.union(ranks);
+    }
+
+    /// The level of the output folder, or of a host's folder in it.
+    pub(super) fn usual_level(&self) -> usize {
         2 + usize::from(!self.passes.is_empty())
     }
 
     /// Learns the ranks of the neighbours of `trace`. One that has ended will not look again, and
     /// is told of ours. The caller holds no lock.
-    pub(super) fn meet_neighbours(&mut self, trace: &Path) {
+    pub(super) fn meet_neighbours(&mut self, trace: &Path, siblings: &Siblings) {
         const PATIENCE_MS: u64 = 2000;
-        for (other, mut theirs) in self.find_neighbours(trace) {
-            self.neighbours = self.neighbours.union(&theirs.ranks);
-            let ours = Self::of(trace, &self.key).unwrap_or_default().ranks;
-            let knows_us = ours.without(&theirs.neighbours) != ours;
-            if !knows_us && Run::read(&other).is_some_and(|run| run.has_ended()) {
-                theirs.neighbours = ours;
-                // Failing only means that this folder would not be missed.
-                let _ = Ledger::open(&other).and_then(|ledger| {
-                    let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
-                    theirs.record(&other)
-                });
+        let ours = Self::of(trace, &self.key).unwrap_or_default().ranks;
+        if self.wanted.without(&ours).is_empty() && !self.wanted.is_empty() {
+            return;
+        }
+        for &level in &siblings.levels {
+            for (other, mut theirs) in self.find_neighbours(siblings, level) {
+                self.meet(level, &theirs.ranks);
+                let knows_us =
+                    theirs.neighbours.get(&level).is_some_and(|seen| ours.without(seen) != ours);
+                if !knows_us && Run::read(&other).is_some_and(|run| run.has_ended()) {
+                    theirs.meet(level, &ours);
+                    // Failing only means that this folder would not be missed.
+                    let _ = Ledger::open(&other).and_then(|ledger| {
+                        let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
+                        theirs.record(&other)
+                    });
+                }
             }
         }
     }
 
-    fn find_neighbours(&self, trace: &Path) -> Vec<(PathBuf, Self)> {
+    fn find_neighbours(&self, siblings: &Siblings, level: usize) -> Vec<(PathBuf, Self)> {
         /// The folders of a job may lie among many others.
         const MOST_TRIED: usize = 64;
-        let Some(own) = trace.ancestors().nth(self.job_level() - 1) else { return Vec::new() };
-        let (Some(common), Some(name), Ok(inside)) =
-            (own.parent(), own.file_name(), trace.strip_prefix(own))
-        else {
-            return Vec::new();
+        let member = |folder: &PathBuf| {
+            let mut traces = siblings.traces_in(folder.clone(), level).into_iter().take(MOST_TRIED);
+            traces.find_map(|other| Self::of(&other, &self.key).map(|theirs| (other, theirs)))
         };
-        let entries = fs::read_dir(common).into_iter().flatten().flatten();
-        let mut before = BTreeSet::from_iter(entries.map(|entry| entry.file_name()));
-        before.remove(name);
-        let after = before.split_off(name);
-        let member = |name: &OsString| {
-            let other = common.join(name).join(inside);
-            Self::of(&other, &self.key).map(|theirs| (other, theirs))
-        };
-        let ring = after.iter().chain(&before);
-        let next = ring.clone().take(MOST_TRIED).find_map(member);
-        next.into_iter().chain(ring.rev().take(MOST_TRIED).find_map(member)).collect()
+        let ring = siblings.ring(level);
+        let next = ring.iter().take(MOST_TRIED).find_map(member);
+        next.into_iter().chain(ring.iter().rev().take(MOST_TRIED).find_map(member)).collect()
     }
 }

@@ -9,4 +9,5 @@ pub mod recovery;
 mod removal;
 pub mod run_file;
 pub mod session;
+mod siblings;
 pub mod tables;

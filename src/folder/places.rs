@@ -50,7 +50,11 @@ impl Place {
     pub fn is_of_this_folder(&self, run: Option<&Run>) -> bool {
         let env = Env::read(&self.trace).ok();
         let has_depth = match (run, &env) {
-            (Some(run), _) => (run.depth, run.stepped_aside) == (self.depth, self.stepped_aside),
+            (Some(run), _) => {
+                (run.depth, run.stepped_aside) == (self.depth, self.stepped_aside)
+                    && (run.place.is_empty()
+                        || run.was_recorded_at(&self.trace, self.parents() + 1))
+            }
             // A copy can lack the hidden files.
             (None, Some(env)) if !self.stepped_aside => {
                 Membership::all(env).any(|membership| membership.depth == self.depth)

@@ -1,6 +1,7 @@
 //! The file in a trace through which the launchers of one run know of each other.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::Path;
 use std::{fs, io};
 
@@ -26,6 +27,9 @@ pub struct Run {
     /// Whether it found the output folder taken, and went into a `run_N` there.
     #[serde(default)]
     pub stepped_aside: bool,
+    /// The trace's path at the time, which tells it from a copy. Older releases left it out.
+    #[serde(default)]
+    pub place: OsString,
     /// Those whose launchers have started.
     pub ranks: Vec<u32>,
     /// The random number of each of those launchers.
@@ -52,6 +56,12 @@ pub struct Writers {
 impl Run {
     pub fn read(trace: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(trace.join(RUN_FILE)).ok()?).ok()
+    }
+
+    /// Whether the last `names` of the path are still the same; the folders above may have moved.
+    pub fn was_recorded_at(&self, trace: &Path, names: usize) -> bool {
+        let then = Path::new(&self.place).iter().rev().take(names);
+        then.eq(trace.iter().rev().take(names))
     }
 
     pub fn has_ended(&self) -> bool {

@@ -12,6 +12,7 @@ use rocprof_rs::sys::fs::LockMode;
 use super::membership::Membership;
 use super::removal;
 use super::run_file::Run;
+use super::siblings::Siblings;
 use crate::util::path::shown;
 
 /// A launcher waits this long for another that is starting or finishing the same trace.
@@ -35,7 +36,7 @@ pub struct Session {
     /// Its entry in [`Run::outputs`].
     pub(super) output: Option<String>,
     /// If the job has further traces, in folders beside this one's.
-    pub(super) spread: Option<Membership>,
+    pub(super) spread: Option<(Membership, Siblings)>,
 }
 
 pub struct Ended {
@@ -58,8 +59,12 @@ impl Session {
             self.ledger.is_at(&self.trace),
             "{name} was moved during the run, and recording stopped; run `rocprof-rs recover` on its new place"
         );
-        let mut spread = self.spread.clone();
-        spread.iter_mut().for_each(|membership| membership.meet_neighbours(&self.trace));
+        let spread = self.spread.as_ref().map(|(membership, siblings)| {
+            let mut membership = membership.clone();
+            membership.meet_neighbours(&self.trace, siblings);
+            membership
+        });
+        let spread = spread.filter(|membership| !membership.neighbours.is_empty());
         let _upkeep = self.ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
         // First, so that a process which ends from now on knows that it is on its own.
         self.ledger.try_lock(Lock::Launchers, LockMode::Released);

@@ -94,7 +94,10 @@ fn past_arguments(text: &[u8], start: usize) -> usize {
     let (mut depth, mut at) = (1, start + 1);
     while depth > 0 && at < text.len() {
         let (before, rest) = text.split_at(at);
-        let operator = || before.ends_with(b"operator").then(|| past_sign(text, at))?;
+        let operator = || {
+            let last = before.strip_suffix(b"operator")?.last()?;
+            (!last.is_ascii_alphanumeric() && *last != b'_').then(|| past_sign(text, at))?
+        };
         // The demanglers write `(a)<(b)` and `a < b`.
         let sign = || {
             let length = rest.iter().take(4).take_while(|byte| b"<=>".contains(byte)).count();
@@ -142,6 +145,8 @@ mod tests {
             ("decltype(fp < 1) pick<int>(int)", "pick"),
             ("void k<int>(int) requires std::integral<int> && (sizeof (int) > 1)", "k"),
             ("void titled<Text<3>{\">)\\\"\"}>()", "titled"),
+            ("H<W<Binaryoperator> >::mem()", "mem"),
+            ("H<W<my_operator> >::mem()", "mem"),
             ("operators::operator_norm(int)", "operator_norm"),
             ("main._omp_fn.0", "main._omp_fn.0"),
             ("Cijk_Ailk_MT64x64", "Cijk_Ailk_MT64x64"),

@@ -65,7 +65,7 @@ fn a_working_machine_is_described_and_passes() {
     assert!(report["runtimes"][2]["path"].is_string() || !has_roctx);
     let clock = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
     assert_eq!(report["clock_source"], fs::read_to_string(clock).unwrap().trim());
-    assert_eq!(report["library_cache"], json!(run.path("cache/rocprof-rs-libraries")));
+    assert_eq!(report["library_cache"], json!(run.library_cache()));
 
     // Five calls for each GPU, a query for each of three agents, and the iteration.
     assert_eq!(report["self_test"], json!({"passed": true, "hsa_calls": 14, "queues": 2}));

@@ -6,6 +6,7 @@ mod parts;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
 
 use crate::support::{Rocprof, Run, STAGING, assert_launched_by, contents, wait_for_end};
 
@@ -130,19 +131,27 @@ fn a_program_whose_staging_files_are_deleted_writes_its_buffers_at_exit() {
 }
 
 #[test]
-fn staging_and_cache_files_are_private_whatever_the_umask() {
-    let rocprof = Rocprof::in_namespace(r#"umask 0; exec "$ROCPROF" -d out "$@""#);
-    let mut running = rocprof.steps("marks 1 say ready await go").spawn();
-    running.wait_until_said("ready");
-    for folder in [STAGING, "cache/rocprof-rs-libraries"].map(|folder| running.path(folder)) {
-        let files: Vec<_> = contents(&folder).into_keys().map(|file| folder.join(file)).collect();
-        assert!(!files.is_empty());
-        for path in files.iter().chain([&folder]) {
-            assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+fn staging_and_cache_files_are_guarded_whatever_the_umask() {
+    let ordinary = "setpriv --bounding-set -setuid --inh-caps -setuid";
+    for (prefix, cache, allowed) in [(ordinary, "libraries", 0), ("", "public", 0o055)] {
+        let script = format!(r#"umask 0; exec {prefix} "$ROCPROF" -d out "$@""#);
+        let mut running =
+            Rocprof::in_namespace(&script).steps("marks 1 say ready await go").spawn();
+        running.wait_until_said("ready");
+        let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o077;
+        for (folder, allowed) in [(STAGING, 0), (&format!("cache/rocprof-rs-{cache}"), allowed)] {
+            let folder = running.path(folder);
+            let mut files = Vec::from_iter(contents(&folder).into_keys());
+            // Others may add to that, if they know its name.
+            files.retain(|file| !file.to_string_lossy().contains("-tally-"));
+            assert!(
+                !files.is_empty() && files.iter().all(|file| mode(&folder.join(file)) == allowed)
+            );
+            assert_eq!(mode(&folder), allowed & 0o011);
         }
+        running.release("go");
+        assert!(!running.finish().path(STAGING).exists());
     }
-    running.release("go");
-    assert!(!running.finish().path(STAGING).exists());
 }
 
 #[test]
@@ -157,7 +166,7 @@ fn links_in_the_place_of_our_files_are_not_followed() {
     fs::write(other.join("file"), "").unwrap();
     fs::write(other.join("0.status"), "").unwrap();
     let before = contents(&other);
-    for link in [STAGING, "cache/rocprof-rs-libraries"] {
+    for link in [STAGING, "cache/rocprof-rs-libraries", "cache/rocprof-rs-public"] {
         symlink(&other, rocprof.path(link)).unwrap();
     }
     let temporary = rocprof.path("");
@@ -169,7 +178,7 @@ fn links_in_the_place_of_our_files_are_not_followed() {
 #[test]
 fn a_damaged_library_in_the_cache_is_replaced() {
     let first = Rocprof::on_virtual_gpu().steps("marks 1").run();
-    let cache = first.path("cache/rocprof-rs-libraries");
+    let cache = first.library_cache();
     let whole = contents(&cache);
     for (name, content) in &whole {
         let mut damaged = content.clone();

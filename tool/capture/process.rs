@@ -71,7 +71,7 @@ impl Process {
                 if error.kind() == io::ErrorKind::PermissionDenied {
                     settings.tally.as_deref().map(sys::fs::append_byte);
                 }
-                (Store::detached(&settings.trace, pid).ok()?, Some(error))
+                (Store::detached(&settings.trace, pid), Some(error))
             }
         };
         let process: &Self = Box::leak(Box::new(Self {

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::format::events::ThreadName;
 use crate::store::pids;
-use crate::sys::thread::{self, Name, Word};
+use crate::sys::local::Word;
+use crate::sys::thread::{self, Name};
 use crate::sys::{self, lock};
 
 /// What a thread is called if nobody names it.

@@ -15,8 +15,9 @@ use crate::format::payload::Payload;
 use crate::settings::settings;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
+use crate::sys::local::{ExitHook, Word};
 use crate::sys::stack::{self, Jump};
-use crate::sys::thread::{ExitHook, Name, Word, sheltered};
+use crate::sys::thread::{Name, sheltered};
 use crate::sys::{self, lock};
 
 /// Never freed: when a thread ends, the next new one takes its place, with its streams.
@@ -286,16 +287,15 @@ impl Thread {
 
     /// Does what cannot wait for the end of the thread, since a crash may come first.
     fn look_around(&self) {
-        /// Some tenths of a millisecond, and so less than the clock goes without a slow write.
-        const TICKS: u64 = 1 << 19;
-        let now = sys::tsc();
-        if now.wrapping_sub(self.looked_at.get()) > TICKS {
-            self.looked_at.set(now);
+        /// About a millisecond, which is also the longest that the clock goes without a slow write.
+        const TICKS: u64 = 1 << 21;
+        if sys::tsc().wrapping_sub(self.looked_at.get()) > TICKS {
             let name = sys::thread::name();
             if self.name.get() != name {
                 self.sheltered(|| self.note_name(name));
             }
             self.process.keep_flushing();
+            self.looked_at.set(sys::tsc());
         }
     }
 

@@ -60,10 +60,12 @@ impl Store {
         let ledger = Ledger::open(trace)?;
         // Held until the status is complete, or `salvage` could take it for a dead process's.
         let locked = ledger.lock()?;
-        // Under a low `ulimit -f`, only a store to memory can say that we were here.
         let count_absence = |_: &_| {
-            let file = sys::fs::options().open(Ledger::path(trace));
-            let _ = file.and_then(|file| sys::mapping::increment(&file, Word::Unrecorded as usize));
+            // Under a low `ulimit -f`, only a store to memory can say that we were here.
+            let _ = locked.add(Word::Unrecorded, 1).map(drop).or_else(|_| {
+                let file = sys::fs::options().open(Ledger::path(trace))?;
+                sys::mapping::increment(&file, Word::Unrecorded as usize)
+            });
         };
         let index = locked.raise_version().and_then(|()| locked.add(Word::Processes, 1));
         let index = index.inspect_err(count_absence)? as u32;
@@ -78,8 +80,8 @@ impl Store {
     }
 
     /// A store that can only count what it loses.
-    pub fn detached(trace: &Path, pid: u32) -> io::Result<Self> {
-        Ok(Self::new(trace, pid, 0, Mapping::anonymous()?))
+    pub fn detached(trace: &Path, pid: u32) -> Self {
+        Self::new(trace, pid, 0, Mapping::on_heap())
     }
 
     fn new(trace: &Path, pid: u32, index: u32, status: Mapping<Status>) -> Self {

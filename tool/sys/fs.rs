@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use super::signals::without_raising;
+use super::signals::{without_raising, without_raising_by_race};
 
 /// Read and write access that follows no symbolic link and does not wait on a FIFO.
 pub fn options() -> OpenOptions {
@@ -60,7 +60,7 @@ pub fn remove_drafts(folder: &Path) {
 /// Writes all of `bytes`. Past `ulimit -f` it fails, even if another thread lowers that just now.
 pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     check_size_limit(offset + bytes.len() as u64)?;
-    without_raising(|| file.write_all_at(bytes, offset))
+    without_raising_by_race(|| file.write_all_at(bytes, offset))
 }
 
 pub fn append_byte(path: &Path) -> io::Result<()> {
@@ -80,7 +80,7 @@ pub fn check_size_limit(size: u64) -> io::Result<()> {
 /// A file system that cannot do so is trusted to have the space.
 pub fn reserve(file: &File, from: u64, to: u64) -> io::Result<()> {
     check_size_limit(to)?;
-    without_raising(|| {
+    without_raising_by_race(|| {
         loop {
             // SAFETY: the call takes only numbers.
             let status = unsafe {
@@ -103,7 +103,7 @@ pub fn reserve(file: &File, from: u64, to: u64) -> io::Result<()> {
 /// Gives a new file `size` bytes of real storage: a store to a mapped hole on a full disk is SIGBUS.
 pub fn allocate(file: &File, size: u64) -> io::Result<()> {
     check_size_limit(size)?;
-    without_raising(|| {
+    without_raising_by_race(|| {
         loop {
             // SAFETY: the call takes only numbers.
             match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, size as i64) } {

@@ -30,6 +30,7 @@ pub unsafe trait Shared: Sync {}
 /// A `T`, followed from the next page boundary by plain bytes. A forked child does not inherit it.
 pub struct Mapping<T: Shared> {
     start: NonNull<T>,
+    /// 0 for one on the heap.
     length: usize,
 }
 
@@ -65,6 +66,13 @@ impl<T: Shared> Mapping<T> {
         Self::map(None, Self::TAIL)
     }
 
+    /// The same for when nothing more can be mapped. It is never freed.
+    pub fn on_heap() -> Self {
+        // SAFETY: any bytes are a valid `T`.
+        let value = unsafe { Box::<T>::new_zeroed().assume_init() };
+        Self { start: Box::leak(value).into(), length: 0 }
+    }
+
     fn map(file: Option<&File>, length: usize) -> io::Result<Self> {
         let (flags, descriptor) = match file {
             Some(file) => (libc::MAP_SHARED, file.as_raw_fd()),
@@ -82,7 +90,7 @@ impl<T: Shared> Mapping<T> {
 
     pub fn tail(&self) -> *mut [u8] {
         let start = self.start.as_ptr().cast::<u8>().wrapping_add(Self::TAIL);
-        ptr::slice_from_raw_parts_mut(start, self.length - Self::TAIL)
+        ptr::slice_from_raw_parts_mut(start, self.length.saturating_sub(Self::TAIL))
     }
 
     /// For a forked child, which lacks the mapping: puts private zeros in its place. The fork may

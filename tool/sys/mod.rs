@@ -6,6 +6,7 @@ pub mod fork_local;
 mod free_list;
 pub mod fs;
 pub mod heap;
+pub mod local;
 pub mod mapping;
 pub mod memory;
 pub mod sanitizer;

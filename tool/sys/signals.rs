@@ -5,6 +5,8 @@ use std::ffi::c_int;
 use std::io;
 use std::ptr;
 
+use super::local::Word;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Mask(u64);
 
@@ -73,6 +75,17 @@ pub fn without_raising<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T
     // Only a signal that the program blocks itself can be waiting for it.
     let blocked = before.0 & Mask::of(&[libc::SIGPIPE, libc::SIGXFSZ]).0;
     let waiting = if blocked == 0 { 0 } else { blocked & Mask::pending().0 };
+    let result = discarding_signal(write, waiting);
+    before.restore();
+    result
+}
+
+/// The same for a write that was within the limits just now. Sheltered work needs no further call.
+pub fn without_raising_by_race<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    if Word::Sheltered.get() != 0 { discarding_signal(write, 0) } else { without_raising(write) }
+}
+
+fn discarding_signal<T>(write: impl FnOnce() -> io::Result<T>, waiting: u64) -> io::Result<T> {
     let result = write();
     let raised = match result.as_ref().err().and_then(io::Error::raw_os_error) {
         Some(libc::EPIPE) => Mask::of(&[libc::SIGPIPE]),
@@ -82,6 +95,5 @@ pub fn without_raising<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T
     if raised.0 & !waiting != 0 {
         raised.discard_one();
     }
-    before.restore();
     result
 }

@@ -94,10 +94,13 @@ impl<'a> Files<'a> {
             shown(&path)
         );
         let folder = path.parent().unwrap_or(Path::new(""));
+        let new = Vec::from_iter(folder.ancestors().take_while(|folder| !folder.exists()));
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", shown(folder)))?;
         output::allow_closed_pipe(write(&path))?;
         // At worst, `--overwrite` will leave the file.
-        let _ = derived::note(self.trace().folder(), &path);
+        for made in new.into_iter().rev().chain([&*path]) {
+            let _ = derived::note(self.trace().folder(), made);
+        }
         self.written.push(shown(&path));
         Ok(())
     }

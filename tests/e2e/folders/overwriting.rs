@@ -34,7 +34,9 @@ fn result_files_and_numbered_runs_go_unless_the_user_has_changed_them() {
     assert!(run.path("out/deep/second_kernel_trace.csv").exists());
     fs::write(run.path("out/first_kernel_trace.csv"), "edited").unwrap();
     fs::write(run.path("out/mine_kernel_trace.csv"), "").unwrap();
-    let kept = ["first_kernel_trace.csv", "mine_kernel_trace.csv"];
+    fs::create_dir(run.path("out/mine")).unwrap();
+    run.then().words(old).arg("mine/third").steps("kernels 1").run();
+    let kept = ["first_kernel_trace.csv", "mine", "mine_kernel_trace.csv"];
     assert_eq!(left_by_overwrite(&run), kept.map(String::from).into());
 }
 
@@ -65,15 +67,18 @@ fn staging_in_shared_memory_goes_with_its_folder() {
 #[test]
 fn the_user_s_copies_links_and_other_runs_stay() {
     let run = in_two_passes(Rocprof::on_virtual_gpu()).steps("marks 1").run();
-    for copy in ["out/pass_1.saved", "elsewhere"] {
+    for copy in ["out/pass_1.saved", "out/pass_9", "elsewhere"] {
         Rocprof::other("cp").arg("-r").args(["out/pass_1", copy].map(|path| run.path(path))).run();
     }
     symlink("../elsewhere", run.path("out/pass_3")).unwrap();
     run.then().words("-d out/run_2").steps("marks 1").run();
-    let kept = || ["out/pass_1.saved", "out/run_2", "elsewhere"].map(|it| contents(&run.path(it)));
+    let kept = || {
+        ["out/pass_1.saved", "out/pass_9", "out/run_2", "elsewhere"]
+            .map(|it| contents(&run.path(it)))
+    };
     let before = kept();
     let left = left_by_overwrite(&run).into_iter().map(PathBuf::from);
     let tops = Vec::from_iter(left.filter(|path| path.iter().count() == 1));
-    assert_eq!(tops, ["pass_1.saved", "pass_3", "run_2"].map(PathBuf::from));
+    assert_eq!(tops, ["pass_1.saved", "pass_3", "pass_9", "run_2"].map(PathBuf::from));
     assert!(kept() == before);
 }

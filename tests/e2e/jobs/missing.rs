@@ -62,6 +62,47 @@ fn a_rank_s_own_folder_is_missed() {
 }
 
 #[test]
+fn a_folder_is_missed_wherever_its_path_names_the_rank_or_the_host() {
+    let one_host = "PMIX_NAMESPACE=9 OMPI_COMM_WORLD_RANK=$r OMPI_COMM_WORLD_SIZE=3";
+    for (variables, folder, gone) in [
+        (one_host, "out/%rank%/profile", "out/1"),
+        (one_host, "out/rank$r", "out/rank1"),
+        (STARTERS[0], "out/%hostname%/%rank%", "out/node1"),
+    ] {
+        let run = job(variables, "0 1 2", &format!("-d {folder}")).steps("marks 1").run();
+        assert_check(&run, "out", 0, "is whole");
+        assert_check(&run, gone, 0, "is whole");
+        fs::remove_dir_all(run.path(gone)).unwrap();
+        assert_check(&run, "out", 1, "no trace of rank 1");
+        let some = job(variables, "0 2", &format!("-d {folder}")).steps("marks 1").run();
+        assert_check(&some, "out", 0, "a part of a job");
+    }
+}
+
+#[test]
+fn overwrite_takes_the_folders_of_ranks_that_the_new_job_lacks_but_no_copy() {
+    for name in ["9", "$SIZE"] {
+        let variables =
+            format!("PMIX_NAMESPACE={name} OMPI_COMM_WORLD_RANK=$r OMPI_COMM_WORLD_SIZE=$SIZE");
+        let run = job(&variables, "0 1 2", "-d out/%rank%").env("SIZE", "3").steps("marks 1").run();
+        Rocprof::other("cp").arg("-r").args([run.path("out/2"), run.path("out/20")]).run();
+        let again = job(&variables, "1 0", "-d out/%rank% --overwrite").env("SIZE", "2");
+        again.env("FOLDER", run.path("")).steps("marks 1").run();
+        let left = ["0", "1", "2", "20"].map(|rank| run.path("out").join(rank).exists());
+        assert_eq!(left, [true, true, false, true]);
+    }
+}
+
+#[test]
+fn a_larger_torchrun_job_does_not_join_a_smaller_one() {
+    let variables = "TORCHELASTIC_RUN_ID=none RANK=$r WORLD_SIZE=$SIZE LOCAL_WORLD_SIZE=$SIZE";
+    let run = job(variables, "0 1", "-d out").env("SIZE", "2").steps("marks 1").run();
+    let again = job(variables, "3 2 1 0", "-d out --overwrite").env("SIZE", "4");
+    again.env("FOLDER", run.path("")).steps("marks 1").run();
+    assert_eq!(run.trace().marks().len(), 4);
+}
+
+#[test]
 fn folders_that_are_gathered_from_the_hosts_own_disks_are_counted() {
     let run = job(STARTERS[0], "0 1 2", "-d disk$r").steps("marks 1").run();
     fs::create_dir(run.path("out")).unwrap();

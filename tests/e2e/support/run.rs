@@ -190,6 +190,11 @@ impl Run {
         self.folder.0.path().join(relative)
     }
 
+    /// Where the launcher has put its libraries, which depends on whether it may change users.
+    pub fn library_cache(&self) -> PathBuf {
+        only(fs::read_dir(self.path("cache")).unwrap()).unwrap().path()
+    }
+
     /// A further bare `rocprof-rs` in the same folder.
     pub fn then(&self) -> Rocprof {
         Rocprof::within(self.folder.clone(), BINARY.as_ref())

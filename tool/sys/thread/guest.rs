@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::local::Word;
 use crate::sys::errno::Errno;
+use crate::sys::local::Word;
 use crate::sys::side_stack;
 use crate::sys::signals::Mask;
 

@@ -1,11 +1,9 @@
 //! The program's threads as we run on them, and threads of our own.
 
 mod guest;
-mod local;
 mod own;
 
 pub use self::guest::{as_brief_guest, as_guest, as_sole_guest, sheltered};
-pub use self::local::{ExitHook, Word};
 pub use self::own::{can_spawn, forget_own_threads, spawn, spawn_unseen, watch_main_thread};
 
 pub fn id() -> u32 {

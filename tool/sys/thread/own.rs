@@ -16,7 +16,7 @@ use std::time::Duration;
 use libc::{pthread_attr_t, pthread_t};
 
 use super::guest::as_guest;
-use super::local::{ExitHook, Word};
+use crate::sys::local::{ExitHook, Word};
 use crate::sys::signals::Mask;
 use crate::sys::{sanitizer, stack};
 
