@@ -8,6 +8,7 @@ pub mod range_stack;
 mod recorder;
 pub mod roster;
 pub mod scoped;
+mod step;
 pub mod streams;
 pub mod thread;
 

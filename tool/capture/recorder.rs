@@ -9,36 +9,17 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use super::Process;
 use super::clock::Clock;
+use super::step::{Change, Ending, Step};
 use super::streams::{CallStream, StreamKind};
 use crate::format::calls::ABANDONED_ID;
 use crate::format::packet::Owner;
-use crate::format::payload::{Out, Payload, Zeros};
+use crate::format::payload::Payload;
 use crate::store::staging::Count;
 use crate::store::writer::{Priority, Writer};
 use crate::sys::{lock, stack};
 
 /// Calls that are nested deeper are counted as lost.
 const MOST_OPEN: usize = 64;
-
-/// What it takes to end a call in the program's place.
-#[repr(C, align(8))]
-#[derive(Clone, Copy)]
-pub struct Ending {
-    pub id: u16,
-    /// Of the whole payload, and of the return value with which that starts.
-    pub size: u16,
-    pub result_size: u16,
-    pub kind: StreamKind,
-    pub is_written: bool,
-}
-
-/// What an event does to the open calls. A call is known by the frame of its wrapper.
-#[derive(Clone, Copy)]
-pub enum Step {
-    Stay,
-    Begin(usize, Ending),
-    End(usize),
-}
 
 struct Streams {
     clock: Clock,
@@ -58,15 +39,13 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new() -> Self {
-        let unused =
-            Ending { id: 0, size: 0, result_size: 0, kind: StreamKind::KFD, is_written: false };
         Self {
             busy: Cell::new(0),
             depth: Cell::new(0),
             next_depth: Cell::new(0),
             streams: UnsafeCell::new(Streams { clock: Clock::default(), all: CallStream::all() }),
             understudy: Cell::new(None),
-            open: std::array::from_fn(|_| (Cell::new(0), Cell::new(unused))),
+            open: std::array::from_fn(|_| Default::default()),
         }
     }
 
@@ -110,17 +89,17 @@ impl Recorder {
     #[inline(always)]
     fn prepare(&self, step: Step) -> Option<usize> {
         let depth = self.depth.get();
-        let next = match step {
-            Step::Stay => depth,
-            Step::Begin(frame, ending) => {
+        let next = match step.change() {
+            Change::None => depth,
+            Change::Begin(ending) => {
                 let place = self.open.get(depth)?;
-                place.0.set(frame);
+                place.0.set(step.frame);
                 place.1.set(ending);
                 depth + 1
             }
-            Step::End(frame) => {
+            Change::End => {
                 let below = depth.wrapping_sub(1);
-                (self.open.get(below)?.0.get() == frame).then_some(below)?
+                (self.open.get(below)?.0.get() == step.frame).then_some(below)?
             }
         };
         self.next_depth.set(next);
@@ -142,11 +121,14 @@ impl Recorder {
     /// The fast path: no lock, allocation or system call.
     #[inline(always)]
     pub fn try_write(&self, kind: StreamKind, id: u16, payload: &impl Payload, step: Step) -> bool {
-        let write = |Streams { clock, all }: &mut Streams| {
-            let writer = all[kind.index()].own.writer.as_mut()?;
-            self.append(writer, (id, clock.try_now()?, step), payload)
-        };
-        self.occupy(write).is_some()
+        self.occupy(
+            #[inline(always)]
+            move |Streams { clock, all }| {
+                let writer = all[kind.index()].own.writer.as_mut()?;
+                self.append(writer, (id, clock.try_now()?, step), payload)
+            },
+        )
+        .is_some()
     }
 
     /// The same, but it also reads the kernel's clock and starts a new packet if need be.
@@ -155,7 +137,7 @@ impl Recorder {
             streams.all[kind.index()].own.writer.as_ref()?;
             // No packet may be opened in vain, and a commit of padding is no step.
             self.prepare(step)?;
-            self.prepare(Step::Stay);
+            self.prepare(Step::STAY);
             let time = streams.now();
             let writer = streams.all[kind.index()].own.writer.as_mut()?;
             writer.try_make_room(payload.size(), time);
@@ -174,9 +156,10 @@ impl Recorder {
         priority: Priority,
     ) -> bool {
         let append = |writer: &mut Writer, time| writer.append(id, time, payload, priority);
-        match step {
-            Step::Stay => self.with_writer(author, kind, append),
-            Step::Begin(frame, ending) => {
+        let frame = step.frame;
+        match step.change() {
+            Change::None => self.with_writer(author, kind, append),
+            Change::Begin(ending) => {
                 if self.depth.get() == MOST_OPEN {
                     // They were left in a way that we did not see.
                     self.abandon(author, |open| open <= frame);
@@ -186,12 +169,12 @@ impl Recorder {
                     return false;
                 };
                 let is_written = self.with_writer(author, kind, append);
-                place.0.set(frame);
-                place.1.set(Ending { is_written, ..ending });
+                place.0.set(step.frame);
+                place.1.set(ending.with_begin_written(is_written));
                 self.depth.set(self.depth.get() + 1);
                 is_written
             }
-            Step::End(frame) => {
+            Change::End => {
                 self.is_open(frame) && {
                     self.abandon(author, |open| open != frame);
                     self.end(author, |_| self.with_writer(author, kind, append))
@@ -209,10 +192,10 @@ impl Recorder {
     fn end(&self, author: Author, write: impl FnOnce(Ending) -> bool) -> bool {
         self.depth.set(self.depth.get() - 1);
         let ending = self.open[self.depth.get()].1.get();
-        if !ending.is_written {
-            self.discard(author, ending.kind);
+        if !ending.is_begin_written() {
+            self.discard(author, ending.kind());
         }
-        ending.is_written && write(ending)
+        ending.is_begin_written() && write(ending)
     }
 
     /// Ends the open calls, from the innermost on, for as long as `is_left` says so of their frames.
@@ -221,9 +204,10 @@ impl Recorder {
         while self.open[..self.depth.get()].last().is_some_and(|(frame, _)| is_left(frame.get())) {
             author.process.count(Count::AbandonedCalls, 1);
             self.end(author, |ending| {
-                self.with_writer(author, ending.kind, |writer, time| {
+                self.with_writer(author, ending.kind(), |writer, time| {
                     let time = time.max(writer.time());
-                    let events = ((ABANDONED_ID, time as u32), ((ending.id, time as u32), ending));
+                    let events =
+                        ((ABANDONED_ID, time as u32), ((ending.id(), time as u32), ending));
                     writer.append_group([time; 2], 1, &events, Priority::Closing, |_| ())
                 })
             });
@@ -323,16 +307,4 @@ impl Streams {
 pub struct Author {
     pub process: &'static Process,
     pub owner: Owner,
-}
-
-/// The fields of an abandoned call's end: a return value of -1, and zeros.
-impl Payload for Ending {
-    fn size(&self) -> usize {
-        self.size.into()
-    }
-
-    fn put(&self, out: &mut Out) {
-        (0..self.result_size).for_each(|_| u8::MAX.put(out));
-        Zeros((self.size - self.result_size).into()).put(out);
-    }
 }

@@ -39,6 +39,10 @@ impl StreamKind {
         self.0 as usize
     }
 
+    pub(super) const fn at(index: u8) -> Self {
+        Self(index)
+    }
+
     fn new_stream(self, tid: u32) -> LazyWriter {
         match self {
             Self::KFD => LazyWriter::new(format!("kfd_api_{tid}"), Class::Kfd),

@@ -8,7 +8,8 @@ use std::sync::{Mutex, OnceLock};
 use super::Process;
 use super::origin::Origin;
 use super::range_stack::RangeStack;
-use super::recorder::{Author, Ending, Recorder, Step};
+use super::recorder::{Author, Recorder};
+use super::step::{Ending, Step};
 use super::streams::StreamKind;
 use crate::apis::{APIS, ApiId};
 use crate::format::payload::Payload;
@@ -196,18 +197,17 @@ impl Thread {
         (results, size): (impl FnOnce(&R) -> E, usize),
     ) -> R {
         let (frame, id) = (stack::frame(), 2 * cid + 1);
-        let (size, result_size) = (size as u16, size_of::<R>() as u16);
-        let ending = Ending { id, size, result_size, kind, is_written: true };
+        let ending = Ending::new(kind, id, size, size_of::<R>());
         // Before the begin, since a signal that has waited meanwhile can cancel the thread.
         let unwinding = Unwinding(self, frame);
         let is_written =
-            self.write(kind, 2 * cid, arguments, Step::Begin(frame, ending), Priority::Normal);
+            self.write(kind, 2 * cid, arguments, Step::begin(frame, ending), Priority::Normal);
         let result = call();
         std::mem::forget(unwinding);
         if is_written && self.is_current() {
-            self.write(kind, id, results(&result), Step::End(frame), Priority::Closing);
+            self.write(kind, id, results(&result), Step::end(frame), Priority::Closing);
         } else {
-            self.write_sheltered(kind, id, &(), Step::End(frame), Priority::Closing);
+            self.write_sheltered(kind, id, &(), Step::end(frame), Priority::Closing);
         }
         result
     }
@@ -221,7 +221,7 @@ impl Thread {
         payload: impl Payload,
         priority: Priority,
     ) -> bool {
-        self.write(kind, id, payload, Step::Stay, priority)
+        self.write(kind, id, payload, Step::STAY, priority)
     }
 
     #[inline(always)]
