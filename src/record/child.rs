@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nix::sys::resource::{Resource, setrlimit};
-use nix::unistd::{Pid, getpgid, getpgrp};
 
 use super::environment::Environment;
+use super::job_control::Job;
 use super::program::{CannotRun, Program};
+use super::signals;
 use super::witness::Witness;
-use super::{job_control, signals};
 
 /// Runs the program to its end. `tick` is called with the time since the start, and says when to
 /// call it next.
@@ -36,15 +36,15 @@ pub fn run(
     signals::block_all();
     let mut child = program.spawn().map_err(|error| CannotRun::after_attempt(path, &error))?;
     let (started, mut witness) = (Instant::now(), Witness::start());
+    let job = Job::new(child.id());
     loop {
         if let Some(status) = child.try_wait()? {
-            job_control::reclaim_terminal(child.id());
             return Ok(status);
         }
-        job_control::follow(child.id(), &mut witness);
-        let next = tick(started.elapsed());
-        let patience =
-            next.map_or(Duration::from_secs(3600), |next| next.saturating_sub(started.elapsed()));
+        job.follow(&mut witness);
+        let next = tick(started.elapsed()).map(|next| next.saturating_sub(started.elapsed()));
+        let patience = next.into_iter().chain(job.patience(started.elapsed())).min();
+        let patience = patience.unwrap_or(Duration::from_secs(3600));
         let Some((signal, sender)) = signals::wait_for(signals::relayed(), patience) else {
             continue;
         };
@@ -53,12 +53,16 @@ pub fn run(
         if signal == libc::SIGCHLD || is_ours {
             continue;
         }
-        let shares_group = getpgid(Some(Pid::from_raw(child.id() as i32))) == Ok(getpgrp());
-        let has_it = witness.also_got(signal) && shares_group;
+        let is_for_group = witness.also_got(signal);
         // A SIGCONT to the group has meanwhile taken the signal from the witness.
         let is_overtaken =
             signals::STOPPING.contains(&signal) && signals::is_pending(libc::SIGCONT);
-        if !has_it && !is_overtaken && sender as u32 != child.id() {
+        if is_overtaken || sender as u32 == child.id() || is_for_group && job.shares_group() {
+            continue;
+        }
+        if is_for_group && job.has_moved() {
+            signals::send_to_group(child.id(), signal);
+        } else {
             signals::send(child.id(), signal);
         }
     }

@@ -37,6 +37,7 @@ const BLOCK: u32 = 256;
 
 struct Member {
     tid: u32,
+    handle: libc::pthread_t,
     /// `None` once ROCTx has given it a name, which outranks the kernel's.
     name: Option<Vec<u8>>,
 }
@@ -56,7 +57,7 @@ impl Roster {
         }
         let tid = Word::TraceId.get() as u32;
         let name = Some(PROGRAM_NAME.get().map_or(Vec::new(), |name| unpadded(name).to_vec()));
-        members.living.insert(os_tid, Member { tid, name });
+        members.living.insert(os_tid, Member { tid, handle: thread::handle(), name });
         tid
     }
 
@@ -65,9 +66,9 @@ impl Roster {
     }
 
     /// Records the calling thread's name, as the kernel has it, if that has changed.
-    pub fn note_name(&self, record: Record, name: &Name) {
+    pub fn note_own_name(&self, record: Record) {
         if let Some(member) = lock(&self.0).living.get_mut(&thread::id()) {
-            member.rename(record, unpadded(name));
+            member.rename(record, unpadded(&thread::name()));
         }
     }
 
@@ -78,10 +79,11 @@ impl Roster {
         }
     }
 
-    /// At the end of the process, for the threads that were named after their last call.
-    pub fn note_all_names(&self, record: Record) {
+    /// Asks the kernel for the name of one thread, or of all.
+    pub fn read_names(&self, record: Record, only: Option<libc::pthread_t>) {
         let Some(mut members) = sys::lock_soon(&self.0) else { return };
-        for (os_tid, member) in &mut members.living {
+        let is_meant = |member: &Member| only.is_none_or(|handle| handle == member.handle);
+        for (os_tid, member) in members.living.iter_mut().filter(|(_, member)| is_meant(member)) {
             if let Ok(line) = std::fs::read(format!("/proc/self/task/{os_tid}/comm")) {
                 member.rename(record, line.strip_suffix(b"\n").unwrap_or(&line));
             }

@@ -9,6 +9,7 @@ use super::Process;
 use super::origin::Origin;
 use super::range_stack::RangeStack;
 use super::recorder::{Author, Recorder};
+use super::roster::Roster;
 use super::step::{Ending, Step};
 use super::streams::StreamKind;
 use crate::apis::{APIS, ApiId};
@@ -17,9 +18,9 @@ use crate::settings::settings;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
 use crate::sys::local::{ExitHook, Word};
+use crate::sys::lock;
 use crate::sys::stack::{self, Jump};
-use crate::sys::thread::{Name, sheltered};
-use crate::sys::{self, lock};
+use crate::sys::thread::sheltered;
 
 /// Never freed: when a thread ends, the next new one takes its place, with its streams.
 pub struct Thread {
@@ -39,9 +40,6 @@ pub struct Thread {
     pub has_dispatched: Cell<bool>,
     recorder: Recorder,
     pub ranges: RangeStack,
-    /// As it was at the last look, and the TSC at that time.
-    name: Cell<Name>,
-    looked_at: Cell<u64>,
 }
 
 struct Spare(&'static Thread);
@@ -94,7 +92,7 @@ impl Thread {
         let thread =
             spare.map_or_else(|| &*Box::leak(Box::new(Self::new(process))), |spare| spare.0);
         thread.tid.set(process.roster.enrol(process.pid));
-        thread.note_name(sys::thread::name());
+        thread.process.name_threads(Roster::note_own_name);
         thread.recorder.with_understudies().for_each(|one| one.set_owner(thread.author().owner));
         Word::Traced.set(std::ptr::from_ref(thread) as usize);
         Self::exit_hook().into_iter().for_each(ExitHook::arm);
@@ -107,7 +105,7 @@ impl Thread {
             thread.leave_frames(|_| true);
             thread.ranges.clear();
             thread.reserved_id.set(0);
-            thread.note_name(sys::thread::name());
+            thread.process.name_threads(Roster::note_own_name);
             thread.process.roster.leave();
             Word::Traced.set(0);
             lock(SPARE.get_or_init(Mutex::default)).push(Spare(thread));
@@ -136,8 +134,6 @@ impl Thread {
             has_dispatched: Cell::new(false),
             recorder: Recorder::new(),
             ranges: RangeStack::default(),
-            name: Cell::default(),
-            looked_at: Cell::new(0),
         }
     }
 
@@ -198,7 +194,6 @@ impl Thread {
     ) -> R {
         let (frame, id) = (stack::frame(), 2 * cid + 1);
         let ending = Ending::new(kind, id, size, size_of::<R>());
-        // Before the begin, since a signal that has waited meanwhile can cancel the thread.
         let unwinding = Unwinding(self, frame);
         let is_written =
             self.write(kind, 2 * cid, arguments, Step::begin(frame, ending), Priority::Normal);
@@ -252,7 +247,7 @@ impl Thread {
     ) -> bool {
         let is_written = self.recorder.try_harder(kind, id, payload, step)
             || self.write_sheltered(kind, id, payload, step, priority);
-        self.look_around();
+        self.process.keep_flushing();
         is_written
     }
 
@@ -285,25 +280,6 @@ impl Thread {
         sheltered(|| self.is_current().then(work))?
     }
 
-    /// Does what cannot wait for the end of the thread, since a crash may come first.
-    fn look_around(&self) {
-        /// About a millisecond, which is also the longest that the clock goes without a slow write.
-        const TICKS: u64 = 1 << 21;
-        if sys::tsc().wrapping_sub(self.looked_at.get()) > TICKS {
-            let name = sys::thread::name();
-            if self.name.get() != name {
-                self.sheltered(|| self.note_name(name));
-            }
-            self.process.keep_flushing();
-            self.looked_at.set(sys::tsc());
-        }
-    }
-
-    fn note_name(&self, name: Name) {
-        self.name.set(name);
-        self.process.name_threads(|roster, record| roster.note_name(record, &name));
-    }
-
     /// A name that outranks the kernel's.
     pub fn give_name(&self, name: &[u8]) {
         self.sheltered(|| {
@@ -311,28 +287,59 @@ impl Thread {
         });
     }
 
+    /// Whether the wrapper with the frame `inner` was called by the library that the call with the
+    /// frame `outer` went into. If it cannot have been, the program has left that call unseen.
+    #[cold]
+    pub fn is_own_call(&self, outer: usize, inner: usize) -> bool {
+        if inner.wrapping_sub(outer) < stack::FARTHEST {
+            self.before_jump(inner + 1);
+        }
+        inner < outer && stack::is_called_from(outer)
+    }
+
     /// The thread is about to jump to the frame `target`, past any calls that it has begun since.
     pub fn before_jump(&self, target: usize) {
-        let is_inside = self.in_api.iter().chain([&self.in_roctx]).any(|frame| frame.get() != 0);
-        if is_inside || self.origin.get().is_some() || !self.recorder.is_at_rest() {
+        if self.is_in_call() {
             let jump = Jump::to(target);
             self.sheltered(|| self.leave_frames(|frame| jump.leaves(frame)));
         }
+    }
+
+    /// The thread is being unwound to its end, and the program's destructors may still make calls.
+    pub fn before_end(&self) {
+        if self.is_in_call() {
+            self.sheltered(|| self.leave_frames(|_| true));
+        }
+    }
+
+    /// The thread goes on in another coroutine. Its calls stay open, as it may come back to them.
+    pub fn before_switch(&self) {
+        self.inner_frames().for_each(|frame| frame.set(0));
+        self.origin.set(None);
+    }
+
+    fn inner_frames(&self) -> impl Iterator<Item = &Cell<usize>> {
+        self.in_api.iter().chain([&self.in_roctx])
+    }
+
+    fn is_in_call(&self) -> bool {
+        self.inner_frames().any(|frame| frame.get() != 0)
+            || self.origin.get().is_some()
+            || !self.recorder.is_at_rest()
     }
 
     fn leave_frames(&self, is_left: impl Fn(usize) -> bool) {
         for recorder in self.recorder.with_understudies().filter(|one| one.resume(&is_left)) {
             recorder.abandon(self.author(), &is_left);
         }
-        let frames = self.in_api.iter().chain([&self.in_roctx]);
-        frames.filter(|frame| is_left(frame.get())).for_each(|frame| frame.set(0));
+        self.inner_frames().filter(|frame| is_left(frame.get())).for_each(|frame| frame.set(0));
         if self.inside(ApiId::HIP).get() == 0 {
             self.origin.set(None);
         }
     }
 }
 
-/// Dropped only if an exception or the thread's cancellation passes through the call with this frame.
+/// Dropped only if an exception passes through the call with this frame.
 struct Unwinding<'a>(&'a Thread, usize);
 
 impl Drop for Unwinding<'_> {

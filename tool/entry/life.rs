@@ -3,9 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::jumps::{self, Next};
-use crate::capture::roster::{self, Roster};
-use crate::capture::{Process, Thread, gate};
+use super::next::Next;
+use crate::capture::{Process, Thread, gate, roster};
 use crate::runtime::{hip, symbols};
 use crate::settings::{routes, settings};
 use crate::sources::{counters, gpu, kfd, roctx};
@@ -21,8 +20,6 @@ unsafe extern "C" {
 #[global_allocator]
 static HEAP: sys::heap::Heap = sys::heap::Heap;
 
-static NEXT_EXIT: Next = Next::new(c"_exit");
-
 #[cfg(preload)]
 #[used]
 // SAFETY: the section holds pointers to functions that need no arguments.
@@ -33,8 +30,7 @@ static CONSTRUCTOR: extern "C" fn() = start;
 pub extern "C" fn start() {
     as_guest(|| {
         prepare();
-        jumps::look_up();
-        NEXT_EXIT.address();
+        Next::look_up_all();
         // Read now, before the program can change its environment.
         routes();
         if settings().is_none() {
@@ -57,6 +53,9 @@ pub fn prepare() {
         sys::sanitizer::step_aside();
         roster::remember_program_name();
         Thread::exit_hook();
+        sys::unwinding::let_thread_ends_pass(|| {
+            Thread::known().into_iter().for_each(Thread::before_end)
+        });
         sys::thread::watch_main_thread();
         // SAFETY: the handler stays loaded.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
@@ -84,14 +83,14 @@ extern "C" fn at_exit(_status: c_int, _: *mut c_void) {
             kfd::finish();
             hip::report_unhooked(process.settings);
             symbols::report_unhooked(process.settings);
-            process.name_threads(Roster::note_all_names);
+            process.name_threads(|roster, record| roster.read_names(record, None));
             process.finish();
         });
     }
 }
 
 /// The child of a `vfork` sees its parent's.
-fn this_process() -> Option<&'static Process> {
+pub(super) fn this_process() -> Option<&'static Process> {
     Process::started().filter(|process| process.os_pid == std::process::id())
 }
 
@@ -102,11 +101,11 @@ pub extern "C" fn _exit(status: c_int) -> ! {
     if let Some(process) = this_process() {
         counters::settle();
         gpu::flush_without_locks();
-        process.name_threads(Roster::note_all_names);
+        process.name_threads(|roster, record| roster.read_names(record, None));
         process.store.status.exited.store(1, Relaxed);
     }
     // SAFETY: the C library defines it, with this type. A sanitizer's gives its verdict first.
-    unsafe { std::mem::transmute::<usize, extern "C" fn(c_int) -> !>(NEXT_EXIT.address())(status) }
+    unsafe { std::mem::transmute::<usize, extern "C" fn(c_int) -> !>(Next::Exit.address())(status) }
 }
 
 #[cfg_attr(preload, unsafe(no_mangle))]

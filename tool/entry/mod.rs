@@ -15,6 +15,8 @@ pub mod life;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod loader;
 #[cfg(any(not(preload), preload = "tracer"))]
+mod next;
+#[cfg(any(not(preload), preload = "tracer"))]
 pub mod register;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod roctx;
@@ -22,3 +24,5 @@ pub mod roctx;
 pub mod sanitizer;
 #[cfg(any(not(preload), preload = "sdk_tool"))]
 pub mod sdk_tool;
+#[cfg(any(not(preload), preload = "tracer"))]
+pub mod thread_names;

@@ -16,6 +16,7 @@ pub mod spin;
 pub mod stack;
 pub mod stderr;
 pub mod thread;
+pub mod unwinding;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

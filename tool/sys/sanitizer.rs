@@ -4,6 +4,7 @@
 //! memory. It cannot see our locks or our stores, so it would report our work as the program's races.
 //! Telling it of our locks would hide the program's real ones. So we call what lies behind it.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -30,6 +31,9 @@ const ADD_ROOTS: &str = "__lsan_register_root_region";
 static DYNAMIC_SECTION: AtomicUsize = AtomicUsize::new(0);
 static REGISTER_ROOTS: AtomicUsize = AtomicUsize::new(0);
 
+type Switches = [extern "C" fn(); 2];
+static LEAK_SWITCHES: OnceLock<Switches> = OnceLock::new();
+
 /// For the first code of ours that runs.
 pub fn step_aside() {
     static DONE: AtomicBool = AtomicBool::new(false);
@@ -43,6 +47,13 @@ pub fn step_aside() {
     };
     let Some(sanitizer) = elf::find_map(|object| Some(object).filter(is_sanitizer)) else { return };
     REGISTER_ROOTS.store(sanitizer.function(ADD_ROOTS).unwrap_or(0), Relaxed);
+    if let Some(switches) =
+        sanitizer.function("__lsan_disable").zip(sanitizer.function("__lsan_enable"))
+    {
+        // SAFETY: they have this type.
+        let _ = LEAK_SWITCHES
+            .set(unsafe { std::mem::transmute::<[usize; 2], Switches>(switches.into()) });
+    }
     DYNAMIC_SECTION.store(identity(&sanitizer), Relaxed);
     let Some(ours) = elf::containing(step_aside as *const () as usize) else { return };
     let _ = ours.rebind(&sanitizer, |name, _| {
@@ -62,6 +73,16 @@ pub fn behind(name: &str) -> Option<usize> {
 
 fn identity(object: &Object) -> usize {
     object.ranges(libc::PT_DYNAMIC, 0).next().map_or(0, |range| range.start)
+}
+
+/// What a runtime allocates for us, such as our signals, is not the program's leak.
+#[inline]
+pub fn without_leak_check<T>(work: impl FnOnce() -> T) -> T {
+    let switches = LEAK_SWITCHES.get();
+    switches.inspect(|[off, _]| off());
+    let result = work();
+    switches.inspect(|[_, on]| on());
+    result
 }
 
 /// Has the leak checker look for pointers in memory of ours, which may hold the only one to a block.

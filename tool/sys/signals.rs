@@ -8,7 +8,7 @@ use std::ptr;
 use super::local::Word;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Mask(u64);
+pub struct Mask(pub u64);
 
 impl Mask {
     pub const EMPTY: Self = Self(0);
@@ -66,6 +66,17 @@ impl Mask {
         // SAFETY: as above; the details are optional.
         unsafe { libc::syscall(libc::SYS_rt_sigtimedwait, &self.0, no_details, &at_once, 8usize) };
     }
+}
+
+pub fn has_handler_that_blocks_nothing() -> bool {
+    (1..=64).any(|signal: c_int| {
+        let mut action = [0usize; 4];
+        // SAFETY: the kernel's structure has four words: the handler, the flags and two more.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, 0usize, &mut action, 8usize) };
+        let [handler, flags, ..] = action;
+        // With SA_RESETHAND, the handler that runs is no longer the signal's.
+        handler != libc::SIG_IGN && flags & libc::SA_NODEFER as usize != 0
+    })
 }
 
 /// Runs a write of ours. The kernel answers one to a closed pipe or past `ulimit -f` with a signal

@@ -4,8 +4,11 @@
 use std::arch::asm;
 use std::ops::Range;
 
-use super::signals::Mask;
+use super::signals::{self, Mask};
 use super::{PAGE, memory};
+
+/// Frames that are further apart are taken for those of two stacks.
+pub const FARTHEST: usize = 1 << 20;
 
 /// The frame of the function into which this is inlined.
 #[inline(always)]
@@ -22,7 +25,6 @@ pub fn frame() -> usize {
 pub fn is_called_from(outer: usize) -> bool {
     /// The kernel puts more than this on a stack to run a handler.
     const SMALLEST_HANDLER: usize = 1024;
-    const FARTHEST: usize = 1 << 20;
     let here = frame();
     match outer.wrapping_sub(here) {
         ..SMALLEST_HANDLER => true,
@@ -31,12 +33,13 @@ pub fn is_called_from(outer: usize) -> bool {
     }
 }
 
-/// Whether a signal handler may be running. One that lets its own signal through is not noticed.
+/// Whether a signal handler may be running.
 pub fn may_be_in_handler() -> bool {
-    const FARTHEST: usize = 64 << 10;
+    const DEEPEST_HANDLER: usize = 64 << 10;
     // What handlers leave behind stays in unused parts of the stack, so that alone proves nothing.
     let here = frame();
-    Mask::current() != Mask::EMPTY && search(here..here + FARTHEST, here) == Found::Handler
+    search(here..here + DEEPEST_HANDLER, here) == Found::Handler
+        && (Mask::current() != Mask::EMPTY || signals::has_handler_that_blocks_nothing())
 }
 
 #[derive(PartialEq, Eq)]

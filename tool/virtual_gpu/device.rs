@@ -28,6 +28,7 @@ pub struct Device {
 
 impl Device {
     pub fn create(settings: &'static Settings) -> Result<Self, String> {
+        super::refuse_file_size_limit();
         let (file, doorbells) = create_file(settings.gpus)
             .map_err(|error| format!("cannot create the device file: {error}"))?;
         Ok(Self {

@@ -73,6 +73,14 @@ fn refuse(reason: &str) -> ! {
     os::exit_now(1)
 }
 
+/// The device's memory is one sparse file, which no finite limit allows.
+fn refuse_file_size_limit() {
+    if os::has_file_size_limit() {
+        os::ignore_file_size_signal();
+        refuse("it cannot start under a limit on file size; run `ulimit -f unlimited`");
+    }
+}
+
 /// Keeps a bug of ours from unwinding into the runtime, or from ending only the engine thread and
 /// leaving the program to wait for ever.
 fn abort_on_panic<T>(work: impl FnOnce() -> T) -> T {

@@ -38,6 +38,19 @@ pub fn identity(fd: RawFd) -> Option<Identity> {
     Some(Identity { device: status.st_dev, inode: status.st_ino })
 }
 
+pub fn has_file_size_limit() -> bool {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is a valid place for the result.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur != libc::RLIM_INFINITY
+}
+
+/// For a process that is about to end, and whose last message may be past that limit.
+pub fn ignore_file_size_signal() {
+    // SAFETY: no handler is involved.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
+
 pub fn memfd(name: &CStr, len: u64) -> io::Result<File> {
     // SAFETY: `name` is a C string, and the new descriptor has no other owner.
     let file = unsafe {

@@ -47,6 +47,7 @@ fn route(path: &[u8]) -> Option<(&'static str, &[u8])> {
 }
 
 fn create_tree() -> PathBuf {
+    super::refuse_file_size_limit();
     let ram_bytes = os::sysconf(libc::_SC_PHYS_PAGES) * PAGE;
     let files =
         topology::files(settings::get().gpus, os::sysconf(libc::_SC_NPROCESSORS_ONLN), ram_bytes);

@@ -7,9 +7,9 @@ use crate::support::{Rocprof, Trace, program};
 
 #[test]
 fn a_handler_that_interrupts_malloc_is_recorded_without_it() {
-    for flags in ["", "--flush-rate 10ms"] {
+    for (flags, kind) in [("", ""), ("--flush-rate 10ms", ""), ("--flush-rate 10ms", "nodefer")] {
         let rocprof = without_gpu().words(flags).arg(program("guest/handlers.c"));
-        assert_has_all_events(&rocprof.arg("in-malloc").run());
+        assert_has_all_events(&rocprof.arg("in-malloc").words(kind).run());
     }
 }
 
@@ -52,11 +52,13 @@ fn a_handler_is_recorded_whichever_instruction_of_ours_it_interrupts() {
 }
 
 #[test]
-fn a_handler_can_jump_out_of_any_instruction_of_ours() {
-    let (trace, interruptions) = interrupt("jump");
-    let abandoned = trace.named("call_abandoned").len();
-    assert!((1..interruptions).contains(&abandoned), "{abandoned} of {interruptions}");
-    assert_eq!(trace.count("abandoned_calls"), abandoned as u64);
+fn a_handler_can_jump_or_end_its_thread_at_any_instruction_of_ours() {
+    for action in ["jump", "exit"] {
+        let (trace, interruptions) = interrupt(action);
+        let abandoned = trace.named("call_abandoned").len();
+        assert!((1..interruptions).contains(&abandoned), "{abandoned} of {interruptions}");
+        assert_eq!(trace.count("abandoned_calls"), abandoned as u64);
+    }
 }
 
 #[test]

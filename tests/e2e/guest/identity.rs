@@ -70,18 +70,12 @@ fn ranks_in_containers_keep_their_own_kernels() {
 }
 
 #[test]
-fn a_thread_has_its_name_whenever_and_however_it_was_named() {
-    let trace = without_gpu().arg(program("guest/named_threads.c")).arg("exit").run().trace();
-    let marks = marks(&trace);
-    assert_eq!(marks.len(), 6);
-    assert!(marks.iter().all(|(expected, .., name)| name == expected), "{marks:?}");
-}
-
-#[test]
-fn a_name_survives_a_kill_if_a_later_call_has_seen_it() {
-    let trace = without_gpu().arg(program("guest/named_threads.c")).arg("kill").finish().trace();
-    let mut marks = marks(&trace);
-    marks.retain(|(expected, ..)| *expected != "by another");
-    assert_eq!(marks.len(), 6);
-    assert!(marks.iter().all(|(expected, .., name)| name == expected), "{marks:?}");
+fn a_thread_has_its_name_whenever_it_was_named_and_however_the_process_ends() {
+    for ending in ["exit", "kill"] {
+        let trace =
+            without_gpu().arg(program("guest/named_threads.c")).arg(ending).finish().trace();
+        let marks = marks(&trace);
+        assert_eq!(marks.len(), 6);
+        assert!(marks.iter().all(|(expected, .., name)| name == expected), "{marks:?}");
+    }
 }

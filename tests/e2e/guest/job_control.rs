@@ -100,8 +100,16 @@ fn a_stopped_group_goes_on_when_its_launcher_is_continued() {
 
 #[test]
 fn a_program_that_leads_a_group_of_its_own_keeps_the_terminal() {
-    for prefix in [&[][..], &[BINARY, "-q", "-d", "out"]] {
-        let run = Rocprof::other("python3").arg(source("guest/terminal.py")).args(prefix).run();
-        assert!(run.stdout.ends_with("got hello\nstatus 0\n"), "{}", run.stdout);
+    let reader = r#"read word; echo "got $word"; read word; echo "got $word""#;
+    // This one ignores SIGTTIN itself, and its child reads.
+    let timeout = ["timeout", "300", "sh", "-c", reader];
+    let own = "import os; os.setpgid(0, 0); [print('got', input(), flush=True) for _ in 'ab']";
+    for command in [&timeout[..], &["python3", "-c", own]] {
+        for prefix in [&[][..], &[BINARY, "-q", "-d", "out"]] {
+            let shell = Rocprof::other("python3").arg(source("guest/terminal.py"));
+            let screen = shell.args(prefix).args(command).run().stdout;
+            assert!(screen.contains(&format!("stopped by {SIGTSTP}\n")), "{screen}");
+            assert!(screen.ends_with("got second\nstatus 0\n"), "{screen}");
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Our threads and our writes.
 
 use super::{roctx_events, with_losses, without_gpu};
-use crate::support::program;
+use crate::support::{Rocprof, program};
 
 #[test]
 fn a_program_whose_main_thread_ends_first_still_exits_after_its_last() {
@@ -35,4 +35,12 @@ fn no_limit_on_files_or_memory_gets_the_program_a_signal() {
             }
         }
     }
+}
+
+#[test]
+fn the_virtual_gpu_says_that_it_cannot_start_under_a_file_limit() {
+    let limited = ["sh", "-c", r#"ulimit -f 100; exec "$@""#, "sh"];
+    let run = Rocprof::on_virtual_gpu().args(limited).steps("kernels 1").finish();
+    assert_eq!(run.status.code(), Some(1));
+    run.assert_says("ulimit -f unlimited");
 }

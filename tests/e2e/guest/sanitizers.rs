@@ -4,10 +4,15 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::{assert_has_all_events, without_gpu};
-use crate::support::{Rocprof, code_object, program_with};
+use crate::support::{Rocprof, code_object, program, program_with};
 
 fn built_with(flags: &str) -> PathBuf {
     program_with("guest/sanitized.c", &Vec::from_iter(flags.split(' ')))
+}
+
+fn sanitizer_library() -> String {
+    let path = Command::new("cc").arg("-print-file-name=libasan.so").output().unwrap().stdout;
+    String::from_utf8(path).unwrap().trim().into()
 }
 
 #[test]
@@ -44,12 +49,11 @@ fn a_fault_of_the_program_is_still_reported() {
 
 #[test]
 fn address_sanitizer_starts_however_it_is_loaded_and_configured() {
-    let library = Command::new("cc").arg("-print-file-name=libasan.so").output().unwrap().stdout;
-    let library = String::from_utf8(library).unwrap();
+    let library = sanitizer_library();
     let program = built_with("-fsanitize=address");
     for rocprof in [
-        without_gpu().env("LD_PRELOAD", library.trim()).env("ASAN_OPTIONS", "detect_leaks=0"),
-        without_gpu().args(["--preload", library.trim(), "--"]),
+        without_gpu().env("LD_PRELOAD", &library).env("ASAN_OPTIONS", "detect_leaks=0"),
+        without_gpu().args(["--preload", &library, "--"]),
         without_gpu().words("env ASAN_OPTIONS=verbosity=0"),
     ] {
         assert_has_all_events(&rocprof.arg(&program).arg("clean").run());
@@ -69,4 +73,22 @@ fn the_kernels_of_a_sanitized_program_are_recorded() {
         let culprits = run.stderr.lines().filter(|line| line.trim().starts_with("#1 "));
         assert_eq!(culprits.filter(|line| line.contains("-tracer-")).count(), 0);
     }
+}
+
+#[test]
+fn what_the_runtime_allocates_for_us_is_not_reported_as_a_leak() {
+    let leaks = |flag| {
+        let rocprof =
+            Rocprof::on_virtual_gpu().args(["-q", flag]).env("LSAN_OPTIONS", "exitcode=0");
+        let run = rocprof
+            .args(["--preload", &sanitizer_library(), "--"])
+            .arg(program("launches.hip"))
+            .arg("300")
+            .run();
+        let summary = run.stderr.split("leaked in ").nth(1).unwrap_or("0");
+        summary.split(' ').next().unwrap().parse::<u64>().unwrap()
+    };
+    // Our signals alone are some hundreds. The runtime's own leaks vary a little.
+    let (traced, untraced) = (leaks("--ctf"), leaks("--no-trace"));
+    assert!(traced < untraced + 100, "{traced} leaks, and {untraced} untraced");
 }

@@ -80,15 +80,19 @@ fn interrupt_at(running: Running, begin: &str) -> Run {
 
 #[test]
 fn a_watchdog_can_call_hip_inside_a_hip_call_and_jump_out_of_that() {
-    for (action, ends) in [("call", &[][..]), ("jump", &["hipEventSynchronizeEnd"])] {
+    let wait = &["hipEventSynchronizeEnd"][..];
+    for (action, ends) in [("call", &[][..]), ("jump", wait), ("unseen", wait), ("swap", &[])] {
         let rocprof =
             Rocprof::on_virtual_gpu().words("--ctf --hip-trace --kernel-trace --flush-rate 20ms");
         let running = rocprof.arg(program("guest/watchdog.hip")).arg(action).spawn();
         let run = interrupt_at(running, "hipEventSynchronizeBegin");
         let trace = run.trace_with_kernels(11);
         assert_eq!(abandoned(&trace), ends);
-        let wait = only(trace.calls("hipEventSynchronize"));
-        assert!(wait.encloses(&only(trace.calls("hipGetDeviceCount"))));
+        let (wait, inner) =
+            (only(trace.named("hipEventSynchronizeBegin")), trace.calls("hipGetDeviceCount"));
+        assert!(wait.time < only(inner).begin.time);
+        // A coroutine that is never resumed stays in its call.
+        assert_eq!(trace.unfinished_calls().len(), usize::from(action == "swap"));
         assert_launched_by(&trace.kernels(), &trace.calls("hipLaunchKernel"));
     }
 }

@@ -1,5 +1,5 @@
-// handlers in-malloc|small-stack: makes its first events, and thousands more, in a signal handler that
-// has interrupted `malloc`, or that has little stack.
+// handlers in-malloc|small-stack [nodefer]: makes its first events, and thousands more, in a signal handler
+// that has interrupted `malloc`, or that has little stack.
 // Flags: -fPIC -Wl,-z,dynamic-undefined-weak,-z,now
 #include <pthread.h>
 #include <signal.h>
@@ -58,7 +58,7 @@ static void *use_small_stack(void *unused) {
 }
 
 int main(int count, char **words) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK | (count > 2 ? SA_NODEFER : 0)};
     CHECK(sigaction(SIGUSR1, &action, NULL));
     // The C library allocates for any key past its first 32.
     for (pthread_key_t key = 0; key < 40;) CHECK(pthread_key_create(&key, NULL));

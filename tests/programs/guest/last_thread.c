@@ -2,6 +2,7 @@
 // in a forked child.
 // Flags: -fPIC -Wl,-z,dynamic-undefined-weak
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -30,6 +31,10 @@ int main(int count, char **words) {
         int status;
         return wait(&status) < 0 || status;
     }
+    // It would end the program, were it unblocked.
+    sigset_t waiting;
+    sigemptyset(&waiting), sigaddset(&waiting, SIGALRM);
+    CHECK(sigprocmask(SIG_BLOCK, &waiting, NULL) || kill(getpid(), SIGALRM));
     main_thread = pthread_self();
     atexit(say_goodbye);
     pthread_t worker;

@@ -32,5 +32,5 @@ int main(int count, char **words) {
     CHECK(pthread_setname_np(thread, names[4]));
     mark("renamed");
     CHECK(pthread_setname_np(pthread_self(), "renamed"));
-    if (!strcmp(words[1], "kill")) usleep(5000), mark("renamed"), raise(SIGKILL);
+    if (!strcmp(words[1], "kill")) raise(SIGKILL);
 }

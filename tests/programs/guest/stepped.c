@@ -1,7 +1,8 @@
-// stepped record|jump|fork: interrupts a traced call at each of the tracer's instructions in turn, and does
+// stepped record|jump|exit|fork: interrupts a traced call at each of the tracer's instructions in turn, and does
 // that in the handler. It finds them by single-stepping, and stops at them by breakpoints.
 // Flags: -fPIC -Wl,-z,dynamic-undefined-weak,-z,now -lhsa-runtime64
 #include <link.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -35,6 +36,7 @@ static int find_tracer(struct dl_phdr_info *object, size_t size, void *unused) {
 static void interrupt(void) {
     interruptions++;
     if (!strcmp(action, "jump")) siglongjmp(back, 1);
+    if (!strcmp(action, "exit")) pthread_exit(NULL);
     if (!strcmp(action, "record")) {
         uint16_t version;
         mark("handler");
@@ -97,6 +99,11 @@ static void reach(uint8_t *place, int new_aim) {
     }
 }
 
+static void *interrupt_at(void *place) {
+    aim = NOTHING, call(NULL);
+    return reach(place, INTERRUPT), NULL;
+}
+
 int main(int count, char **words) {
     action = words[1];
     CHECK(hsa_init());
@@ -109,6 +116,10 @@ int main(int count, char **words) {
     for (int i = 0; i < 10; i++) usleep(7000), call(NULL);
     // Stepping is too slow for it, so its instructions are found one from the other.
     reach(NULL, FIND_ALL);
-    for (size_t next = 0; next < found; next++) reach(places[next], FIND_NEXT), reach(places[next], INTERRUPT);
+    for (size_t next = 0; next < found; next++) {
+        pthread_t thread;
+        reach(places[next], FIND_NEXT);
+        CHECK(pthread_create(&thread, NULL, interrupt_at, places[next]) || pthread_join(thread, NULL));
+    }
     printf("made instructions=%zu interruptions=%ld\n", found, interruptions);
 }

@@ -1,12 +1,10 @@
-"""terminal.py COMMAND...: runs it as a shell's foreground job, whose program leaves its process
-group and then reads the terminal. Prints what that program answers."""
+"""terminal.py COMMAND...: runs it as a shell's foreground job, types a line, stops the job with
+Ctrl-Z once it has answered, continues it, and types another. Prints what the terminal shows."""
 
 import os
 import pty
 import signal
 import sys
-
-PROGRAM = "import os; os.setpgid(0, 0); print('got', input())"
 
 shell, terminal = pty.fork()
 if shell == 0:
@@ -16,17 +14,25 @@ if shell == 0:
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         os.tcsetpgrp(0, os.getpid())
         signal.signal(signal.SIGTTOU, signal.SIG_DFL)
-        command = [*sys.argv[1:], sys.executable, "-c", PROGRAM]
-        os.execvp(command[0], command)
+        os.execvp(sys.argv[1], sys.argv[1:])
     _, status = os.waitpid(job, os.WUNTRACED)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    os.tcsetpgrp(0, os.getpgrp())
+    if os.WIFSTOPPED(status):
+        print("stopped by", os.WSTOPSIG(status), flush=True)
+        os.tcsetpgrp(0, job)
+        os.killpg(job, signal.SIGCONT)
+        _, status = os.waitpid(job, os.WUNTRACED)
     if os.WIFSTOPPED(status):
         os.killpg(job, signal.SIGKILL)
     print("status", status, flush=True)
     os._exit(0)
 
-os.write(terminal, b"hello\n")
+KEYS = {"got first": b"\x1a", "stopped by": b"second\n"}
+os.write(terminal, b"first\n")
 with os.fdopen(terminal, errors="replace") as screen:
     for line in screen:
         print(line.strip())
-        if line.startswith("status"):
+        if "status" in line:
             break
+        os.write(terminal, b"".join(keys for cue, keys in KEYS.items() if cue in line))

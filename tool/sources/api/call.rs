@@ -18,19 +18,17 @@ use crate::sys::{memory, stack};
 const MAX_ARGUMENT: usize = 1024;
 
 /// The thread, unless the library is calling itself.
-#[inline]
+#[inline(always)]
 fn caller(api: ApiId) -> Option<&'static Thread> {
-    Thread::current().filter(|thread| is_outside(thread, api))
+    let thread = Thread::current()?;
+    is_outside(thread, api).then_some(thread)
 }
 
 /// A signal handler that has interrupted a call of the library is outside it.
 #[inline(always)]
 fn is_outside(thread: &Thread, api: ApiId) -> bool {
     let outer = thread.inside(api).get();
-    api.row().records_own_calls || outer == 0 || {
-        std::hint::cold_path();
-        !stack::is_called_from(outer)
-    }
+    api.row().records_own_calls || outer == 0 || !thread.is_own_call(outer, stack::frame())
 }
 
 /// Keeps out what the library calls of itself, for as long as the result is held.

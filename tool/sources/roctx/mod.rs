@@ -137,7 +137,7 @@ fn pass<const WAY: usize, R: Copy + Default>(
     let records = WAY != EXPORTS || routes().intersects(Routes::SYMBOLS);
     let is_outside = |thread: &&Thread| match thread.in_roctx.get() {
         0 => true,
-        outer => !stack::is_called_from(outer),
+        outer => !thread.is_own_call(outer, stack::frame()),
     };
     let Some(thread) = records.then(Thread::current).flatten().filter(is_outside) else {
         return call().unwrap_or_default();

@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::sys::errno::Errno;
 use crate::sys::local::Word;
-use crate::sys::side_stack;
 use crate::sys::signals::Mask;
+use crate::sys::{sanitizer, side_stack};
 
-unsafe extern "C" {
+unsafe extern "C-unwind" {
     fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
 }
 
@@ -18,7 +18,7 @@ pub fn as_guest<T>(work: impl FnOnce() -> T) -> Option<T> {
     let mut state = 0;
     // SAFETY: `state` is a valid place for the previous state.
     unsafe { pthread_setcancelstate(CANCEL_DISABLE, &mut state) };
-    let result = as_brief_guest(work);
+    let result = sanitizer::without_leak_check(|| as_brief_guest(work));
     // SAFETY: as above.
     unsafe { pthread_setcancelstate(state, &mut state) };
     result

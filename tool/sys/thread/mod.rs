@@ -11,6 +11,11 @@ pub fn id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
+pub fn handle() -> libc::pthread_t {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
 /// A thread's name as the kernel keeps it, padded with zeros.
 pub type Name = [u8; 16];
 

@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use libc::{pthread_attr_t, pthread_t};
 use super::guest::as_guest;
 use crate::sys::local::{ExitHook, Word};
 use crate::sys::signals::Mask;
-use crate::sys::{sanitizer, stack};
+use crate::sys::{elf, sanitizer, stack};
 
 /// Demangling recurses deeply; only the pages that are touched cost anything.
 const STACK: usize = 16 << 20;
@@ -28,6 +28,7 @@ static BEGUN: AtomicU64 = AtomicU64::new(0);
 static ENDED: AtomicU64 = AtomicU64::new(0);
 static HAS_SPAWNED: AtomicBool = AtomicBool::new(false);
 static MAIN_HAS_ENDED: AtomicBool = AtomicBool::new(false);
+static MASK_OF_MAIN: AtomicU64 = AtomicU64::new(0);
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
 /// False where the program's `malloc` may have been interrupted, or where that cannot be told.
@@ -124,6 +125,7 @@ fn without_signals<T>(create: impl FnOnce() -> T) -> T {
 pub fn watch_main_thread() {
     static HOOK: OnceLock<Option<ExitHook>> = OnceLock::new();
     extern "C" fn at_end(_: *mut c_void) {
+        MASK_OF_MAIN.store(Mask::current().0, SeqCst);
         MAIN_HAS_ENDED.store(true, SeqCst);
         as_guest(watch_if_needed);
     }
@@ -139,22 +141,30 @@ pub fn forget_own_threads() {
 fn watch_if_needed() {
     if MAIN_HAS_ENDED.load(SeqCst) && HAS_SPAWNED.load(SeqCst) && !IS_WATCHING.swap(true, SeqCst) {
         let _ = start("rocprof-last", || {
-            while !are_only_ours_left() {
+            let counter = elf::next_definition(c"__nptl_nthreads");
+            while !are_only_ours_left(counter) {
                 std::thread::sleep(Duration::from_millis(20));
             }
             // The program's exit handlers run here, and can be interrupted as on a thread of its own.
-            Mask::EMPTY.restore();
+            Mask(MASK_OF_MAIN.load(SeqCst)).restore();
             // SAFETY: this is the call that the C library would have made by now.
             unsafe { libc::exit(0) }
         });
     }
 }
 
-fn are_only_ours_left() -> bool {
+/// `counter` is the address of the C library's own count, which it exports from version 2.34, or 0.
+fn are_only_ours_left(counter: usize) -> bool {
     // A folder has two links of its own, and the main thread stays listed until the process ends.
     const NOT_RUNNING: u64 = 2 + 1;
     let census = || (BEGUN.load(SeqCst), ENDED.load(SeqCst));
     let (begun, ended) = census();
-    let links = std::fs::metadata("/proc/self/task").map(|folder| folder.nlink());
-    census() == (begun, ended) && links.is_ok_and(|links| links == NOT_RUNNING + begun - ended)
+    // SAFETY: the C library changes that word atomically.
+    let running = match unsafe { (counter as *const AtomicU32).as_ref() } {
+        Some(counter) => Some(counter.load(SeqCst).into()),
+        None => {
+            std::fs::metadata("/proc/self/task").ok().map(|it| it.nlink().wrapping_sub(NOT_RUNNING))
+        }
+    };
+    census() == (begun, ended) && running == Some(begun - ended)
 }
