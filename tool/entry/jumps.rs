@@ -15,8 +15,10 @@ macro_rules! jumps {
             type Function = unsafe extern "C" fn(*const usize, c_int) -> !;
             // SAFETY: the arguments are the caller's, and the C library defines the function.
             unsafe {
-                if let Some(thread) = Thread::known() {
-                    thread.before_jump(Jump::target_in_buffer(buffer));
+                if let Some(thread) = Thread::known()
+                    && let Some(target) = Jump::target_in_buffer(buffer)
+                {
+                    thread.before_jump(target);
                 }
                 std::mem::transmute::<usize, Function>(Next::$next.address())(buffer, value)
             }

@@ -80,16 +80,32 @@ pub struct Jump {
 }
 
 impl Jump {
+    /// `None` if this glibc scrambles the frame in a way that we do not know.
+    ///
     /// # Safety
     /// `buffer` must have been filled by one of glibc's `setjmp` functions.
-    pub unsafe fn target_in_buffer(buffer: *const usize) -> usize {
+    pub unsafe fn target_in_buffer(buffer: *const usize) -> Option<usize> {
+        const BASE_POINTER: usize = 1;
         const STACK_POINTER: usize = 6;
-        let secret: usize;
-        // SAFETY: glibc scrambles the pointer with this word of the thread; and by the caller's promise.
-        unsafe {
-            asm!("mov {}, fs:[0x30]", out(reg) secret, options(nostack, readonly, preserves_flags));
-            buffer.add(STACK_POINTER).read().rotate_right(17) ^ secret
+        unsafe extern "C" {
+            fn _setjmp();
         }
+        // Where glibc keeps its secret depends on its version, so we have it scramble two known
+        // values: a base pointer of zero gives the secret, and our own frame checks it.
+        let mut known = [0usize; 25];
+        let here: usize;
+        // SAFETY: `known` has the size of a `jmp_buf`, nothing jumps to it, and the pushes keep the
+        // stack aligned.
+        unsafe {
+            asm!(
+                "push rbp", "push rbp", "xor ebp, ebp", "mov r12, rsp", "call rax", "pop rbp", "pop rbp",
+                in("rax") _setjmp, in("rdi") &mut known, out("r12") here, clobber_abi("C"),
+            );
+        }
+        let unscramble = |word: usize| (word ^ known[BASE_POINTER]).rotate_right(17);
+        // SAFETY: by the caller's promise.
+        let target = unsafe { buffer.add(STACK_POINTER).read() };
+        (unscramble(known[STACK_POINTER]) == here).then(|| unscramble(target))
     }
 
     pub fn to(target: usize) -> Self {

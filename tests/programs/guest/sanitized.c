@@ -13,9 +13,12 @@ static const char *fault;
 static volatile long shared;
 
 static void *work(void *unused) {
-    jmp_buf back;
     for (int round = 0; round < ROUNDS; round++) one_of_each_kind("a message that helps to fill the buffer");
+    // ThreadSanitizer cannot read the buffers of this glibc, and stops any program that jumps.
+#if !(defined(__SANITIZE_THREAD__) && __GLIBC_PREREQ(2, 44))
+    jmp_buf back;
     if (!setjmp(back)) longjmp(back, 1);
+#endif
     if (!strcmp(fault, "race"))
         for (int round = 0; round < 100; round++) shared++, usleep(100);
     return unused;
