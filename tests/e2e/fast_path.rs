@@ -42,6 +42,8 @@ fn the_counters_see_an_allocation_and_a_system_call() {
     assert_eq!(cost.number("allocations"), cost.number("calls"));
     assert_eq!(cost.number("system_calls"), cost.number("calls"));
     assert!(cost.number("instructions_per_call") > 20, "{cost:?}");
+    // Setting up takes some from the tracer's own heap.
+    assert!(traced("hsa", &[]).printed_once("tracer").number("allocations") > 0);
 }
 
 #[test]

@@ -23,17 +23,17 @@ static void call_hip(void) {
     REQUIRE(hipGetDevice(&device) == 0);
 }
 
-// Shows that the counters count. The allocation is made inside a library, as the tracer's would be.
+// Shows that the counters count, also inside a library.
 static void call_control(void) {
     char *volatile copy = strdup(getppid() > 1 ? "child" : "orphan");
     free(copy);
 }
 
 static long count_allocations(long calls) {
-    long before = allocations;
+    long before = allocations();
     for (long i = 0; i < calls; i++) call();
     calls_made += calls;
-    return allocations - before;
+    return allocations() - before;
 }
 
 static long count_stops(int what, long calls) {
@@ -69,10 +69,12 @@ static void measure(const char *api) {
     instructions += count_instructions(2 * FEW);
     printf("cost calls=%ld allocations=%ld system_calls=%ld instructions_per_call=%ld made=%ld\n", many,
            labs(allocated), labs(entries_and_exits) / 2, instructions / FEW, calls_made);
+    printf("tracer allocations=%ld\n", watch_state->passes);
 }
 
 int main(int argc, char **argv) {
     REQUIRE(argc == 2);
     fork_watched();
+    count_tracers_allocations();
     measure(argv[1]);
 }

@@ -51,9 +51,9 @@ template <typename Count> static long least(int repeats, Count count) {
 template <typename Work> static long count_allocations(Work work) {
     return least(kRepeats, [&] {
         Alone alone;
-        long before = allocations;
+        long before = allocations();
         work();
-        return allocations - before;
+        return allocations() - before;
     });
 }
 
@@ -126,6 +126,7 @@ static void measure_graphs() {
 int main(int argc, char **argv) {
     REQUIRE(argc == 2);
     fork_watched();
+    count_tracers_allocations();
     CHECK(hipStreamCreate(&stream));
     launch(1);
     CHECK(hipStreamSynchronize(stream));

@@ -3,6 +3,7 @@
 #pragma once
 #include <sched.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
@@ -13,9 +14,11 @@
 
 // The child raises these, and the parent swallows them.
 enum { SYSTEM_CALLS = SIGUSR1, INSTRUCTIONS = SIGUSR2, NOTHING = SIGURG, HOLD = SIGWINCH, RELEASE = SIGIO };
+enum { SET_BREAKPOINT = SIGPWR };
 
 static volatile struct watch_state {
-    long stops;
+    long stops, passes;
+    uintptr_t breakpoint;
     uint64_t tsc_at_start;
     bool skipping;
 } *watch_state;
@@ -46,6 +49,18 @@ static inline void watch(int what) {
     watch_state->tsc_at_start = __builtin_ia32_rdtsc();
     watch_state->stops = 0;
     tell_parent(what);
+}
+
+// From now on, `passes` counts how often the thread comes to this instruction outside a watch.
+static inline void count_passes(uintptr_t instruction) {
+    watch_state->breakpoint = instruction;
+    tell_parent(SET_BREAKPOINT);
+}
+
+// In the debug registers, which only this thread has.
+static inline void set_breakpoint(pid_t child) {
+    REQUIRE(ptrace(PTRACE_POKEUSER, child, offsetof(struct user, u_debugreg[0]), watch_state->breakpoint) == 0);
+    REQUIRE(ptrace(PTRACE_POKEUSER, child, offsetof(struct user, u_debugreg[7]), 1) == 0);
 }
 
 static inline void skip_instructions(bool skip) {
@@ -81,7 +96,11 @@ static inline int watch_until_exit(pid_t child) {
         if (thread != child) continue;
         long passed_on = 0;
         switch (WSTOPSIG(status)) {
-        case SIGTRAP: watch_state->stops += resume == PTRACE_SYSCALL || !watch_state->skipping; break;
+        case SIGTRAP:
+            if (resume == PTRACE_CONT) watch_state->passes++;
+            else watch_state->stops += resume == PTRACE_SYSCALL || !watch_state->skipping;
+            break;
+        case SET_BREAKPOINT: set_breakpoint(child); break;
         case SYSTEM_CALLS: resume = PTRACE_SYSCALL; break;
         case INSTRUCTIONS: resume = PTRACE_SINGLESTEP; break;
         case NOTHING: resume = PTRACE_CONT; break;

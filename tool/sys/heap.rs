@@ -34,6 +34,8 @@ pub struct Heap;
 
 // SAFETY: a block has its layout's size and alignment, and is in one list or with one owner.
 unsafe impl GlobalAlloc for Heap {
+    // Tests count allocations by a breakpoint here.
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let size = block_size(layout);
         let block = match size {
