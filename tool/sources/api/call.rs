@@ -172,6 +172,8 @@ pub mod launching {
         let status = call();
         if !thread.has_dispatched.get() && status == 0 {
             launches::note_launch_without_kernel();
+            // Were this `status`, every launch would save a register to keep it in.
+            return std::hint::black_box(0);
         }
         status
     }
