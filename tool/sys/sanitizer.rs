@@ -31,8 +31,10 @@ const ADD_ROOTS: &str = "__lsan_register_root_region";
 static DYNAMIC_SECTION: AtomicUsize = AtomicUsize::new(0);
 static REGISTER_ROOTS: AtomicUsize = AtomicUsize::new(0);
 
-type Switches = [extern "C" fn(); 2];
+/// Turn a check off and on again for the calling thread. Some take a file's name and a line, for nothing.
+type Switches = [extern "C" fn(usize, usize); 2];
 static LEAK_SWITCHES: OnceLock<Switches> = OnceLock::new();
+static RACE_SWITCHES: OnceLock<Switches> = OnceLock::new();
 
 /// For the first code of ours that runs.
 pub fn step_aside() {
@@ -47,12 +49,14 @@ pub fn step_aside() {
     };
     let Some(sanitizer) = elf::find_map(|object| Some(object).filter(is_sanitizer)) else { return };
     REGISTER_ROOTS.store(sanitizer.function(ADD_ROOTS).unwrap_or(0), Relaxed);
-    if let Some(switches) =
-        sanitizer.function("__lsan_disable").zip(sanitizer.function("__lsan_enable"))
-    {
-        // SAFETY: they have this type.
-        let _ = LEAK_SWITCHES
-            .set(unsafe { std::mem::transmute::<[usize; 2], Switches>(switches.into()) });
+    for (place, off, on) in [
+        (&LEAK_SWITCHES, "__lsan_disable", "__lsan_enable"),
+        (&RACE_SWITCHES, "AnnotateIgnoreWritesBegin", "AnnotateIgnoreWritesEnd"),
+    ] {
+        if let Some(pair) = sanitizer.function(off).zip(sanitizer.function(on)) {
+            // SAFETY: they take these two arguments or none, and return nothing.
+            let _ = place.set(unsafe { std::mem::transmute::<[usize; 2], Switches>(pair.into()) });
+        }
     }
     DYNAMIC_SECTION.store(identity(&sanitizer), Relaxed);
     let Some(ours) = elf::containing(step_aside as *const () as usize) else { return };
@@ -78,11 +82,28 @@ fn identity(object: &Object) -> usize {
 /// What a runtime allocates for us, such as our signals, is not the program's leak.
 #[inline]
 pub fn without_leak_check<T>(work: impl FnOnce() -> T) -> T {
-    let switches = LEAK_SWITCHES.get();
-    switches.inspect(|[off, _]| off());
-    let result = work();
-    switches.inspect(|[_, on]| on());
-    result
+    switched_off(&LEAK_SWITCHES, work)
+}
+
+/// What a runtime does on a thread of ours is ordered with the program by our locks, which are unseen.
+pub fn without_race_check<T>(work: impl FnOnce() -> T) -> T {
+    switched_off(&RACE_SWITCHES, work)
+}
+
+#[inline]
+fn switched_off<T>(switches: &OnceLock<Switches>, work: impl FnOnce() -> T) -> T {
+    /// Also after a panic: ThreadSanitizer stops the program if a thread ends with its check off.
+    struct OnAgain(extern "C" fn(usize, usize));
+    impl Drop for OnAgain {
+        fn drop(&mut self) {
+            self.0(0, 0);
+        }
+    }
+    let _on_again = switches.get().map(|&[off, on]| {
+        off(0, 0);
+        OnAgain(on)
+    });
+    work()
 }
 
 /// Has the leak checker look for pointers in memory of ours, which may hold the only one to a block.

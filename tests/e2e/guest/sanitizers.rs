@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::{assert_has_all_events, without_gpu};
-use crate::support::{Rocprof, code_object, program, program_with};
+use crate::support::{Rocprof, Stack, code_object, program, program_with};
 
 fn built_with(flags: &str) -> PathBuf {
     program_with("guest/sanitized.c", &Vec::from_iter(flags.split(' ')))
@@ -61,17 +61,23 @@ fn address_sanitizer_starts_however_it_is_loaded_and_configured() {
 }
 
 #[test]
-fn the_kernels_of_a_sanitized_program_are_recorded() {
-    for sanitizer in ["-fsanitize=address", "-fsanitize=thread"] {
-        let rocprof = Rocprof::on_virtual_gpu().words("--ctf --hsa-trace --kernel-trace");
-        // The runtime and the device have leaks of their own, and locks that a sanitizer cannot see.
-        let rocprof =
-            rocprof.env("ASAN_OPTIONS", "detect_leaks=0").env("TSAN_OPTIONS", "exitcode=0");
-        let program = program_with("hsa_kernels.c", &[sanitizer]);
+fn the_kernels_of_a_sanitized_program_are_recorded_without_a_report() {
+    // The device has locks that a sanitizer cannot see, and so has ROCm 7.2. Both have leaks.
+    let unseen = ["librocprof-rs-virtual_gpu", "libhsa-runtime64"];
+    let unseen = &unseen[..if Stack::current() == Stack::Rocm72 { 2 } else { 1 }];
+    let suppressions = tempfile::NamedTempFile::new().unwrap();
+    let lines = unseen.iter().map(|library| format!("called_from_lib:{library}\n"));
+    std::fs::write(&suppressions, String::from_iter(lines)).unwrap();
+    // Whether a thread of ours gets to call the runtime is a matter of timing.
+    for sanitizer in ["address", "thread", "thread", "thread", "thread"] {
+        let rocprof = Rocprof::on_virtual_gpu()
+            .words("--ctf --hsa-trace --kernel-trace")
+            .env("ASAN_OPTIONS", "detect_leaks=0")
+            .env("TSAN_OPTIONS", format!("suppressions={}", suppressions.path().display()));
+        let program = program_with("hsa_kernels.c", &[&format!("-fsanitize={sanitizer}")]);
         let run = rocprof.args([program, code_object("loaded")]).arg("300").run();
         run.trace_with_kernels(300);
-        let culprits = run.stderr.lines().filter(|line| line.trim().starts_with("#1 "));
-        assert_eq!(culprits.filter(|line| line.contains("-tracer-")).count(), 0);
+        assert!(!run.stderr.contains("Sanitizer"), "{}", run.stderr);
     }
 }
 
