@@ -1,5 +1,7 @@
 //! Whatever threads, signals, jumps and forks a program mixes, each event is recorded or counted.
 
+use std::cell::Cell;
+
 use proptest::prelude::any;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -50,5 +52,8 @@ fn nothing_is_lost_while_there_is_room() {
 
 #[test]
 fn recorded_and_lost_add_up_to_what_was_made_when_room_runs_out() {
-    for_seeds(|seed| assert!(check(seed, "--max-size 1M") > 0));
+    // The mix of some seeds is small enough to fit.
+    let lost = Cell::new(0);
+    for_seeds(|seed| lost.set(lost.get() + check(seed, "--max-size 1M")));
+    assert!(lost.get() > 0);
 }
