@@ -34,9 +34,13 @@ pub fn run(
     );
 
     signals::block_all();
+    // First, since a SIGSTOP to the group that catches the witness before its `exec` leaves us waiting
+    // for that, and not stopped.
+    let mut witness = Witness::start();
     let mut child = program.spawn().map_err(|error| CannotRun::after_attempt(path, &error))?;
-    let (started, mut witness) = (Instant::now(), Witness::start());
-    let job = Job::new(child.id());
+    // The witness may have got these before there was a program.
+    let mut early = signals::pending();
+    let (started, job) = (Instant::now(), Job::new(child.id()));
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
@@ -48,12 +52,13 @@ pub fn run(
         let Some((signal, sender)) = signals::wait_for(signals::relayed(), patience) else {
             continue;
         };
+        let is_early = early.remove(&signal);
         // What we cause ourselves is the SIGPIPE of a write, or the witness's SIGCONT.
         let is_ours = sender as u32 == std::process::id() || witness.has_pid(sender as u32);
         if signal == libc::SIGCHLD || is_ours {
             continue;
         }
-        let is_for_group = witness.also_got(signal);
+        let is_for_group = witness.also_got(signal) && !is_early;
         // A SIGCONT to the group has meanwhile taken the signal from the witness.
         let is_overtaken =
             signals::STOPPING.contains(&signal) && signals::is_pending(libc::SIGCONT);

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::collections::BTreeSet;
 use std::ffi::{CString, c_int};
 use std::io;
 use std::mem::{MaybeUninit, zeroed};
@@ -100,10 +101,17 @@ pub fn relayed() -> impl Iterator<Item = c_int> {
     1..=libc::SIGRTMAX()
 }
 
-pub fn is_pending(signal: c_int) -> bool {
-    let mut pending = set_of([]);
+pub fn pending() -> BTreeSet<c_int> {
+    let mut set = set_of([]);
     // SAFETY: the set is valid.
-    unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1 }
+    unsafe {
+        libc::sigpending(&mut set);
+        relayed().filter(|&signal| libc::sigismember(&set, signal) == 1).collect()
+    }
+}
+
+pub fn is_pending(signal: c_int) -> bool {
+    pending().contains(&signal)
 }
 
 /// With an inherited, ignored SIGCHLD, the kernel would reap our children.

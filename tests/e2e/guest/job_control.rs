@@ -99,6 +99,16 @@ fn a_stopped_group_goes_on_when_its_launcher_is_continued() {
 }
 
 #[test]
+fn a_group_can_be_stopped_as_soon_as_the_program_runs() {
+    for _ in 0..40 {
+        let running = Rocprof::bare().args(["--no-trace", "sh", "-c", "kill -STOP 0"]).spawn();
+        assert_eq!(stopping_signal(&running), SIGSTOP);
+        send_signal(-running.pid(), SIGCONT);
+        finish(running);
+    }
+}
+
+#[test]
 fn a_program_that_leads_a_group_of_its_own_keeps_the_terminal() {
     let reader = r#"read word; echo "got $word"; read word; echo "got $word""#;
     // This one ignores SIGTTIN itself, and its child reads.
