@@ -9,6 +9,8 @@
 use std::ffi::c_int;
 use std::fs;
 use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -21,7 +23,7 @@ const NAME: &str = "signal-witness";
 /// Slurm signals the processes of a job one by one.
 const PATIENCE: Duration = Duration::from_millis(25);
 
-/// How often it looks at a stopped program.
+/// How often it looks at a stopped program, and the launcher at a witness that does not answer.
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
 
 /// A request is one of these and a number of 32 bits. The first two are answered with a byte.
@@ -29,31 +31,31 @@ const ALSO_GOT: u8 = 0;
 const WATCH: u8 = 1;
 const STOP_WATCHING: u8 = 2;
 
-pub struct Witness(Option<Child>);
+pub struct Witness(Option<(Child, UnixStream)>);
 
 impl Witness {
     /// Signals must be blocked, so that the witness inherits that.
     pub fn start() -> Self {
-        let mut command = Command::new("/proc/self/exe");
-        command
-            .arg0(NAME)
-            .env_remove("LD_PRELOAD")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        Self(command.spawn().ok())
+        let start = || -> io::Result<_> {
+            let (ours, theirs) = UnixStream::pair()?;
+            ours.set_read_timeout(Some(WATCH_PERIOD))?;
+            let child = Command::new("/proc/self/exe")
+                .arg0(NAME)
+                .env_remove("LD_PRELOAD")
+                .stdin(OwnedFd::from(theirs.try_clone()?))
+                .stdout(OwnedFd::from(theirs))
+                .stderr(Stdio::null())
+                .spawn()?;
+            Ok((child, ours))
+        };
+        Self(start().ok())
     }
 
     pub fn has_pid(&self, pid: u32) -> bool {
-        self.0.as_ref().is_some_and(|child| child.id() == pid)
+        self.0.as_ref().is_some_and(|(child, _)| child.id() == pid)
     }
 
     pub fn also_got(&mut self, signal: c_int) -> bool {
-        // After a SIGSTOP to the group, somebody has continued the launcher alone.
-        if let Some(child) = self.0.as_ref().filter(|child| is_stopped(child.id())) {
-            signals::send(child.id(), libc::SIGCONT);
-            self.ask(ALSO_GOT, libc::SIGCONT as u32);
-        }
         self.ask(ALSO_GOT, signal as u32)
     }
 
@@ -64,16 +66,22 @@ impl Witness {
         self.tell(STOP_WATCHING, 0);
     }
 
-    fn tell(&mut self, request: u8, number: u32) -> Option<()> {
+    fn tell(&mut self, request: u8, number: u32) -> Option<&mut (Child, UnixStream)> {
         let message = [&[request], &number.to_ne_bytes()[..]].concat();
-        self.0.as_mut()?.stdin.as_mut()?.write_all(&message).ok()
+        let witness = self.0.as_mut()?;
+        witness.1.write_all(&message).is_ok().then_some(witness)
     }
 
     fn ask(&mut self, request: u8, number: u32) -> bool {
         let mut answer = [0];
-        if self.tell(request, number).is_some() {
-            let answers = self.0.as_mut().and_then(|child| child.stdout.as_mut());
-            answers.map(|answers| answers.read_exact(&mut answer));
+        if let Some((child, socket)) = self.tell(request, number) {
+            let is_late = |error: io::Error| error.kind() == io::ErrorKind::WouldBlock;
+            while socket.read_exact(&mut answer).is_err_and(is_late) {
+                // After a SIGSTOP to the group, somebody has continued the launcher alone.
+                if is_stopped(child.id()) {
+                    signals::send(child.id(), libc::SIGCONT);
+                }
+            }
         }
         answer == [1]
     }
@@ -81,7 +89,7 @@ impl Witness {
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        if let Some(child) = &mut self.0 {
+        if let Some((child, _)) = &mut self.0 {
             let _ = child.kill().and_then(|()| child.wait());
         }
     }
@@ -102,7 +110,8 @@ fn serve() {
         let [request, number @ ..] = message;
         let number = u32::from_ne_bytes(number);
         let answer = match request {
-            ALSO_GOT => signals::wait_for([number as c_int], PATIENCE).is_some(),
+            ALSO_GOT => signals::wait_for([number as c_int], PATIENCE)
+                .is_some_and(|(_, sender)| sender as u32 != launcher),
             WATCH => {
                 // The launcher will not ask about these, and they must not count for later ones.
                 while signals::wait_for(signals::STOPPING, Duration::ZERO).is_some() {}

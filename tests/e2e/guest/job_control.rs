@@ -99,11 +99,11 @@ fn a_stopped_group_goes_on_when_its_launcher_is_continued() {
 }
 
 #[test]
-fn a_group_can_be_stopped_as_soon_as_the_program_runs() {
-    for _ in 0..40 {
+fn a_group_can_be_stopped_and_continued_as_soon_as_the_program_runs() {
+    for sign in [-1, 1].repeat(20) {
         let running = Rocprof::bare().args(["--no-trace", "sh", "-c", "kill -STOP 0"]).spawn();
         assert_eq!(stopping_signal(&running), SIGSTOP);
-        send_signal(-running.pid(), SIGCONT);
+        send_signal(sign * running.pid(), SIGCONT);
         finish(running);
     }
 }
