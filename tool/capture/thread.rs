@@ -322,7 +322,7 @@ impl Thread {
         self.in_api.iter().chain([&self.in_roctx])
     }
 
-    fn is_in_call(&self) -> bool {
+    pub fn is_in_call(&self) -> bool {
         self.inner_frames().any(|frame| frame.get() != 0)
             || self.origin.get().is_some()
             || !self.recorder.is_at_rest()

@@ -15,7 +15,7 @@ macro_rules! jumps {
             type Function = unsafe extern "C" fn(*const usize, c_int) -> !;
             // SAFETY: the arguments are the caller's, and the C library defines the function.
             unsafe {
-                if let Some(thread) = Thread::known()
+                if let Some(thread) = Thread::known().filter(|thread| thread.is_in_call())
                     && let Some(target) = Jump::target_in_buffer(buffer)
                 {
                     thread.before_jump(target);
