@@ -69,9 +69,10 @@ impl Job {
             // Any of its processes may have asked for the terminal too early.
             return signals::send_to_group(program, libc::SIGCONT);
         }
+        // Stopping would discard a SIGCONT that is waiting to be passed on.
         if let Some(signal) = stopped_by.filter(|_| !is_continuing) {
             witness.watch_while(program, || {
-                // Stopping would discard a SIGCONT that is waiting to be passed on.
+                // One may have come while we waited for the witness.
                 if !signals::is_pending(libc::SIGCONT) {
                     signals::take_default_action(signal);
                 }

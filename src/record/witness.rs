@@ -110,6 +110,7 @@ fn serve() {
         let [request, number @ ..] = message;
         let number = u32::from_ne_bytes(number);
         let answer = match request {
+            // The launcher's own SIGCONT only wakes us, and says nothing of the group.
             ALSO_GOT => signals::wait_for([number as c_int], PATIENCE)
                 .is_some_and(|(_, sender)| sender as u32 != launcher),
             WATCH => {
