@@ -19,7 +19,7 @@ pub struct Arguments {
     /// The folder that was given to -d, or a CTF_trace in it
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Write this format [default: the one that the extension of FILE names, or else perfetto]
+    /// Write this format [default: the one that the ending of FILE names, or perfetto if it has none]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file, or to standard output if it is `-` [default for a text --format: `-`]
@@ -43,7 +43,7 @@ impl clap::ValueEnum for Format {
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.name).alias(self.extension).help(self.help))
+        Some(PossibleValue::new(self.name).alias(self.endings[0]).help(self.help))
     }
 }
 
@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         has_memory: true,
     };
     let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    let format = arguments.format.unwrap_or_else(|| Format::for_path(path));
+    let format = arguments.format.map_or_else(|| Format::for_path(path), Ok)?;
     let is_for_terminal = output::is_standard_output(path) && io::stdout().is_terminal();
     ensure!(
         format.is_text || arguments.output.is_some() && !is_for_terminal,

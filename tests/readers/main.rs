@@ -14,4 +14,5 @@ mod report;
 mod stats;
 mod stored;
 mod support;
+mod tables;
 mod trials;

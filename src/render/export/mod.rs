@@ -9,19 +9,29 @@ mod tracks;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::analysis::capture::Capture;
 use crate::trace::Window;
 use crate::trace::rows::Query;
 use crate::trace::stacks::UserCode;
 use crate::trace::{Domain, KernelNames};
+use crate::util::path::shown;
 
 /// The first is the default.
 pub const FORMATS: &[Format] = &[
     Format {
         name: "perfetto",
-        extension: "pftrace",
+        endings: &[
+            "pftrace",
+            "perfetto-trace",
+            "perfetto_trace",
+            "perfetto",
+            "pb",
+            "proto",
+            "protobuf",
+            "trace",
+        ],
         help: "Write a timeline that ui.perfetto.dev opens",
         is_text: false,
         needs_stacks: false,
@@ -29,7 +39,7 @@ pub const FORMATS: &[Format] = &[
     },
     Format {
         name: "json",
-        extension: "json",
+        endings: &["json"],
         help: "Write a timeline in Chrome's trace event format",
         is_text: true,
         needs_stacks: false,
@@ -37,7 +47,7 @@ pub const FORMATS: &[Format] = &[
     },
     Format {
         name: "csv",
-        extension: "csv",
+        endings: &["csv"],
         help: "Write a table with one row for each kernel that ran",
         is_text: true,
         needs_stacks: false,
@@ -45,7 +55,7 @@ pub const FORMATS: &[Format] = &[
     },
     Format {
         name: "folded",
-        extension: "folded",
+        endings: &["folded"],
         help: "Write each stack with its GPU time, for flame graph tools",
         is_text: true,
         needs_stacks: true,
@@ -57,8 +67,8 @@ pub const FORMATS: &[Format] = &[
 pub struct Format {
     /// The value of `--format`.
     pub name: &'static str,
-    /// A path that ends in it chooses the format. `--format` accepts it too.
-    pub extension: &'static str,
+    /// A path that ends in one of them chooses the format. `--format` accepts the first too.
+    pub endings: &'static [&'static str],
     pub help: &'static str,
     /// Whether it may go to a terminal.
     pub is_text: bool,
@@ -89,10 +99,17 @@ impl Options {
 }
 
 impl Format {
-    pub fn for_path(path: &Path) -> Self {
-        let extension = path.extension().unwrap_or_default();
-        let fitting =
-            FORMATS.iter().find(|format| extension.eq_ignore_ascii_case(format.extension));
-        *fitting.unwrap_or(&FORMATS[0])
+    /// A name without an ending, such as `-` or `/dev/null`, gets the default.
+    pub fn for_path(path: &Path) -> Result<Self> {
+        let Some(ending) = path.extension() else { return Ok(FORMATS[0]) };
+        let fits = |format: &Self| format.endings.iter().any(|it| ending.eq_ignore_ascii_case(it));
+        FORMATS.iter().copied().find(fits).with_context(|| {
+            let list = |format: &Self| format!(".{} ({})", format.endings.join(", ."), format.name);
+            format!(
+                "the ending of {} names no format that export writes: give --format, or use {}",
+                shown(path),
+                Vec::from_iter(FORMATS.iter().map(list)).join("; ")
+            )
+        })
     }
 }
