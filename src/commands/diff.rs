@@ -9,6 +9,7 @@ use super::shared_options::RuleOptions;
 use crate::analysis::diff::compare::compare;
 use crate::analysis::diff::input;
 use crate::analysis::diff::rules::Rules;
+use crate::analysis::diff::warning::Warning;
 use crate::analysis::stats::summary::Summary;
 use crate::render;
 use crate::trace::{Domain, KernelNames};
@@ -58,12 +59,14 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     );
     let rules = Rules::new(&arguments.rules.choices())?;
     let paths = [&arguments.captures[..], &arguments.new].concat();
-    let summaries = input::load(&paths, arguments.kernel_names)?;
+    let summaries = input::load(&paths, arguments.kernel_names, &rules)?;
     for (path, summary) in paths.iter().zip(&summaries) {
         ensure_usable(path, summary, arguments.allow_partial)?;
     }
     let (base, new) = summaries.split_at(paths.len() - arguments.new.len().max(1));
     let comparison = compare(base, new, &rules);
+    let unmet = Vec::from_iter(comparison.unmet().map(Warning::to_string));
+    ensure!(unmet.is_empty(), unmet.join("; "));
     ensure!(
         comparison.changes.iter().any(|change| change.gated),
         "none of the gated metrics can be compared: {}",
@@ -75,7 +78,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         Format::Markdown => render::diff::write_markdown(&comparison, out),
         Format::Junit => render::diff::write_junit(&comparison, out),
     })?;
-    Ok(comparison.regressions == 0)
+    Ok(comparison.passes())
 }
 
 /// Missing events would pass for an improvement.
@@ -90,7 +93,7 @@ pub fn ensure_usable(path: &Path, summary: &Summary, allow_partial: bool) -> Res
     let domains = &summary.selection.domains;
     ensure!(
         !domains.is_empty(),
-        "{} holds only memory, which `diff` does not compare",
+        "{} holds only memory: write a baseline without --domain, which has the memory too",
         shown(path)
     );
     ensure!(

@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     );
     let rules = Rules::new(&choices)?;
     let capture = Capture::open(&arguments.folder)?.with_progress();
-    let base = input::load(&arguments.baseline, arguments.kernel_names)?;
+    let base = input::load(&arguments.baseline, arguments.kernel_names, &rules)?;
     arguments
         .baseline
         .iter()

@@ -121,13 +121,13 @@ pub struct RuleOptions {
     /// Read the gates, thresholds and ignored names from this TOML file. The options below take precedence over it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Count a rise as a regression only in these metrics [default: all but call]
+    /// Count a rise as a regression only in these metrics [default: total,launches,copies,syncs,bytes,kernel]
     #[arg(long, value_enum, value_delimiter = ',', value_name = "METRIC")]
     gate: Option<Vec<Metric>>,
     /// Allow a rise of this many percent. `8` applies to the metrics kernel and total, and `launches=10` to the one that it names
     #[arg(long, value_name = "[METRIC=]PERCENT", value_parser = threshold)]
     threshold: Vec<(Option<Metric>, f64)>,
-    /// Leave out the kernels, copies and calls whose whole name matches this pattern, in which `*` stands for any text
+    /// Leave out the kernels, copies, calls, memories and rules whose whole name matches this pattern, in which `*` stands for any text
     #[arg(long, value_name = "PATTERN")]
     ignore: Vec<String>,
 }
@@ -164,6 +164,13 @@ impl ValueEnum for Metric {
             Self::Copies => "The number of memory copies and fills",
             Self::Syncs => "The number of hip*Synchronize calls",
             Self::Bytes => "The number of bytes that were copied or filled",
+            Self::Blocking => {
+                "The number of HIP calls that stop the host, such as waits and blocking copies"
+            }
+            Self::Allocations => "The number of allocations of GPU, pinned and managed memory",
+            Self::Memory => "The peak of each memory",
+            Self::Findings => "The rules of `analyze` that find something now and did not before",
+            Self::Calls => "The number of calls of each HIP function, except those that poll",
             Self::Kernel => "The average time of each kernel",
             Self::Call => "The average time of each function of HIP, HSA or another traced library",
         }))

@@ -10,6 +10,7 @@ use clap::builder::PossibleValue;
 use super::shared_options::{DomainNames, WindowOptions};
 use super::user_code::UserCodeOptions;
 use crate::analysis::capture::Capture;
+use crate::analysis::diff::figures;
 use crate::analysis::lines::Lines;
 use crate::analysis::memory::{self, MemoryUse, Split};
 use crate::analysis::stats::summarize_with;
@@ -165,10 +166,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     domains.retain(|domain| domain.is_summed());
     let selection = Selection { by, kernel_names, window, top, ..Selection::of(domains) };
 
-    // Memory goes first, so that the summary knows of any damage that reading it finds.
+    // The summary goes last, so that it knows of any damage that the other readers find.
+    let is_baseline = format == Format::Json && selection.can_be_baseline();
+    let gated = figures::measure(&capture, &selection, |_| is_baseline);
     let mut lines = Lines::new(arguments.user_code.user_code(), by == Some(Grouping::Function));
     let memory = memory.then(|| measure_memory(&capture, &selection, &mut lines));
-    let mut summary = Summary { memory, ..summarize_with(&capture, &selection, &mut lines) };
+    let mut summary = Summary { memory, gated, ..summarize_with(&capture, &selection, &mut lines) };
     summary.condition.notes.extend(summary.memory.iter().flat_map(|memory| memory.notes.clone()));
     summary.condition.notes.extend(lines.notes());
     if format != Format::Table {

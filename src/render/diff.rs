@@ -4,7 +4,8 @@ use std::fmt;
 use std::io::{self, Write};
 
 use crate::analysis::capture::SIMULATED;
-use crate::analysis::diff::compare::{Change, Comparison, Status};
+use crate::analysis::diff::compare::{Change, Comparison, Rise, Status};
+use crate::analysis::diff::counts::Lack;
 use crate::analysis::diff::rules::Metric;
 use crate::analysis::diff::warning::Warning;
 use crate::render::table::{Cell, Row, Table, write_lines};
@@ -13,6 +14,8 @@ use crate::util::format::{bytes, clipped, counted, duration, markdown_code, mark
 const NAME_WIDTH: usize = 160;
 /// How many unchanged rows a table lists.
 const MAX_SAME: usize = 10;
+/// How many of the names behind a rise are listed.
+const MAX_RISES: usize = 20;
 /// With names of `NAME_WIDTH`, this keeps a comment under GitHub's 65,536 characters.
 const MAX_MARKDOWN_ROWS: usize = 50;
 
@@ -35,6 +38,9 @@ impl fmt::Display for Warning {
             Self::UnusedPattern(pattern) => {
                 format!("the pattern `{pattern}` matches no whole name; `*` stands for any text")
             }
+            Self::UnusedThreshold(metric) => {
+                format!("{}: it has a threshold, but is not among the gates", skipped(metric))
+            }
             Self::Simulated => SIMULATED.to_owned(),
             Self::PartlySimulated => {
                 "only some captures ran on the virtual GPU, so no times are compared".to_owned()
@@ -47,6 +53,17 @@ impl fmt::Display for Warning {
             Self::PartlyWithoutHipCalls(metric) => {
                 format!("{}: only some captures have HIP calls", skipped(metric))
             }
+            Self::Lacks { metric, in_base, lack } => format!(
+                "`{}` cannot be compared: the {} {}",
+                metric.name(),
+                if *in_base { "base" } else { "new capture" },
+                match lack {
+                    Lack::OlderBaseline => "is a baseline file without that figure, as older versions wrote them. Make a new one with `rocprof-rs stats DIR --format json -o FILE`",
+                    Lack::HipLeftOut => "is a baseline file without the domain hip. Make a new one with `rocprof-rs stats DIR --format json -o FILE`",
+                    Lack::NoHipCalls => "has no HIP calls. Record it again with --hip-trace",
+                    Lack::NoAllocations => "has no record of allocations. Record it again with --memory-allocation-trace",
+                }
+            ),
         })
     }
 }
@@ -63,24 +80,82 @@ pub struct Group<'a> {
     /// It says how many rows are left out.
     title: String,
     pub is_gated: bool,
-    listed: &'a [Change],
+    listed: Listed<'a>,
 }
 
-impl Group<'_> {
-    pub fn table(&self) -> Table {
-        let row = |change: &Change| {
-            let figures = change.figures().map(Cell::Text);
-            Row {
-                figures: [Cell::Status(change.status)].into_iter().chain(figures).collect(),
-                name: clipped(&change.name, NAME_WIDTH).into_owned(),
-            }
-        };
-        Table {
-            title: self.title.clone(),
-            columns: vec!["Status", "Base", "New", "Change", "Allowed"],
-            name_column: "Name",
-            rows: self.listed.iter().map(row).collect(),
+enum Listed<'a> {
+    Changes(&'a [Change]),
+    Rises(&'a [Rise]),
+}
+
+impl<'a> Group<'a> {
+    fn of_changes(changes: &'a [Change], limit: usize) -> Self {
+        let mut title = changes[0].metric.table().to_owned();
+        let is_gated = changes.iter().any(|change| change.gated);
+        if !is_gated {
+            title += " (not gated)";
         }
+        let changed = changes.iter().filter(|change| change.status != Status::Same).count();
+        let listed = changes.len().min(changed + MAX_SAME).min(limit);
+        if listed < changes.len() {
+            title += &format!(": {listed} of {}, {changed} changed", changes.len());
+        }
+        Self { title, is_gated, listed: Listed::Changes(&changes[..listed]) }
+    }
+
+    fn of_rises(total: &'a Change) -> Option<Self> {
+        let listed = total.rises.chunks(MAX_RISES).next()?;
+        let mut title = match total.metric {
+            Metric::Launches => "Kernels with more launches",
+            Metric::Allocations => "Memories with more allocations",
+            _ => "Functions with more blocking calls",
+        }
+        .to_owned();
+        if listed.len() < total.rises.len() {
+            title += &format!(": {} of {}", listed.len(), total.rises.len());
+        }
+        Some(Self { title, is_gated: total.gated, listed: Listed::Rises(listed) })
+    }
+
+    pub fn table(&self) -> Table {
+        let row = |status: Option<Status>, figures: &[String], name| Row {
+            figures: (status.map(Cell::Status).into_iter())
+                .chain(figures.iter().cloned().map(Cell::Text))
+                .collect(),
+            name: clipped(name, NAME_WIDTH).into_owned(),
+        };
+        let (columns, rows) = match self.listed {
+            Listed::Changes(changes) => (
+                vec!["Status", "Base", "New", "Change", "Allowed"],
+                changes.iter().map(|it| row(Some(it.status), &it.figures(), &it.name)).collect(),
+            ),
+            Listed::Rises(rises) => (
+                vec!["Base", "New", "Rise"],
+                rises.iter().map(|rise| row(None, &rise.figures(), &rise.name)).collect(),
+            ),
+        };
+        Table { title: self.title.clone(), columns, name_column: "Name", rows }
+    }
+}
+
+impl Metric {
+    /// The title of the table that has its rows.
+    fn table(self) -> &'static str {
+        match self {
+            Self::Memory => "Memories, peak",
+            Self::Findings => "Findings, by rule",
+            Self::Calls => "Host calls, count",
+            Self::Kernel => "Kernels, average time",
+            Self::Call => "Host calls, average time",
+            _ => "Totals",
+        }
+    }
+}
+
+impl Rise {
+    /// The base, the new value and the difference.
+    fn figures(&self) -> [String; 3] {
+        [number(self.base), number(self.new), format!("+{}", number(self.new - self.base))]
     }
 }
 
@@ -88,7 +163,7 @@ impl Change {
     /// The base, the new value, the change and the allowed change.
     fn figures(&self) -> [String; 4] {
         let show = match self.metric {
-            Metric::Bytes => bytes,
+            Metric::Bytes | Metric::Memory => bytes,
             metric if metric.is_time() => duration,
             _ => number,
         };
@@ -104,6 +179,7 @@ impl Change {
         };
         let allowed = match self.status {
             Status::New | Status::Vanished => "-".to_owned(),
+            _ if self.metric.is_on_request() && !self.gated => "any (timing)".to_owned(),
             _ if self.noise_percent > self.threshold_percent => {
                 format!("{:.1}% (noise)", self.noise_percent)
             }
@@ -115,10 +191,13 @@ impl Change {
 
 impl Comparison {
     pub fn verdict(&self) -> String {
-        if self.regressions == 0 {
-            "No regression".to_owned()
-        } else {
-            counted(self.regressions as u64, "regression")
+        let found = match self.regressions as u64 {
+            0 => "No regression".to_owned(),
+            count => counted(count, "regression"),
+        };
+        match self.unmet().count() as u64 {
+            0 => found,
+            count => format!("{found}, but {} not compared", counted(count, "gate")),
         }
     }
 
@@ -128,24 +207,10 @@ impl Comparison {
 
     /// Each lists at most `limit` changes.
     pub fn groups(&self, limit: usize) -> impl Iterator<Item = Group<'_>> {
-        let family = |change: &Change| change.metric.max(Metric::Bytes);
-        self.changes.chunk_by(move |a, b| family(a) == family(b)).map(move |changes| {
-            let mut title = match changes[0].metric {
-                Metric::Kernel => "Kernels, average time",
-                Metric::Call => "Host calls, average time",
-                _ => "Totals",
-            }
-            .to_owned();
-            let is_gated = changes.iter().any(|change| change.gated);
-            if !is_gated {
-                title += " (not gated)";
-            }
-            let changed = changes.iter().filter(|change| change.status != Status::Same).count();
-            let listed = changes.len().min(changed + MAX_SAME).min(limit);
-            if listed < changes.len() {
-                title += &format!(": {listed} of {}, {changed} changed", changes.len());
-            }
-            Group { title, is_gated, listed: &changes[..listed] }
+        let tables = self.changes.chunk_by(|a, b| a.metric.table() == b.metric.table());
+        tables.flat_map(move |changes| {
+            let rises = changes.iter().filter_map(Group::of_rises);
+            [Group::of_changes(changes, limit)].into_iter().chain(rises)
         })
     }
 }
@@ -162,16 +227,24 @@ pub fn write_markdown(comparison: &Comparison, out: &mut impl Write) -> io::Resu
         writeln!(out, "- {}", markdown_code(&clipped(warning, 2 * NAME_WIDTH)))?;
     }
     for group in comparison.groups(MAX_MARKDOWN_ROWS) {
-        writeln!(
-            out,
-            "\n**{}**\n\n| Name | Base | New | Change | Allowed | Status |\n|---|--:|--:|--:|--:|---|",
-            group.title
-        )?;
-        for change in group.listed {
-            let name = markdown_code(&clipped(&change.name, NAME_WIDTH));
-            let bold = if change.status == Status::Regression { "**" } else { "" };
-            let (figures, status) = (change.figures().join(" | "), change.status.name());
-            writeln!(out, "| {name} | {figures} | {bold}{status}{bold} |")?;
+        writeln!(out, "\n**{}**\n", group.title)?;
+        let code = |name| markdown_code(&clipped(name, NAME_WIDTH));
+        match group.listed {
+            Listed::Changes(changes) => {
+                writeln!(out, "| Name | Base | New | Change | Allowed | Status |")?;
+                writeln!(out, "|---|--:|--:|--:|--:|---|")?;
+                for change in changes {
+                    let bold = if change.status == Status::Regression { "**" } else { "" };
+                    let (figures, status) = (change.figures().join(" | "), change.status.name());
+                    writeln!(out, "| {} | {figures} | {bold}{status}{bold} |", code(&change.name))?;
+                }
+            }
+            Listed::Rises(rises) => {
+                writeln!(out, "| Name | Base | New | Rise |\n|---|--:|--:|--:|")?;
+                for rise in rises {
+                    writeln!(out, "| {} | {} |", code(&rise.name), rise.figures().join(" | "))?;
+                }
+            }
         }
     }
     Ok(())
@@ -199,7 +272,15 @@ pub fn write_junit(comparison: &Comparison, out: &mut impl Write) -> io::Result<
             change.metric.name(),
             markup(&change.name)
         )?;
+        let rises = Vec::from_iter(change.rises.iter().take(MAX_RISES).map(|rise| {
+            let [base, new, _] = rise.figures();
+            format!("{}: {base} before, {new} now", markup(&rise.name))
+        }));
         match change.status {
+            Status::Regression if !rises.is_empty() => {
+                let rises = rises.join("\n");
+                writeln!(out, r#"<failure message="{detail}">{rises}</failure></testcase>"#)?
+            }
             Status::Regression => writeln!(out, r#"<failure message="{detail}"/></testcase>"#)?,
             _ => writeln!(out, "<system-out>{detail}</system-out></testcase>")?,
         }

@@ -1,11 +1,10 @@
 //! Judges the summaries of new captures against those of a base.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
+use super::counts;
 use super::matching::match_kernels;
-use super::noise::{Noise, Reading, Sides, mean};
+use super::noise::{Noise, Reading, Readings, Sides, mean};
 use super::rules::{Metric, Rules};
 use super::warning::{self, Warning};
 use crate::analysis::stats::summary::{DurationRow, Summary};
@@ -43,6 +42,16 @@ pub struct Change {
     pub change_percent: Option<f64>,
     pub threshold_percent: f64,
     pub noise_percent: f64,
+    /// Of a total that is worse: the names behind that, the largest rise first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rises: Vec<Rise>,
+}
+
+#[derive(Serialize)]
+pub struct Rise {
+    pub name: String,
+    pub base: f64,
+    pub new: f64,
 }
 
 #[derive(Serialize)]
@@ -52,12 +61,20 @@ pub struct Comparison {
     pub base_captures: usize,
     pub new_captures: usize,
     pub warnings: Vec<Warning>,
-    /// Totals, then kernels, then calls; the gravest first among each of the last two.
+    /// In the order of [`Metric::ALL`], and within a metric the gravest first.
     pub changes: Vec<Change>,
 }
 
-/// The readings of the base and the new captures, by name.
-type Readings<'a> = BTreeMap<&'a str, [Vec<Reading>; 2]>;
+impl Comparison {
+    /// The gates that were asked for and cannot be compared.
+    pub fn unmet(&self) -> impl Iterator<Item = &Warning> {
+        self.warnings.iter().filter(|warning| matches!(warning, Warning::Lacks { .. }))
+    }
+
+    pub fn passes(&self) -> bool {
+        self.regressions == 0 && self.unmet().next().is_none()
+    }
+}
 
 pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
     let sides = [base, new];
@@ -72,11 +89,11 @@ pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
     }
 
     let mut changes = Vec::new();
-    for metric in Metric::ALL {
+    for metric in Metric::ALL.into_iter().filter(|&metric| rules.compares(metric)) {
         if let Some(reason) = unmeasured(metric, sides) {
             warnings.extend(rules.gates(metric).then_some(reason));
         } else if !(mixed && metric.is_time()) {
-            changes.extend(judge(metric, &readings(metric, sides, &kernels, rules), rules));
+            changes.extend(changes_of(metric, sides, &kernels, rules));
         }
     }
     let regressions = changes.iter().filter(|change| change.status == Status::Regression).count();
@@ -95,7 +112,10 @@ fn main_domain(metric: Metric) -> Domain {
     match metric {
         Metric::Total | Metric::Launches | Metric::Kernel => Domain::Kernel,
         Metric::Copies | Metric::Bytes => Domain::Copy,
-        Metric::Syncs | Metric::Call => Domain::HIP,
+        Metric::Allocations | Metric::Memory => Domain::Memory,
+        Metric::Syncs | Metric::Blocking | Metric::Findings | Metric::Calls | Metric::Call => {
+            Domain::HIP
+        }
     }
 }
 
@@ -108,6 +128,12 @@ fn measures(metric: Metric, domain: Domain) -> bool {
 
 /// Why a metric's absence from a side says nothing about the program.
 fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<Warning> {
+    if metric.is_on_request() {
+        return sides.into_iter().zip([true, false]).find_map(|(side, in_base)| {
+            let lack = side.iter().find_map(|summary| counts::lack(metric, summary))?;
+            Some(Warning::Lacks { metric, in_base, lack })
+        });
+    }
     let domain = main_domain(metric);
     let mut all = sides.into_iter().flatten();
     if all.clone().any(|summary| !summary.selection.domains.contains(&domain)) {
@@ -119,6 +145,28 @@ fn unmeasured(metric: Metric, sides: [&[Summary]; 2]) -> Option<Warning> {
 }
 
 /// `kernels` has the rows of the base and then of the new summaries, with matching names.
+fn changes_of(
+    metric: Metric,
+    sides: [&[Summary]; 2],
+    kernels: &[Vec<DurationRow>],
+    rules: &Rules,
+) -> Vec<Change> {
+    let counts = || counts::by_name(metric, sides, kernels, rules);
+    let is_gated = |name: &str| rules.gates(metric) && !counts::goes_by_timing(metric, name, sides);
+    let readings = match metric {
+        Metric::Memory | Metric::Findings | Metric::Calls => counts(),
+        _ => readings(metric, sides, kernels, rules),
+    };
+    let mut changes = judge(metric, &readings, rules, is_gated);
+    if let (Metric::Launches | Metric::Blocking | Metric::Allocations, [total]) =
+        (metric, &mut changes[..])
+        && total.status <= Status::Worse
+    {
+        total.rises = rises(&counts());
+    }
+    changes
+}
+
 fn readings<'a>(
     metric: Metric,
     sides: [&'a [Summary]; 2],
@@ -140,9 +188,13 @@ fn readings<'a>(
             if main_domain(metric) == Domain::Kernel { &kernels[index] } else { &summary.rows };
         let rows =
             rows.iter().filter(|row| measures(metric, row.domain) && !rules.ignores(&row.name));
-        let sum = |count: fn(&DurationRow) -> u64| Reading {
-            value: rows.clone().fold(0.0, |sum, row| sum + count(row) as f64),
-            ..Reading::default()
+        let sum = |count: fn(&DurationRow) -> u64| {
+            Reading::count(rows.clone().fold(0.0, |sum, row| sum + count(row) as f64))
+        };
+        let figure = || {
+            let counts = counts::figure(metric, summary).into_iter().flatten();
+            let counts = counts.filter(|(name, _)| !rules.ignores(name));
+            Reading::count(counts.fold(0.0, |sum, (_, &count)| sum + count as f64))
         };
         match metric {
             Metric::Kernel | Metric::Call => rows.for_each(|row| add(&row.name, average(row))),
@@ -154,12 +206,31 @@ fn readings<'a>(
                 "synchronisations",
                 sum(|row| if row.name.contains("Synchronize") { row.calls } else { 0 }),
             ),
+            Metric::Blocking => add("blocking calls", figure()),
+            Metric::Allocations => add("allocations", figure()),
+            Metric::Memory | Metric::Findings | Metric::Calls => {}
         }
     }
     readings
 }
 
-fn judge(metric: Metric, readings: &Readings, rules: &Rules) -> Vec<Change> {
+fn rises(readings: &Readings) -> Vec<Rise> {
+    let all = readings.iter().map(|(&name, [base, new])| Rise {
+        name: name.to_owned(),
+        base: mean(base),
+        new: mean(new),
+    });
+    let mut rises = Vec::from_iter(all.filter(|rise| rise.new > rise.base));
+    rises.sort_by(|a, b| (b.new - b.base).total_cmp(&(a.new - a.base)));
+    rises
+}
+
+fn judge(
+    metric: Metric,
+    readings: &Readings,
+    rules: &Rules,
+    is_gated: impl Fn(&str) -> bool,
+) -> Vec<Change> {
     fn both([base, new]: &[Vec<Reading>; 2]) -> Option<Sides<'_>> {
         (!base.is_empty() && !new.is_empty()).then_some([base, new])
     }
@@ -169,7 +240,7 @@ fn judge(metric: Metric, readings: &Readings, rules: &Rules) -> Vec<Change> {
         let margin = both(readings).map_or(0.0, |sides| {
             if metric.is_time() { noise.margin(sides) } else { count_margin(sides) }
         });
-        let (gated, threshold_percent) = (rules.gates(metric), rules.threshold(metric, name));
+        let (gated, threshold_percent) = (is_gated(name), rules.threshold(metric, name));
         // The last term keeps a rise of exactly the threshold from failing by a rounding error.
         let factor = 1.0 + margin.max(threshold_percent / 100.0) + 1e-14;
         let status = match (base, new) {
@@ -199,6 +270,7 @@ fn judge(metric: Metric, readings: &Readings, rules: &Rules) -> Vec<Change> {
             change_percent,
             threshold_percent,
             noise_percent: 100.0 * margin,
+            rises: Vec::new(),
         }
     };
     let mut changes: Vec<_> = readings.iter().map(change).collect();

@@ -1,24 +1,26 @@
 //! Reads the two sides of a comparison: captures, and baseline files from `stats --format json`.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rocprof_rs::text::printable;
 use serde::Deserialize;
 
+use super::figures::summarize_for;
+use super::rules::Rules;
+use super::text_file::read_text;
 use crate::analysis::capture::Capture;
-use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{FORMAT, Selection, Summary, VERSION};
 use crate::trace::KernelNames;
 use crate::trace::{ApiName, Domain};
 use crate::util::path::shown;
 
-const MAX_FILE: u64 = 256 << 20;
-
 /// One summary for each path. Captures are summed up as the baseline files among them were.
-pub fn load(paths: &[PathBuf], kernel_names: Option<KernelNames>) -> Result<Vec<Summary>> {
+pub fn load(
+    paths: &[PathBuf],
+    kernel_names: Option<KernelNames>,
+    rules: &Rules,
+) -> Result<Vec<Summary>> {
     let baseline = |path: &PathBuf| (!path.is_dir()).then(|| read_baseline(path)).transpose();
     let baselines = paths.iter().map(baseline).collect::<Result<Vec<_>>>()?;
     let first = baselines.iter().flatten().next().map(|first| &first.selection);
@@ -33,7 +35,8 @@ pub fn load(paths: &[PathBuf], kernel_names: Option<KernelNames>) -> Result<Vec<
             None => {
                 let capture = Capture::open(path)?.with_progress();
                 let all = Selection::of(capture.summed_domains());
-                summarize(&capture, &Selection { kernel_names, short_range_names, window, ..all })
+                let selection = Selection { kernel_names, short_range_names, window, ..all };
+                summarize_for(&capture, &selection, rules)
             }
         };
         ensure!(
@@ -94,18 +97,4 @@ fn read_baseline(path: &Path) -> Result<Summary> {
         bail!("{}: the row `{}` {fault}", shown(path), printable(row.name.as_bytes()));
     }
     Ok(summary)
-}
-
-/// A text file, also as Windows saves it: with a byte order mark, or in UTF-16.
-pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes));
-    ensure!(
-        (read.with_context(|| format!("cannot read {}", shown(path)))? as u64) < MAX_FILE,
-        "{} is too large",
-        shown(path)
-    );
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "{} is not text in UTF-8; save it in that encoding", shown(path));
-    Ok(text.into_owned())
 }

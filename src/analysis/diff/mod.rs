@@ -2,8 +2,11 @@
 
 mod build_marks;
 pub mod compare;
+pub mod counts;
+pub mod figures;
 pub mod input;
 pub mod matching;
 mod noise;
 pub mod rules;
+mod text_file;
 pub mod warning;

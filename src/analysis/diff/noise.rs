@@ -3,6 +3,8 @@
 //! Two estimates are made, and the larger counts: from the spread of the launches within each
 //! capture, and, given several captures of a side, from the spread between them.
 
+use std::collections::BTreeMap;
+
 /// The chance of any false alarm in one comparison, shared among its kernels.
 const FALSE_ALARMS: f64 = 0.005;
 /// What launches are assumed to vary by until a few have been seen, and how many that is worth.
@@ -11,7 +13,7 @@ const ASSUMED_LAUNCHES: f64 = 4.0;
 /// The degrees of freedom that a kernel can borrow from the others' spread between captures.
 const MAX_BORROWED: f64 = 12.0;
 
-/// One capture's value of a time.
+/// One capture's value of a time or a count.
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
     pub value: f64,
@@ -21,6 +23,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn count(value: f64) -> Self {
+        Self { value, ..Self::default() }
+    }
+
     pub fn average(total: f64, launches: f64, deviation: f64) -> Self {
         let value = total / launches;
         let scatter = (launches - 1.0) * deviation.powi(2)
@@ -37,6 +43,9 @@ impl Reading {
         })
     }
 }
+
+/// The readings of the base and the new captures, by name.
+pub type Readings<'a> = BTreeMap<&'a str, [Vec<Reading>; 2]>;
 
 /// The readings of the base and the new side; neither is empty.
 pub type Sides<'a> = [&'a [Reading]; 2];

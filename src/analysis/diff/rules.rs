@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::build_marks::without_marks;
-use super::input::read_text;
+use super::text_file::read_text;
 use crate::util::path::shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,6 +25,16 @@ pub enum Metric {
     Syncs,
     /// The bytes copied and filled
     Bytes,
+    /// The number of HIP calls that stop the host
+    Blocking,
+    /// The number of allocations
+    Allocations,
+    /// Each memory's peak
+    Memory,
+    /// Each rule of `analyze`
+    Findings,
+    /// Each HIP function's number of calls
+    Calls,
     /// Each kernel's average time
     Kernel,
     /// Each HIP and HSA function's average time
@@ -33,12 +43,17 @@ pub enum Metric {
 
 impl Metric {
     /// In the order of a comparison's rows.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 12] = [
         Self::Total,
         Self::Launches,
         Self::Copies,
         Self::Syncs,
         Self::Bytes,
+        Self::Blocking,
+        Self::Allocations,
+        Self::Memory,
+        Self::Findings,
+        Self::Calls,
         Self::Kernel,
         Self::Call,
     ];
@@ -47,15 +62,33 @@ impl Metric {
         matches!(self, Self::Total | Self::Kernel | Self::Call)
     }
 
+    /// It is measured and listed only if it is gated, and must then be comparable.
+    pub fn is_on_request(self) -> bool {
+        (Self::Blocking..=Self::Calls).contains(&self)
+    }
+
     pub fn name(self) -> &'static str {
-        ["total", "launches", "copies", "syncs", "bytes", "kernel", "call"][self as usize]
+        match self {
+            Self::Total => "total",
+            Self::Launches => "launches",
+            Self::Copies => "copies",
+            Self::Syncs => "syncs",
+            Self::Bytes => "bytes",
+            Self::Blocking => "blocking",
+            Self::Allocations => "allocations",
+            Self::Memory => "memory",
+            Self::Findings => "findings",
+            Self::Calls => "calls",
+            Self::Kernel => "kernel",
+            Self::Call => "call",
+        }
     }
 
     fn default_threshold(self) -> f64 {
         match self {
             Self::Total | Self::Kernel => 5.0,
             Self::Call => 20.0,
-            Self::Launches | Self::Copies | Self::Syncs | Self::Bytes => 0.0,
+            _ => 0.0,
         }
     }
 }
@@ -140,8 +173,8 @@ impl Rules {
         }
         let mut kernels: Vec<_> = file.kernels.into_iter().collect();
         kernels.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.len()));
-        let usual_gates =
-            || Metric::ALL.into_iter().filter(|&metric| metric != Metric::Call).collect();
+        let is_usual = |metric: &Metric| *metric != Metric::Call && !metric.is_on_request();
+        let usual_gates = || Metric::ALL.into_iter().filter(is_usual).collect();
         Ok(Self {
             gates: choices.gates.clone().or(file.gate).unwrap_or_else(usual_gates),
             thresholds,
@@ -160,6 +193,15 @@ impl Rules {
 
     pub fn gates(&self, metric: Metric) -> bool {
         self.gates.contains(&metric)
+    }
+
+    pub fn compares(&self, metric: Metric) -> bool {
+        !metric.is_on_request() || self.gates(metric)
+    }
+
+    /// The metrics that have a threshold and are not compared, which is usually a slip.
+    pub fn unused_thresholds(&self) -> impl Iterator<Item = Metric> {
+        self.thresholds.keys().copied().filter(|&metric| !self.compares(metric))
     }
 
     pub fn ignores(&self, name: &str) -> bool {

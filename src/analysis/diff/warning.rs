@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::counts::{Lack, figure};
 use super::rules::{Metric, Rules};
 use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::trace::Domain;
@@ -17,11 +18,18 @@ pub enum Warning {
     /// Several kernels have this name, and the symbols that told them apart have changed.
     KernelsAlike(String),
     UnusedPattern(String),
+    UnusedThreshold(Metric),
     Simulated,
     PartlySimulated,
     /// The metric is not compared, here and in the next.
     DomainLeftOut(Metric, Domain),
     PartlyWithoutHipCalls(Metric),
+    /// A gate that was asked for cannot be compared, so the comparison cannot pass.
+    Lacks {
+        metric: Metric,
+        in_base: bool,
+        lack: Lack,
+    },
 }
 
 pub(super) fn about_inputs(
@@ -45,8 +53,13 @@ pub(super) fn about_inputs(
     }
     let rows = sides.into_iter().flatten().flat_map(|summary| &summary.rows);
     let rows = rows.chain(kernels.iter().flatten());
-    let names: Vec<_> = rows.map(|row| row.name.as_str()).collect();
+    let mut names: Vec<_> = rows.map(|row| row.name.as_str()).collect();
+    for metric in Metric::ALL.into_iter().filter(|&metric| rules.gates(metric)) {
+        let figures = sides.into_iter().flatten().filter_map(|summary| figure(metric, summary));
+        names.extend(figures.flatten().map(|(name, _)| name.as_str()));
+    }
     warnings.extend(rules.unused_patterns(&names).into_iter().map(Warning::UnusedPattern));
+    warnings.extend(rules.unused_thresholds().map(Warning::UnusedThreshold));
     warnings
 }
 

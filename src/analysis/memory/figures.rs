@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::trace::memory::Space;
+
 #[derive(Default, Serialize)]
 pub struct MemoryUse {
     /// By host, then by memory, then with the largest share of the peak first.
@@ -16,6 +18,9 @@ pub struct MemoryRow {
     /// The same for people.
     #[serde(skip)]
     pub title: String,
+    /// A GPU has the number that is in `name`.
+    #[serde(skip)]
+    pub space: Space,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_gpu: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -227,6 +227,7 @@ impl<'c> Host<'c> {
             let row = |(&group, share): (&usize, &mut Share)| MemoryRow {
                 name: self.name(space),
                 title: self.name(space) + &remark,
+                space,
                 host_gpu,
                 group: self.groups.names.get(group).cloned(),
                 peak_time_ns: usage.peak_time.saturating_sub(self.start),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::collect::Collector;
 use super::gpus::HostGpus;
 use super::groups::{Grouper, Groups, NO_OPERATOR};
-use super::summary::{FORMAT, Grouping, Selection, Summary, VERSION};
+use super::summary::{FORMAT, GateFigures, Grouping, Selection, Summary, VERSION};
 use super::top;
 use super::totals::Totals;
 use crate::analysis::capture::Capture;
@@ -114,6 +114,7 @@ pub fn summarize_with(capture: &Capture, selection: &Selection, lines: &mut Line
         gpus,
         counters,
         memory: None,
+        gated: GateFigures::default(),
         api_titles: capture.api_titles(),
         gpu_numbers,
     };

@@ -69,6 +69,10 @@ impl Selection {
         let (kernel_names, window) = (KernelNames::Full, Window::default());
         Self { domains, by: None, kernel_names, short_range_names: true, window, top: None }
     }
+
+    pub fn can_be_baseline(&self) -> bool {
+        self.by.is_none() && self.top.is_none() && self.domains.iter().any(|it| it.is_timed())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +101,8 @@ pub struct Summary {
     /// Only if it was asked for.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub memory: Option<MemoryUse>,
+    #[serde(flatten)]
+    pub gated: GateFigures,
     #[serde(skip)]
     pub api_titles: BTreeMap<ApiName, String>,
     /// By the names that rows and groups have for them.
@@ -115,6 +121,25 @@ impl Summary {
         self.rows.chunk_by(move |a, b| is_shared && a.domain == b.domain || a.shares_table_with(b))
     }
 }
+
+/// What some gates of `diff` compare, and the rows do not tell. Each is there if it was measured.
+#[derive(Default, Serialize, Deserialize)]
+pub struct GateFigures {
+    /// By memory, like the next, with the memories of one name on all hosts added up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocations: Option<Counts>,
+    /// The sum of each process's own peak, since how these overlap is a matter of timing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<Counts>,
+    /// By function.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocking_calls: Option<Counts>,
+    /// By each rule that could be checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Counts>,
+}
+
+pub type Counts = BTreeMap<String, u64>;
 
 #[derive(Clone, Copy)]
 pub struct GpuNumbers {

@@ -18,8 +18,8 @@ use self::timeline::Timeline;
 use crate::analysis::capture::Capture;
 use crate::analysis::check::check;
 use crate::analysis::diff::compare::compare;
+use crate::analysis::diff::figures::summarize_for;
 use crate::analysis::diff::rules::Rules;
-use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Selection, Summary};
 use crate::trace::KernelNames;
 use crate::trace::stacks::UserCode;
@@ -40,7 +40,7 @@ pub fn write(
 
     let checked = check(capture);
     let all = Selection::of(capture.summed_domains());
-    let mut summary = summarize(capture, &Selection { kernel_names, window, ..all });
+    let mut summary = summarize_for(capture, &Selection { kernel_names, window, ..all }, rules);
     if window != Default::default() {
         summary
             .condition

@@ -133,7 +133,7 @@ fn banner(checked: &Checked, summary: &Summary, comparison: Option<&Comparison>)
     }
     let remarks = remarks.iter().take(MAX_REMARKS);
     Banner {
-        is_good: is_whole && comparison.is_none_or(|comparison| comparison.regressions == 0),
+        is_good: is_whole && comparison.is_none_or(Comparison::passes),
         headline,
         remarks: remarks.map(|remark| clipped(remark, LINE_WIDTH).into_owned()).collect(),
     }

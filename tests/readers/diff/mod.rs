@@ -1,3 +1,4 @@
+mod on_request;
 mod rebuilds;
 
 use serde_json::json;
