@@ -1,5 +1,6 @@
 //! What a trace means: statistics, comparisons and verdicts, as values.
 
+pub mod advice;
 pub mod capture;
 pub mod check;
 pub mod diff;

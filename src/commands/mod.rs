@@ -1,5 +1,6 @@
 //! One file for each subcommand: arguments in, exit code out.
 
+pub mod analyze;
 pub mod check;
 pub mod ctl;
 pub mod diff;
@@ -27,6 +28,8 @@ use crate::util::output;
 pub enum Reader {
     /// Sum up kernels, copies, calls and counters by name
     Stats(stats::Arguments),
+    /// Say why the GPUs were idle, what is slow, and what to change
+    Analyze(analyze::Arguments),
     /// List the calls, GPU work and other events of a trace in time order
     Print(print::Arguments),
     /// Say whether a trace is whole: exit 0 if so, 1 if it is empty, lossy or unfinished
@@ -44,6 +47,7 @@ impl Reader {
     pub fn run(self) -> ExitCode {
         let passed = match self {
             Self::Stats(arguments) => stats::run(&arguments).map(|()| true),
+            Self::Analyze(arguments) => analyze::run(&arguments).map(|()| true),
             Self::Print(arguments) => print::run(&arguments).map(|()| true),
             Self::Check(arguments) => check::run(&arguments),
             Self::Diff(arguments) => diff::run(&arguments),

@@ -1,5 +1,6 @@
 //! Turns the results of analyses into text and files.
 
+pub mod advice;
 pub mod check;
 pub mod diff;
 pub mod export;

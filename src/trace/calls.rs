@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::ranges::Enclosing;
 use super::role::Role;
 use super::schema::EventClass;
-use super::{Api, Event, Extras, StackId};
+use super::{Api, Event, Extras, Record, StackId};
 
 /// In layout 1, calls left by `longjmp` or an exception never end. Past this depth the oldest is given up.
 const MAX_DEPTH: usize = 256;
@@ -31,12 +31,21 @@ pub struct Call<'t, 'a> {
     /// Empty unless the walk asked for it.
     pub stack: StackId,
     pub(super) class: &'t EventClass,
-    /// The fields of the begin event, if the walk asked for them.
     pub(super) arguments: Option<&'a [u8]>,
     pub(super) end_event: Option<&'a Event<'t, 'a>>,
 }
 
 impl<'t> Call<'t, '_> {
+    /// The fields of the begin event, if the walk asked for them.
+    pub fn arguments(&self) -> Option<Record<'_>> {
+        self.arguments.map(|data| Record { layout: &self.class.layout, data })
+    }
+
+    /// The return value, and what the function wrote through its pointers.
+    pub fn results(&self) -> Option<Record<'_>> {
+        self.end_event.filter(|_| !self.is_abandoned).map(|event| event.fields)
+    }
+
     pub fn name(&self) -> &'t str {
         let suffix = if let Role::CallBegin { suffix_length, .. } = self.class.role {
             suffix_length
@@ -58,7 +67,8 @@ struct Open<'t> {
 struct Details {
     range: Option<Enclosing>,
     stack: StackId,
-    arguments: Option<Box<[u8]>>,
+    /// Where in the stack's `arguments`.
+    arguments: Range<usize>,
 }
 
 #[derive(Default)]
@@ -66,6 +76,7 @@ struct Stack<'t> {
     open: Vec<Open<'t>>,
     /// As long as `open`, or always empty.
     details: Vec<Details>,
+    arguments: Vec<u8>,
 }
 
 /// The open calls of one file.
@@ -109,9 +120,14 @@ impl<'t> CallStacks<'t> {
             start: event.time,
         });
         if self.keep_details {
-            let arguments = self.keep_arguments.then(|| event.fields.data.into());
+            let Stack { details, arguments: kept, .. } = &mut self.stack;
+            let start = details.last().map_or(0, |outer| outer.arguments.end);
+            if self.keep_arguments {
+                kept.truncate(start);
+                kept.extend_from_slice(event.fields.data);
+            }
             let (range, stack) = surroundings();
-            self.stack.details.push(Details { range, stack, arguments });
+            details.push(Details { range, stack, arguments: start..kept.len() });
         }
         Ok(())
     }
@@ -167,7 +183,14 @@ impl<'t> CallStacks<'t> {
     ) -> Result<(), E> {
         depths.clone().rev().try_for_each(|depth| visit(&self.call(depth, None)))?;
         if self.keep_details {
-            self.stack.details.drain(depths.clone());
+            let Stack { details, arguments, .. } = &mut self.stack;
+            let gone = details[depths.clone()].iter().map(|it| it.arguments.len()).sum::<usize>();
+            let start = details.get(depths.start).map_or(0, |first| first.arguments.start);
+            arguments.drain(start..start + gone);
+            details.drain(depths.clone());
+            for Details { arguments, .. } in &mut details[depths.start..] {
+                *arguments = arguments.start - gone..arguments.end - gone;
+            }
         }
         self.stack.open.drain(depths);
         Ok(())
@@ -194,7 +217,8 @@ impl<'t> CallStacks<'t> {
     #[inline(always)]
     fn call<'a>(&'a self, depth: usize, end: Option<&'a Event<'t, 'a>>) -> Call<'t, 'a> {
         let (open, details) = (&self.stack.open[depth], self.stack.details.get(depth));
-        let arguments = details.and_then(|details| details.arguments.as_deref());
+        let kept = details.filter(|_| self.keep_arguments);
+        let arguments = kept.map(|details| &self.stack.arguments[details.arguments.clone()]);
         Call {
             api: self.api,
             function: open.id / 2,

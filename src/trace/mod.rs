@@ -73,7 +73,7 @@ pub use self::operations::{Operation, Work};
 pub use self::process::{Ending, Names, Process};
 use self::progress::Progress;
 pub use self::provenance::{Context, GraphRun, Known};
-pub use self::ranges::Range;
+pub use self::ranges::{Enclosing, Range};
 pub use self::record::{Record, Value};
 pub use self::samples::Sample;
 use self::schema::Schema;

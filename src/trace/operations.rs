@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::layout::Slot;
 use super::ranges::Enclosing;
 use super::role::OperationSlots;
-use super::symbols::Sighting;
+use super::symbols::{KernelCode, Sighting, Symbol};
 use super::{Context, Event, KernelNames, Trace, Value};
 
 /// Only damage leaves begins without ends. Past this many in a file, the oldest is dropped.
@@ -50,6 +50,10 @@ pub struct Operation<'a> {
     pub context: Context,
     /// Set on the operation that leaves its GPU idle: when the GPU was last idle before.
     pub busy_since: Option<u64>,
+    /// The same if only kernels count.
+    pub kernels_since: Option<u64>,
+    /// Set on the operation that ends a pause of its GPU: when that began.
+    pub idle_since: Option<u64>,
     op: u64,
 }
 
@@ -62,34 +66,68 @@ impl Operation<'_> {
     #[inline]
     pub fn name_in<'a>(&'a self, style: KernelNames, trace: &'a Trace) -> &'a [u8] {
         if self.is_kernel() {
-            let Self { pid, agent, label, start, .. } = *self;
-            let kernel = Sighting { pid, agent, label, signature: &self.name, start };
-            style.choose(&self.name, self.range.as_deref(), || Some(&trace.symbol(kernel)?.mangled))
+            style.choose(&self.name, self.range.as_deref(), || Some(&self.symbol(trace)?.mangled))
         } else {
             &self.name
         }
     }
+
+    /// The first call costs another pass over the trace.
+    pub fn code(&self, trace: &Trace) -> Option<KernelCode> {
+        Some(self.symbol(trace)?.code)
+    }
+
+    fn symbol<'a>(&self, trace: &'a Trace) -> Option<&'a Symbol> {
+        let Self { pid, agent, label, start, .. } = *self;
+        trace.symbol(Sighting { pid, agent, label, signature: &self.name, start })
+    }
 }
 
-/// How many operations each GPU is running, and since when.
+/// How many operations are running, and since when there are some or none.
 #[derive(Default)]
-pub struct Activity(FxHashMap<usize, (u64, u64)>);
+struct Running {
+    count: u64,
+    since: Option<u64>,
+}
+
+impl Running {
+    /// If it is the only one, returns since when there was none.
+    #[inline]
+    fn begin(&mut self, time: u64) -> Option<u64> {
+        self.count += 1;
+        (self.count == 1).then(|| self.since.replace(time))?
+    }
+
+    /// If it was the last one, returns since when there were some.
+    #[inline]
+    fn end(&mut self, time: u64) -> Option<u64> {
+        self.count -= 1;
+        (self.count == 0).then(|| self.since.replace(time))?
+    }
+}
+
+/// For each GPU, all its operations and its kernels alone.
+#[derive(Default)]
+pub struct Activity(FxHashMap<usize, [Running; 2]>);
 
 impl Activity {
+    /// Returns the operation's `idle_since`.
     #[inline]
-    fn begin(&mut self, gpu: usize, time: u64) {
-        let (running, since) = self.0.entry(gpu).or_default();
-        if *running == 0 {
-            *since = time;
+    fn begin(&mut self, gpu: usize, work: &Work, time: u64) -> Option<u64> {
+        let [all, kernels] = self.0.entry(gpu).or_default();
+        if let Work::Kernel { .. } = work {
+            kernels.begin(time);
         }
-        *running += 1;
+        all.begin(time)
     }
 
     #[inline]
-    fn end(&mut self, gpu: usize) -> Option<u64> {
-        let (running, since) = self.0.get_mut(&gpu)?;
-        *running -= 1;
-        (*running == 0).then_some(*since)
+    fn end(&mut self, operation: &mut Operation) {
+        let [all, kernels] = self.0.entry(operation.gpu).or_default();
+        operation.busy_since = all.end(operation.end);
+        if operation.is_kernel() {
+            operation.kernels_since = kernels.end(operation.end);
+        }
     }
 }
 
@@ -112,9 +150,10 @@ impl<'t> OpenOperations<'t> {
         activity: &mut Activity,
     ) {
         if self.open.len() == MAX_OPEN
-            && let Some(oldest) = self.open.pop_front()
+            && let Some(mut oldest) = self.open.pop_front()
         {
-            activity.end(oldest.gpu);
+            oldest.end = event.time;
+            activity.end(&mut oldest);
         }
         let read = |slot| event.fields.read(slot);
         let label = slots.label.exists().then(|| read(slots.label));
@@ -144,7 +183,7 @@ impl<'t> OpenOperations<'t> {
         self.gpu.take_if(|(known, _)| *known != agent);
         let gpu =
             self.gpu.get_or_insert_with(|| (agent, trace.gpu_table().index(agent.0, agent.1))).1;
-        activity.begin(gpu, event.time);
+        let idle_since = activity.begin(gpu, &work, event.time);
         self.open.push_back(Operation {
             name,
             label: label
@@ -164,6 +203,8 @@ impl<'t> OpenOperations<'t> {
             range: None,
             context: Context::default(),
             busy_since: None,
+            kernels_since: None,
+            idle_since,
             op: read(slots.op),
         });
     }
@@ -190,7 +231,7 @@ impl<'t> OpenOperations<'t> {
         let operation = &mut self.open[index];
         operation.end = time.max(operation.start);
         operation.counters = counters;
-        operation.busy_since = activity.end(operation.gpu);
+        activity.end(operation);
         visit(operation)?;
         if index + 1 == self.open.len() {
             self.open.truncate(index);

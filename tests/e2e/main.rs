@@ -1,5 +1,6 @@
 //! Runs the real binary on real ROCm runtimes and the virtual GPU. See docs/testing.md.
 
+mod advice;
 mod analysis;
 mod code_objects;
 mod control;
@@ -12,6 +13,7 @@ mod fast_path;
 mod faults;
 mod folders;
 mod footprint;
+mod gates;
 mod gpu_models;
 mod graphs;
 mod guest;

@@ -1,6 +1,7 @@
 //! Runs the reading subcommands on traces that the tests write, and on the stored ones in `data`.
 //! They need no ROCm; `tests/e2e/analysis.rs` runs them on fresh traces.
 
+mod advice;
 mod apis;
 mod builder;
 mod check;

@@ -1,0 +1,94 @@
+//! What is slow, and what to change: each GPU's time by cause, and the findings of the rules.
+
+mod calls;
+mod finding;
+mod idle;
+mod inputs;
+mod pass;
+mod rules;
+mod tally;
+mod time;
+mod watcher;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use self::finding::Findings;
+pub use self::finding::{Finding, Place};
+use self::pass::Pass;
+pub use self::rules::RULES;
+pub use self::time::GpuTime;
+use super::capture::{Capture, Condition};
+use super::lines::Lines;
+use crate::trace::{Trace, Window, stacks};
+
+const FORMAT: &str = "rocprof-rs analyze";
+/// Rises only when a reader of the last version would misread the file. New keys do not raise it.
+const VERSION: u64 = 1;
+const COUNTED: &str = "counters were collected, which makes kernels run one by one and leaves \
+    gaps between them; analyze a run without --pmc";
+
+#[derive(Serialize)]
+pub struct Advice {
+    format: &'static str,
+    version: u64,
+    #[serde(flatten)]
+    pub condition: Condition,
+    pub gpus: Vec<GpuTime>,
+    /// The costliest first.
+    pub findings: Vec<Finding>,
+    pub unchecked: BTreeSet<Unchecked>,
+    /// The rules whose fault is there in some process, but may cost too little for a finding.
+    #[serde(skip)]
+    pub slight: BTreeSet<&'static str>,
+    /// How many calls of each function stopped the host.
+    #[serde(skip)]
+    pub blocking_calls: BTreeMap<String, u64>,
+}
+
+/// A rule that could not look at all of the capture.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Unchecked {
+    pub rule: &'static str,
+    pub reason: String,
+}
+
+pub fn analyze(capture: &Capture, window: Window, lines: &mut Lines) -> Advice {
+    let (mut gpus, mut findings) = (Vec::new(), Findings::default());
+    let (mut unchecked, mut slight) = (BTreeSet::new(), BTreeSet::new());
+    let mut blocking_calls = BTreeMap::new();
+    for (index, trace) in capture.traces.iter().enumerate() {
+        if capture.is_repeat(trace) {
+            continue;
+        }
+        let mut rules = Vec::new();
+        for &rule in RULES {
+            match inputs::why_lacking(rule.needs, trace) {
+                Some(reason) => _ = unchecked.insert(Unchecked { rule: rule.name, reason }),
+                None => rules.push(rule),
+            }
+        }
+        let mut pass = Pass::over(trace, window, &rules);
+        for (function, count) in pass.blocking_calls() {
+            *blocking_calls.entry(function.to_owned()).or_default() += count;
+        }
+        pass.conclude(|rule, pid, verdict| {
+            let reasons = verdict.unchecked.iter().cloned();
+            unchecked.extend(reasons.map(|reason| Unchecked { rule: rule.name, reason }));
+            slight.extend(verdict.is_slight.then_some(rule.name));
+            findings.add(rule, (capture, index, pid), verdict, lines);
+        });
+        pass.times.add_to(&mut gpus, capture, trace);
+    }
+    let (findings, mut condition) = (findings.costliest_first(), capture.condition());
+    condition.notes.extend(lines.notes());
+    let has_counters = |trace: &Trace| !trace.names().dispatch_counters.is_empty();
+    condition.notes.extend(capture.traces.iter().any(has_counters).then(|| COUNTED.to_owned()));
+    if !findings.is_empty() && !capture.traces.iter().any(Trace::has_stacks) {
+        let how = stacks::how_to_get(&capture.traces);
+        condition.notes.push(format!("the findings have no lines: {how}"));
+    }
+    let (format, version) = (FORMAT, VERSION);
+    Advice { format, version, condition, gpus, findings, unchecked, slight, blocking_calls }
+}

@@ -1,0 +1,1 @@
+//! The rules about kernels and the driver.

@@ -1,0 +1,1 @@
+//! The rules about how the host feeds the GPU.

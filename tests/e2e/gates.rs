@@ -1,0 +1,1 @@
+//! The gates of `diff` on real changes to a program.

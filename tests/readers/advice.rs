@@ -1,0 +1,1 @@
+//! `analyze` on traces whose times are known.
