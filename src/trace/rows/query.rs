@@ -1,5 +1,7 @@
 //! Chooses rows, and reads them.
 
+use std::convert::Infallible;
+
 use wildmatch::WildMatch;
 
 use super::{KernelRow, Row, order};
@@ -35,7 +37,16 @@ impl Query {
         order::by_start(trace, walk, self.filter(trace), make, visit)
     }
 
-    /// The same for the kernels among them.
+    /// The same rows in the order of their ends, which takes one pass.
+    pub fn by_end<'t, E>(
+        &self,
+        trace: &'t Trace,
+        visit: impl FnMut(&Row<'t>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.walk(trace, Extras::ARGUMENTS | Extras::CONTEXTS | Extras::IN_STEP, visit)
+    }
+
+    /// Visits the kernels in the order of their starts.
     pub fn kernels<'t, E>(
         &self,
         trace: &'t Trace,
@@ -55,22 +66,33 @@ impl Query {
 
     /// The same, with some of what that leaves out.
     pub fn skim_with<'t>(&self, trace: &'t Trace, extras: Extras, mut visit: impl FnMut(&Row<'t>)) {
+        let Ok(()) = self.walk(trace, extras, |row| {
+            visit(row);
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    fn walk<'t, E>(
+        &self,
+        trace: &'t Trace,
+        extras: Extras,
+        mut visit: impl FnMut(&Row<'t>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut walk = Walk::of_domains(&self.domains);
         walk.extras.set(Extras::IN_STEP, self.kernel_names == KernelNames::Range);
-        let walk = walk.with(extras);
         let is_chosen = self.filter(trace);
-        trace.for_each(&walk, |item| {
-            if is_chosen(item) {
-                visit(&Row::new(trace, self.kernel_names, item));
-            }
-        });
+        trace.walk(&walk.with(extras), |item| {
+            if is_chosen(item) { visit(&Row::new(trace, self.kernel_names, item)) } else { Ok(()) }
+        })
     }
 
     fn filter<'t>(&self, trace: &'t Trace) -> impl Fn(Item<'t, '_>) -> bool {
         let window = self.window.within(trace);
         let is_narrowed = !(self.pids.is_empty() && self.tids.is_empty() && self.names.is_empty());
         move |item| {
-            (self.domains.contains(&item.domain())
+            // A walk visits only the calls that it was asked for.
+            (matches!(item, Item::Call(_))
+                || self.domains.contains(&item.domain())
                 || self.takes_unknown_events && matches!(item, Item::Other(..)))
                 && window.contains(&item.times().0)
                 && (!is_narrowed || self.matches(&Row::new(trace, self.kernel_names, item)))
