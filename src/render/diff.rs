@@ -10,6 +10,7 @@ use crate::analysis::diff::rules::Metric;
 use crate::analysis::diff::warning::Warning;
 use crate::render::table::{Cell, Row, Table, write_lines};
 use crate::util::format::{bytes, clipped, counted, duration, markdown_code, markup, number};
+use crate::util::prose::series;
 
 const NAME_WIDTH: usize = 160;
 /// How many unchanged rows a table lists.
@@ -53,6 +54,10 @@ impl fmt::Display for Warning {
             Self::PartlyWithoutHipCalls(metric) => {
                 format!("{}: only some captures have HIP calls", skipped(metric))
             }
+            Self::RulesUnchecked(rules) => format!(
+                "`findings` leaves out {}, which not every capture could check; `rocprof-rs analyze` says what a capture lacks",
+                series(rules, "and")
+            ),
             Self::Lacks { metric, in_base, lack } => format!(
                 "`{}` cannot be compared: the {} {}",
                 metric.name(),
@@ -61,6 +66,7 @@ impl fmt::Display for Warning {
                     Lack::OlderBaseline => "is a baseline file without that figure, as older versions wrote them. Make a new one with `rocprof-rs stats DIR --format json -o FILE`",
                     Lack::HipLeftOut => "is a baseline file without the domain hip. Make a new one with `rocprof-rs stats DIR --format json -o FILE`",
                     Lack::NoHipCalls => "has no HIP calls. Record it again with --hip-trace",
+                    Lack::NoRules => "lacks what the rules need. `rocprof-rs analyze` names the options that record it",
                     Lack::NoAllocations => "has no record of allocations. Record it again with --memory-allocation-trace",
                 }
             ),
@@ -143,7 +149,7 @@ impl Metric {
     fn table(self) -> &'static str {
         match self {
             Self::Memory => "Memories, peak",
-            Self::Findings => "Findings, by rule",
+            Self::Findings => "Findings, share of the time at stake",
             Self::Calls => "Host calls, count",
             Self::Kernel => "Kernels, average time",
             Self::Call => "Host calls, average time",
@@ -164,6 +170,7 @@ impl Change {
     fn figures(&self) -> [String; 4] {
         let show = match self.metric {
             Metric::Bytes | Metric::Memory => bytes,
+            Metric::Findings => stake,
             metric if metric.is_time() => duration,
             _ => number,
         };
@@ -180,6 +187,7 @@ impl Change {
         let allowed = match self.status {
             Status::New | Status::Vanished => "-".to_owned(),
             _ if self.metric.is_on_request() && !self.gated => "any (timing)".to_owned(),
+            _ if self.metric == Metric::Findings && self.base.is_some() => "any (known)".to_owned(),
             _ if self.noise_percent > self.threshold_percent => {
                 format!("{:.1}% (noise)", self.noise_percent)
             }
@@ -187,6 +195,10 @@ impl Change {
         };
         [value(self.base), value(self.new), change, allowed]
     }
+}
+
+fn stake(percent: f64) -> String {
+    if percent == 0.0 { "slight".to_owned() } else { format!("{percent}%") }
 }
 
 impl Comparison {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::counts;
+use super::findings::{self, Stakes};
 use super::matching::match_kernels;
 use super::noise::{Noise, Reading, Readings, Sides, mean};
 use super::rules::{Metric, Rules};
@@ -35,7 +36,7 @@ pub struct Change {
     pub name: String,
     pub status: Status,
     pub gated: bool,
-    /// The mean over the side's captures: nanoseconds, bytes or a count.
+    /// The mean over the side's captures: nanoseconds, bytes or a count. For a rule, see [`Stakes`].
     pub base: Option<f64>,
     pub new: Option<f64>,
     /// `None` for a rise from nothing.
@@ -92,6 +93,10 @@ pub fn compare(base: &[Summary], new: &[Summary], rules: &Rules) -> Comparison {
     for metric in Metric::ALL.into_iter().filter(|&metric| rules.compares(metric)) {
         if let Some(reason) = unmeasured(metric, sides) {
             warnings.extend(rules.gates(metric).then_some(reason));
+        } else if metric == Metric::Findings {
+            let (stakes, unchecked) = findings::stakes(sides, rules);
+            warnings.extend((!unchecked.is_empty()).then_some(Warning::RulesUnchecked(unchecked)));
+            changes.extend(judge_findings(&stakes, rules));
         } else if !(mixed && metric.is_time()) {
             changes.extend(changes_of(metric, sides, &kernels, rules));
         }
@@ -154,7 +159,7 @@ fn changes_of(
     let counts = || counts::by_name(metric, sides, kernels, rules);
     let is_gated = |name: &str| rules.gates(metric) && !counts::goes_by_timing(metric, name, sides);
     let readings = match metric {
-        Metric::Memory | Metric::Findings | Metric::Calls => counts(),
+        Metric::Memory | Metric::Calls => counts(),
         _ => readings(metric, sides, kernels, rules),
     };
     let mut changes = judge(metric, &readings, rules, is_gated);
@@ -276,6 +281,36 @@ fn judge(
     let mut changes: Vec<_> = readings.iter().map(change).collect();
     let size = |change: &Change| change.change_percent.map_or(f64::INFINITY, f64::abs);
     changes.sort_by(|a, b| a.status.cmp(&b.status).then(size(b).total_cmp(&size(a))));
+    changes
+}
+
+/// A stake is a time, and so varies. Only a rule whose fault was not there at all can fail.
+fn judge_findings(stakes: &[Stakes], rules: &Rules) -> Vec<Change> {
+    let change = |&Stakes { rule, base, new }: &Stakes| {
+        let threshold_percent = rules.threshold(Metric::Findings, rule);
+        let is_over = new.is_some_and(|new| new > threshold_percent);
+        let status = match (base, new) {
+            (None, _) if is_over => Status::Regression,
+            (Some(0.0), _) if is_over => Status::Worse,
+            (None, Some(_)) => Status::New,
+            (Some(_), None) => Status::Vanished,
+            _ => Status::Same,
+        };
+        Change {
+            metric: Metric::Findings,
+            name: rule.to_owned(),
+            status,
+            gated: true,
+            base,
+            new,
+            change_percent: None,
+            threshold_percent,
+            noise_percent: 0.0,
+            rises: Vec::new(),
+        }
+    };
+    let mut changes = Vec::from_iter(stakes.iter().map(change));
+    changes.sort_by_key(|change| change.status);
     changes
 }
 

@@ -1,4 +1,4 @@
-//! The metrics that count by name: of kernels, functions, memories or rules.
+//! The metrics that count by name: of kernels, functions or memories.
 
 use super::noise::{Reading, Readings};
 use super::rules::{Metric, Rules};
@@ -14,15 +14,15 @@ pub enum Lack {
     HipLeftOut,
     NoHipCalls,
     NoAllocations,
+    NoRules,
 }
 
-/// The figure of a metric that is not read from rows.
+/// The counts of a metric that is not read from rows.
 pub fn figure(metric: Metric, summary: &Summary) -> Option<&Counts> {
     match metric {
         Metric::Allocations => summary.gated.allocations.as_ref(),
         Metric::Memory => summary.gated.peak_bytes.as_ref(),
         Metric::Blocking => summary.gated.blocking_calls.as_ref(),
-        Metric::Findings => summary.gated.findings.as_ref(),
         _ => None,
     }
 }
@@ -45,7 +45,11 @@ pub fn lack(metric: Metric, summary: &Summary) -> Option<Lack> {
         (Metric::Allocations | Metric::Memory, None) => Some(Lack::OlderBaseline),
         _ if !summary.selection.domains.contains(&Domain::HIP) => Some(Lack::HipLeftOut),
         _ if !has_calls => Some(Lack::NoHipCalls),
-        (Metric::Blocking | Metric::Findings, None) => Some(Lack::OlderBaseline),
+        (Metric::Blocking, None) => Some(Lack::OlderBaseline),
+        (Metric::Findings, _) => match &summary.gated.findings {
+            Some(checked) => checked.is_empty().then_some(Lack::NoRules),
+            None => Some(Lack::OlderBaseline),
+        },
         _ => None,
     }
 }

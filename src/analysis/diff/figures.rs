@@ -1,10 +1,15 @@
 //! Measures what the gates need beyond the rows of a summary.
 
+use std::collections::BTreeMap;
+
 use super::rules::{Metric, Rules};
+use crate::analysis::advice::{Advice, RULES, analyze};
 use crate::analysis::capture::Capture;
+use crate::analysis::lines::Lines;
 use crate::analysis::memory::{self, MemoryRow, Split};
 use crate::analysis::stats::summarize;
-use crate::analysis::stats::summary::{Counts, GateFigures, Selection, Summary};
+use crate::analysis::stats::summary::{Counts, GateFigures, RuleResult, Selection, Summary};
+use crate::trace::Domain;
 
 /// A summary with all that these rules compare.
 pub fn summarize_for(capture: &Capture, selection: &Selection, rules: &Rules) -> Summary {
@@ -27,7 +32,30 @@ pub fn measure(
         figures.allocations = Some(sum(|row| row.figures.allocations));
         figures.peak_bytes = Some(sum(|row| row.figures.own_peak_bytes));
     }
+    if (wants(Metric::Blocking) || wants(Metric::Findings))
+        && selection.domains.contains(&Domain::HIP)
+    {
+        let advice = analyze(capture, selection.window, &mut Lines::default());
+        figures.findings = Some(by_rule(&advice));
+        figures.blocking_calls = Some(advice.blocking_calls);
+    }
     figures
+}
+
+/// A rule that has found nothing is left out if it could not look at everything.
+fn by_rule(advice: &Advice) -> BTreeMap<String, RuleResult> {
+    let result = |rule: &str| {
+        let mut result = RuleResult { slight: advice.slight.contains(rule), ..Default::default() };
+        for finding in advice.findings.iter().filter(|finding| finding.rule == rule) {
+            let name = finding.places.first().map(|place| place.name.clone()).unwrap_or_default();
+            // The costliest comes first, and 0 would stand for a slight fault.
+            result.at_stake_percentage.entry(name).or_insert(finding.at_stake_percentage.max(0.01));
+        }
+        let is_clean = !result.slight && result.at_stake_percentage.is_empty();
+        let is_unchecked = is_clean && advice.unchecked.iter().any(|it| it.rule == rule);
+        (!is_unchecked).then(|| (rule.to_owned(), result))
+    };
+    RULES.iter().filter_map(|rule| result(rule.name)).collect()
 }
 
 fn added_up(counts: impl Iterator<Item = (String, u64)>) -> Counts {

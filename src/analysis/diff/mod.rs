@@ -4,6 +4,7 @@ mod build_marks;
 pub mod compare;
 pub mod counts;
 pub mod figures;
+mod findings;
 pub mod input;
 pub mod matching;
 mod noise;

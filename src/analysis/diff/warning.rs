@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::counts::{Lack, figure};
 use super::rules::{Metric, Rules};
+use crate::analysis::advice::RULES;
 use crate::analysis::stats::summary::{DurationRow, Summary};
 use crate::trace::Domain;
 
@@ -24,6 +25,8 @@ pub enum Warning {
     /// The metric is not compared, here and in the next.
     DomainLeftOut(Metric, Domain),
     PartlyWithoutHipCalls(Metric),
+    /// These rules of `analyze` are not compared.
+    RulesUnchecked(Vec<String>),
     /// A gate that was asked for cannot be compared, so the comparison cannot pass.
     Lacks {
         metric: Metric,
@@ -57,6 +60,9 @@ pub(super) fn about_inputs(
     for metric in Metric::ALL.into_iter().filter(|&metric| rules.gates(metric)) {
         let figures = sides.into_iter().flatten().filter_map(|summary| figure(metric, summary));
         names.extend(figures.flatten().map(|(name, _)| name.as_str()));
+    }
+    if rules.gates(Metric::Findings) {
+        names.extend(RULES.iter().map(|rule| rule.name));
     }
     warnings.extend(rules.unused_patterns(&names).into_iter().map(Warning::UnusedPattern));
     warnings.extend(rules.unused_thresholds().map(Warning::UnusedThreshold));

@@ -136,10 +136,18 @@ pub struct GateFigures {
     pub blocking_calls: Option<Counts>,
     /// By each rule that could be checked.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub findings: Option<Counts>,
+    pub findings: Option<BTreeMap<String, RuleResult>>,
 }
 
 pub type Counts = BTreeMap<String, u64>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct RuleResult {
+    /// Of each finding, by the kernel or function of its first place.
+    pub at_stake_percentage: BTreeMap<String, f64>,
+    /// The fault is there, but costs too little for a finding.
+    pub slight: bool,
+}
 
 #[derive(Clone, Copy)]
 pub struct GpuNumbers {

@@ -204,6 +204,57 @@ fn calls_whose_number_depends_on_timing_do_not_fail() {
 }
 
 #[test]
+fn blocking_calls_are_counted_by_function() {
+    let folder = against(|trace| {
+        usual(trace);
+        trace.call("hipDeviceSynchronize", 6000, Some(6001));
+        trace.call("hipDeviceSynchronize", 7000, Some(7001));
+    });
+    assert_eq!(
+        changes(&folder, "out new --gate blocking", 1, "blocking")[0]["rises"],
+        json!([{ "name": "hipDeviceSynchronize", "base": 0.0, "new": 2.0 }])
+    );
+    folder.run("diff out new --gate blocking --ignore *Synchronize").exits(0);
+}
+
+#[test]
+fn only_a_rule_that_is_new_fails() {
+    let folder = Folder::with(usual);
+    let found = |share: f64| json!({ "at_stake_percentage": { "gemm": share }, "slight": false });
+    for (name, rule, result) in [
+        ("found", "frequent-sync", found(12.5)),
+        ("costlier", "frequent-sync", found(60.0)),
+        ("slight", "frequent-sync", json!({ "at_stake_percentage": {}, "slight": true })),
+        ("later-release", "unheard-of", found(50.0)),
+    ] {
+        edited(&folder, name, |baseline| baseline["findings"][rule] = result);
+    }
+    edited(&folder, "unchecked", |baseline| {
+        baseline["findings"].as_object_mut().unwrap().remove("frequent-sync").unwrap();
+    });
+    for (arguments, code, message) in [
+        ("out found", 1, "12.5%"),
+        ("out found --threshold findings=12", 1, "12%"),
+        ("out found --threshold findings=12.5", 0, "new"),
+        ("out found --ignore frequent-sync", 0, "No regression"),
+        ("out found --ignore gem?", 0, "No regression"),
+        ("found costlier", 0, "any (known)"),
+        ("found out", 0, "vanished"),
+        ("slight found", 0, "worse"),
+        ("out slight", 0, "slight"),
+        ("out found --new found", 0, "any (known)"),
+        ("out --new found out", 0, "No regression"),
+        ("unchecked found", 0, "frequent-sync"),
+        ("out later-release", 0, "unheard-of, which not every capture could check"),
+    ] {
+        let output = folder.run(&format!("diff {arguments} --gate findings"));
+        assert!(!output.exits(code).says(message).stdout.contains("matches no"), "{arguments}");
+    }
+    folder.run("diff out found --gate findings --format junit -o junit.xml").exits(1);
+    assert_eq!(folder.parsed("junit", "junit.xml")[0], json!(["frequent-sync", true]));
+}
+
+#[test]
 fn a_gate_that_a_baseline_cannot_serve_is_an_error() {
     let folder = Folder::with(usual);
     std::os::unix::fs::symlink(here("data"), folder.path("data")).unwrap();
@@ -229,7 +280,7 @@ fn only_what_can_be_a_baseline_has_the_figures() {
         let summary = folder.run(&format!("stats out --format json{options}")).json();
         ["allocations", "peak_bytes", "blocking_calls", "findings"].map(|it| !summary[it].is_null())
     };
-    assert_eq!(keys(""), [true, true, false, false]);
+    assert_eq!(keys(""), [true; 4]);
     assert_eq!(keys(" --domain kernel"), [true, true, false, false]);
     for options in [" --by gpu", " --top 1", " --domain memory", " --domain counter"] {
         assert_eq!(keys(options), [false; 4], "{options}");
