@@ -13,9 +13,11 @@ use rocprof_rs::sys::mapping::Mapping;
 pub fn switch(trace: &Path, ledger: &Ledger, recording: bool) -> io::Result<()> {
     let _locked = ledger.lock()?;
     ledger.set(Word::Paused, (!recording).into())?;
-    running(trace, ledger)?
-        .iter()
-        .for_each(|status| gate::set(&status.gate, gate::PAUSED, !recording));
+    for status in running(trace, ledger)? {
+        if gate::set(&status.gate, gate::PAUSED, !recording) {
+            status.note_switch(!recording);
+        }
+    }
     Ok(())
 }
 

@@ -1,13 +1,18 @@
 //! What each process says of itself, and the tables of names. None of this reads a call.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 
+use rocprof_rs::settings::{Domains, Settings, Words};
 use rustc_hash::FxHashMap;
 
 use super::{Class, Event, Trace, Value};
 
 /// How many entries each list of a process keeps. The counts go on.
 const MAX_LISTED: usize = 1000;
+const MAX_SWITCHES: usize = 1 << 16;
 
 #[derive(Debug, Default)]
 pub struct Process {
@@ -18,6 +23,12 @@ pub struct Process {
     pub rank: Option<u32>,
     /// After the last `exec`.
     pub command: Vec<u8>,
+    /// The `domains`, `include` and `exclude` that it was to record. Layouts before 4 do not say.
+    pub asked: Option<Settings>,
+    /// The driver has agreed to report its events. Layouts before 4 do not say.
+    pub follows_driver: bool,
+    /// When its recording was paused (true) or resumed.
+    switches: BTreeMap<u64, bool>,
     pub runtimes: Vec<Runtime>,
     pub agents: Vec<Agent>,
     pub notices: Vec<Notice>,
@@ -64,6 +75,18 @@ pub struct Agent {
     pub host_gpu: Option<u32>,
     pub name: Vec<u8>,
     pub gfx: Vec<u8>,
+    /// What the driver's events call it. This and `units` are 0 if they are not known, as before layout 4.
+    pub gpu_id: u32,
+    pub units: ComputeUnits,
+}
+
+/// How many compute units a GPU has, and what each of them holds.
+#[derive(Clone, Copy, Debug)]
+pub struct ComputeUnits {
+    pub count: u32,
+    pub simds: u32,
+    pub waves: u32,
+    pub lds: u32,
 }
 
 #[derive(Debug)]
@@ -124,19 +147,57 @@ impl Process {
         self.counts.get(name).copied().unwrap_or(0)
     }
 
+    /// When its recording was paused, in order. Layouts before 4 do not say. Past a limit on their
+    /// number, the last one covers all the rest.
+    pub fn pauses(&self) -> Vec<Range<u64>> {
+        let (mut pauses, mut since) = (Vec::new(), None);
+        for (&time, &paused) in &self.switches {
+            if paused {
+                since.get_or_insert(time);
+            } else {
+                pauses.extend(since.take().map(|start| start..time));
+            }
+        }
+        pauses.extend(since.map(|start| start..u64::MAX));
+        pauses
+    }
+
+    fn switch(&mut self, time: u64, paused: bool) {
+        self.switches.insert(time, paused);
+        if self.switches.len() > MAX_SWITCHES {
+            self.switches.pop_last();
+            self.switches.last_entry().map(|mut last| last.insert(true));
+        }
+    }
+
     fn add(&mut self, event: &Event) {
         let fields = event.fields;
         let text = |name| fields.text(name).to_vec();
         let number = |name| fields.unsigned(name) as u32;
         // A negative number stands for none.
         let optional = |name| fields.get(name).and_then(|value| value.integer()?.try_into().ok());
+        let globs = |name| {
+            String::from_utf8_lossy(fields.text(name))
+                .split_terminator(',')
+                .map(Into::into)
+                .collect()
+        };
         match event.class.name.as_str() {
             "process_start" => {
+                self.asked = fields.get("sources").map(|_| Settings {
+                    domains: Domains::parse(OsStr::from_bytes(fields.text("sources"))),
+                    include: globs("include"),
+                    exclude: globs("exclude"),
+                    ..Settings::default()
+                });
                 self.rank = optional("rank");
                 self.os_pid = optional("os_pid").filter(|&pid| pid != event.packet.pid);
                 self.command = text("command");
                 self.ending = Ending::Open;
+                self.switch(event.time, false);
             }
+            "recording_switch" => self.switch(fields.unsigned("time"), number("paused") != 0),
+            "driver_subscription" => self.follows_driver = true,
             "thread_name" => drop(self.thread_names.insert(number("tid"), text("name"))),
             "stream_file" => self.file_sizes.push((text("name"), fields.unsigned("size"))),
             "process_end" => {
@@ -157,6 +218,13 @@ impl Process {
                     host_gpu: optional("host_gpu"),
                     name: text("name"),
                     gfx: text("gfx"),
+                    gpu_id: number("gpu_id"),
+                    units: ComputeUnits {
+                        count: number("compute_units"),
+                        simds: number("simds_per_unit"),
+                        waves: number("waves_per_unit"),
+                        lds: number("lds_per_unit"),
+                    },
                 };
                 list(&mut self.agents, agent);
             }

@@ -23,6 +23,10 @@ pub struct KernelCode {
     pub sgpr: u64,
     pub wave_size: u64,
     pub address: u64,
+    /// The bytes of scratch memory that each work-item is known to need when the kernel is compiled.
+    pub scratch: u64,
+    /// A workgroup may spread over the two compute units of a workgroup processor. From layout 4 on.
+    pub wgp_mode: bool,
 }
 
 impl KernelCode {
@@ -114,7 +118,9 @@ impl Loads {
         let [vgpr, agpr, sgpr, wave_size, address, code_object] =
             ["vgpr", "agpr", "sgpr", "wave_size", "address", "code_object"]
                 .map(|field| event.fields.unsigned(field));
-        let code = KernelCode { vgpr, agpr, sgpr, wave_size, address };
+        let (scratch, wgp_mode) =
+            (event.fields.unsigned("scratch"), event.fields.unsigned("wgp_mode") != 0);
+        let code = KernelCode { vgpr, agpr, sgpr, wave_size, address, scratch, wgp_mode };
         Symbol { mangled: mangled(event).to_vec(), code, load: self.0.get(&code_object).cloned() }
     }
 }

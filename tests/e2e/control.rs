@@ -28,6 +28,19 @@ fn recorded_steps(trace: &Trace) -> Vec<u64> {
     steps
 }
 
+/// The trace's switches are these pauses (1) and starts (0), and each launch follows a start.
+#[track_caller]
+fn assert_switches(trace: &Trace, expected: &[u64]) {
+    let switches = trace.named("recording_switch");
+    let mut switches = Vec::from_iter(switches.iter().map(|it| it.numbers(["time", "paused"])));
+    switches.sort();
+    assert_eq!(Vec::from_iter(switches.iter().map(|switch| switch[1])), expected);
+    for launch in trace.calls("hipLaunchKernel") {
+        let before = switches.iter().rfind(|switch| switch[0] <= launch.begin.time);
+        assert_eq!(before.unwrap()[1], 0);
+    }
+}
+
 fn beside(running: &Running, command: &str, words: &[&str]) -> Run {
     Rocprof::bare().arg(command).arg(running.path("out")).args(words).finish()
 }
@@ -71,6 +84,7 @@ fn a_paused_program_holds_exactly_the_work_between_start_and_stop() {
     }
     let run = running.finish();
     assert_eq!(recorded_steps(&run.trace()), [3, 4, 6]);
+    assert_switches(&run.trace(), &[1, 0, 1, 0, 1]);
     assert_eq!(run.trace().calls("hipMemcpy").len(), 1);
     assert!(run.trace().calls("hipDeviceSynchronize").is_empty());
     run.then().args(["check", "out"]).run();
@@ -168,6 +182,7 @@ fn the_program_can_choose_its_regions() {
     let words = "1 resume 2 pause 3 resume 4 pause 5";
     let selected = steps("--ctf --selected-regions --hip-trace", words).run().trace();
     assert_eq!(recorded_steps(&selected), [2, 4]);
+    assert_switches(&selected, &[1, 0, 1, 0, 1]);
     assert_eq!(recorded_steps(&steps("", words).run().trace()), [1, 2, 4]);
 }
 
@@ -177,6 +192,7 @@ fn a_range_is_recorded_with_all_inside_it() {
         "1 push:other 2 push:hot 3 push:hot 4 pop push:inner 5 pop pop 6 pop push:hot 7 pop 8";
     let trace = steps("--range hot", words).run().trace();
     assert_eq!(recorded_steps(&trace), [3, 4, 5, 7]);
+    assert_switches(&trace, &[1, 0, 1, 0, 1]);
     let ranges = Vec::from_iter(trace.named("roctx_begin").iter().map(|it| it.text("message")));
     assert_eq!(ranges, ["hot", "hot", "inner", "hot"]);
     let unmarked = steps("--ctf --range hot --hip-trace", words).run().trace();

@@ -133,8 +133,14 @@ fn the_process_its_runtimes_and_its_gpus_are_described() {
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
     assert_eq!(start.text("host"), host.trim_end());
     assert_eq!(only(trace.named("process_end")).number("clean"), 1);
+    assert_eq!(start.text("sources"), "hip,roctx,kernels,copies,memory");
 
     let agents = trace.named("agent");
+    for (agent, gpu) in agents.iter().zip(log.of("device")) {
+        assert_eq!(agent.number("gpu_id"), gpu.number("gpu_id"));
+        let units = ["compute_units", "simds_per_unit", "waves_per_unit", "lds_per_unit"];
+        assert_eq!(agent.numbers(units), [104, 4, 32, 65536]);
+    }
     let nodes: Vec<_> =
         log.of("device").map(|gpu| [gpu.number("gpu"), gpu.number("node")]).collect();
     assert_eq!(

@@ -71,6 +71,7 @@ fn driver_events_are_recorded_and_decoded() {
     assert_eq!(recorded, raised);
 
     let gpu = only(log.of("device")).number("gpu_id");
+    assert_eq!(only(run.trace().named("driver_subscription")).number("gpu_id"), gpu);
     let (address, size) = (0x7_f123_4560 * 4096, 0x20 * 4096);
     let expected = [
         ("kfd_vm_fault", [0, 0, 0, 0]),

@@ -29,11 +29,11 @@ pub fn reset() {
     install(&BEFORE_START);
 }
 
-/// Sets or clears one of the reasons not to record.
-pub fn set(word: &AtomicU32, reason: u32, applies: bool) {
+/// Sets or clears one of the reasons not to record. Returns whether that has closed or opened the gate.
+pub fn set(word: &AtomicU32, reason: u32, applies: bool) -> bool {
     if applies {
-        word.fetch_or(reason, Relaxed)
+        word.fetch_or(reason, Relaxed) == 0
     } else {
-        word.fetch_and(!reason, Relaxed)
-    };
+        word.fetch_and(!reason, Relaxed) == reason
+    }
 }

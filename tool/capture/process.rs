@@ -10,10 +10,10 @@ use rustc_hash::FxHashSet;
 use super::roster::{Record, Roster};
 use super::streams::{CallStreams, LazyWriter};
 use super::{clock, gate};
-use crate::format::events::{ID_BITS, Notice, ProcessStart};
+use crate::format::events::{ID_BITS, Notice, ProcessStart, RecordingSwitch};
 use crate::format::schema::{Class, Event};
 use crate::job::Job;
-use crate::settings::{Settings, settings};
+use crate::settings::{Settings, Words, settings};
 use crate::store::Store;
 use crate::store::ledger::Word;
 use crate::store::names::Names;
@@ -119,7 +119,22 @@ impl Process {
             host: &sys::host_name(),
             command: &command,
             os_pid: self.os_pid,
+            sources: self.settings.domains.words().join(",").as_bytes(),
+            include: self.settings.include.join(",").as_bytes(),
+            exclude: self.settings.exclude.join(",").as_bytes(),
         });
+        // Read first, so that a start from outside cannot seem to come before this pause.
+        let time = sys::boot_time();
+        if !gate::is_open() {
+            self.fact(&RecordingSwitch { time, paused: 1 });
+        }
+    }
+
+    /// Sets or clears one of the reasons not to record.
+    pub fn switch(&self, reason: u32, applies: bool) {
+        if gate::set(&self.store.status.gate, reason, applies) {
+            self.fact(&RecordingSwitch { time: sys::boot_time(), paused: applies.into() });
+        }
     }
 
     /// Starts the thread of `--flush-rate`, if it is time to. The C library allocates for a thread, so

@@ -12,7 +12,7 @@ pub mod schema;
 pub mod tsdl;
 
 /// Raised whenever an event or field is added.
-pub const LAYOUT_VERSION: u32 = 3;
+pub const LAYOUT_VERSION: u32 = 4;
 
 pub const TRACE_FOLDER: &str = "CTF_trace";
 pub const METADATA: &str = "metadata";

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::ledger::{Ledger, Word};
+use crate::format::events::RecordingSwitch;
 use crate::sys::mapping::{Mapping, Shared};
 use crate::sys::{self, fs::private_folder};
 
@@ -122,9 +123,13 @@ pub struct Status {
     /// The inode that stands for it. This and the next are 0 before version 3.
     pub pid_namespace: AtomicU64,
     os_pid: AtomicU32,
+    /// 0 before layout 4, whose metadata has no event for `switches`.
+    keeps_switches: AtomicU32,
     /// Keeps the counts, which change often, off the cache line that every traced call reads.
-    padding: [AtomicU32; 7],
+    padding: [AtomicU32; 6],
     counts: [AtomicU64; 16],
+    /// When others have changed the gate: twice the time, plus 1 for a pause. They fill the page.
+    switches: [AtomicU64; 480],
 }
 
 #[expect(unsafe_code)]
@@ -136,7 +141,24 @@ impl Status {
         self.started.store(sys::boot_time(), Relaxed);
         self.pid_namespace.store(sys::pid_namespace(), Relaxed);
         self.os_pid.store(os_pid, Relaxed);
+        self.keeps_switches.store(1, Relaxed);
         self.pid.store(pid, std::sync::atomic::Ordering::Release);
+    }
+
+    /// For a caller that holds the ledger's lock. The last switch that fits is given as a pause,
+    /// since nothing is known of the time after it.
+    pub fn note_switch(&self, paused: bool) {
+        let free = self.switches.iter().position(|switch| switch.load(Relaxed) == 0);
+        if let Some(index) = free.filter(|_| self.keeps_switches.load(Relaxed) != 0) {
+            let paused = paused || index + 1 == self.switches.len();
+            self.switches[index].store(sys::boot_time() << 1 | u64::from(paused), Relaxed);
+        }
+    }
+
+    pub fn switches(&self) -> impl Iterator<Item = RecordingSwitch> {
+        let words = self.switches.iter().map(|switch| switch.load(Relaxed));
+        let used = words.take_while(|&word| word != 0);
+        used.map(|word| RecordingSwitch { time: word >> 1, paused: word as u8 & 1 })
     }
 
     /// The pid that the process has in its own namespace.
@@ -234,3 +256,19 @@ impl JournalPage {
 #[expect(unsafe_code)]
 // SAFETY: all fields are atomic integers.
 unsafe impl Shared for JournalPage {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn switches_end_in_a_pause_when_they_fill_the_page() {
+        let status = Mapping::<Status>::on_heap();
+        status.note_switch(true);
+        assert_eq!(status.switches().count(), 0, "a process of an older release keeps none");
+        status.start(1, 1);
+        (0..500).for_each(|index| status.note_switch(index % 2 == 0));
+        let paused = Vec::from_iter(status.switches().map(|switch| switch.paused));
+        assert_eq!((&paused[..2], &paused[476..]), (&[1, 0][..], &[1, 0, 1, 1][..]));
+    }
+}

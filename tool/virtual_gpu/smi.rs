@@ -129,7 +129,7 @@ impl Reader {
 }
 
 /// The formats are the `KFD_EVENT_FMT_*` of Linux. Addresses and sizes count pages, and node 0 is
-/// system memory.
+/// system memory. A restore that ended in `R` would only have been put off.
 fn one_of_each(gpu: u32, pid: u32, task: &[u8], mut now_ns: impl FnMut() -> u64) -> Vec<Event> {
     let (node, page, pages) = (topology::gpu_id(gpu), 0x7_f123_4560_u64, 0x20);
     let vm_fault = (1, [format!("1 {pid:x}:").as_bytes(), task].concat());
@@ -139,7 +139,7 @@ fn one_of_each(gpu: u32, pid: u32, task: &[u8], mut now_ns: impl FnMut() -> u64)
         (7, format!("@{page:x}({node:x}) W")),
         (8, format!("@{page:x}({node:x}) M")),
         (9, format!("{node:x} 2")),
-        (10, format!("{node:x} R")),
+        (10, format!("{node:x} 0")),
         (11, format!("@{page:x}({pages:x}) {node:x} 2")),
     ]
     .map(|(number, rest)| (number, format!("{number:x} {} -{pid} {rest}", now_ns()).into_bytes()));
@@ -169,7 +169,7 @@ mod tests {
             "7 77 -4100 @7f1234560(5a01) W",
             "8 77 -4100 @7f1234560(5a01) M",
             "9 77 -4100 5a01 2",
-            "a 77 -4100 5a01 R",
+            "a 77 -4100 5a01 0",
             "b 77 -4100 @7f1234560(20) 5a01 2",
         ];
         assert_eq!(lines, expected);

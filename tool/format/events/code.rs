@@ -11,7 +11,7 @@ events! { ALL:
     }
     KernelSymbol<'a> = Process 6 "kernel_symbol" {
         code_object: u64, address: Address, name: &'a [u8], vgpr: u32, agpr: u32, sgpr: u32,
-        lds: u32, scratch: u32, kernarg: u32, wave_size: u32,
+        lds: u32, scratch: u32, kernarg: u32, wave_size: u32, wgp_mode: u8,
     }
     /// Written at the first launch of a loaded kernel.
     KernelLabelled = Process 30 "kernel_label" { label: u32, code_object: u64, address: Address }

@@ -32,7 +32,8 @@ events! { ALL:
     }
 
     Agent<'a> = Process 2 "agent" {
-        agent_id: u32, node: u32, name: &'a [u8], gfx: &'a [u8], host_gpu: u32,
+        agent_id: u32, node: u32, name: &'a [u8], gfx: &'a [u8], host_gpu: u32, gpu_id: u32,
+        compute_units: u32, simds_per_unit: u32, waves_per_unit: u32, lds_per_unit: u32,
     }
     Queue = Process 3 "queue" { queue_id: u32, agent_id: u32, hsa_id: u64, size: u32 }
     TimestampAnomaly<'a> = Process 8 "timestamp_anomaly" {

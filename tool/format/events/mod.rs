@@ -44,10 +44,13 @@ events! { ALL:
 
     ProcessStart<'a> = Process 0 "process_start" {
         ppid: u32, rank: i32, job: &'a [u8], host: &'a [u8], command: &'a [u8], os_pid: u32,
+        sources: &'a [u8], include: &'a [u8], exclude: &'a [u8],
     }
     Runtime<'a> = Process 1 "runtime" { name: &'a [u8], path: &'a [u8], version: &'a [u8], route: &'a [u8] }
     ThreadName<'a> = Process 12 "thread_name" { tid: u32, name: &'a [u8] }
     Notice<'a> = Process 4 "notice" { source: &'a [u8], missing: u8, text: &'a [u8] }
+    RecordingSwitch = Process 14 "recording_switch" { time: u64, paused: u8 }
+    DriverSubscription = Process 13 "driver_subscription" { gpu_id: u32 }
 
     /// Stands for all of [`DRIVER_EVENTS`], which share its fields.
     DriverEvent<'a> = KfdEvents 0 "kfd_other" {

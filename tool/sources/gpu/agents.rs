@@ -5,15 +5,18 @@ use std::sync::PoisonError;
 use super::Gpu;
 use super::host_gpus::{HostGpus, PciAddress};
 use super::movement::Device;
-use super::rocr::{handles, info, rocr};
+use super::rocr::{handles, info, pools, rocr};
 use crate::format::events;
 use crate::sys::lock;
 
 const NAME: u32 = 0;
 const DEVICE: u32 = 17;
+const COMPUTE_UNITS: u32 = 0xA002;
 const DRIVER_NODE: u32 = 0xA004;
 const PCI_LOCATION: u32 = 0xA006;
 const PRODUCT_NAME: u32 = 0xA009;
+const WAVES_PER_UNIT: u32 = 0xA00A;
+const SIMDS_PER_UNIT: u32 = 0xA00B;
 const PCI_DOMAIN: u32 = 0xA00F;
 const CPU_DEVICE: u32 = 0;
 const GPU_DEVICE: u32 = 1;
@@ -93,6 +96,11 @@ impl Gpu {
                 name: name.as_bytes(),
                 gfx: gfx.as_bytes(),
                 host_gpu,
+                gpu_id: host_gpus.driver_id(host_gpu),
+                compute_units: number(handle, COMPUTE_UNITS).unwrap_or(0),
+                simds_per_unit: number(handle, SIMDS_PER_UNIT).unwrap_or(0),
+                waves_per_unit: number(handle, WAVES_PER_UNIT).unwrap_or(0),
+                lds_per_unit: lds_bytes(handle).unwrap_or(0) as u32,
             });
             Agent { handle, id, node, host_gpu, gfx, pci }
         };
@@ -104,6 +112,18 @@ impl Gpu {
 
 fn pci_address(agent: u64) -> Option<PciAddress> {
     Some(PciAddress { domain: number(agent, PCI_DOMAIN)?, location: number(agent, PCI_LOCATION)? })
+}
+
+#[expect(unsafe_code)]
+fn lds_bytes(agent: u64) -> Option<u64> {
+    const SEGMENT: u32 = 0;
+    const SIZE: u32 = 2;
+    const GROUP_SEGMENT: u64 = 3;
+    // SAFETY: the pools are the runtime's, and neither attribute is wider than 64 bits.
+    let ask = |pool, attribute| unsafe {
+        info(0u64, |value| (rocr().hsa_amd_memory_pool_get_info)(pool, attribute, value))
+    };
+    ask(pools(agent).into_iter().find(|&pool| ask(pool, SEGMENT) == Some(GROUP_SEGMENT))?, SIZE)
 }
 
 #[expect(unsafe_code)]

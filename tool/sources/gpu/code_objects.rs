@@ -131,7 +131,7 @@ impl Gpu {
             });
             for kernel in symbols.iter().filter(|kernel| object.range.contains(&kernel.address)) {
                 let gfx = agent.as_ref().map_or("", |agent| &agent.gfx);
-                let Registers { vgpr, agpr, sgpr, wave_size } =
+                let Registers { vgpr, agpr, sgpr, wave_size, wgp_mode } =
                     kernel.descriptor.map(|bytes| Registers::of(&bytes, gfx)).unwrap_or_default();
                 let executable::Kernel { address, lds, scratch, kernarg, .. } = *kernel;
                 let (address, name) = (Address(address), &kernel.name);
@@ -146,6 +146,7 @@ impl Gpu {
                     scratch,
                     kernarg,
                     wave_size,
+                    wgp_mode: wgp_mode.into(),
                 });
             }
             loaded.push((id, object.range.clone()));

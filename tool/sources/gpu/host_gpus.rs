@@ -16,8 +16,8 @@ pub struct PciAddress {
     pub location: u32,
 }
 
-/// `None` stands for a GPU that is kept from us.
-pub struct HostGpus(Vec<Option<PciAddress>>);
+/// The address and the driver's id of each. A GPU that is kept from us has `None` and 0.
+pub struct HostGpus(Vec<(Option<PciAddress>, u32)>);
 
 impl HostGpus {
     pub fn read() -> Self {
@@ -39,7 +39,9 @@ impl HostGpus {
             // A CPU is never kept from a process.
             if value("simd_count") != Some(0) {
                 let address = value("domain").zip(value("location_id"));
-                gpus.push(address.map(|(domain, location)| PciAddress { domain, location }));
+                let address = address.map(|(domain, location)| PciAddress { domain, location });
+                let id = driver::read(folder.join("gpu_id")).unwrap_or_default();
+                gpus.push((address, id.trim().parse().unwrap_or(0)));
             }
         }
         Self(gpus)
@@ -47,8 +49,13 @@ impl HostGpus {
 
     /// `None` unless exactly one GPU has that address.
     pub fn index(&self, address: PciAddress) -> Option<u32> {
-        let mut found = (0..).zip(&self.0).filter(|(_, gpu)| **gpu == Some(address));
+        let mut found = (0..).zip(&self.0).filter(|(_, gpu)| gpu.0 == Some(address));
         found.next().filter(|_| found.next().is_none()).map(|(index, _)| index)
+    }
+
+    /// What the driver's events call the GPU with this index; 0 if that is not known.
+    pub fn driver_id(&self, index: u32) -> u32 {
+        self.0.get(index as usize).map_or(0, |gpu| gpu.1)
     }
 }
 
@@ -71,10 +78,12 @@ mod tests {
             fs::create_dir(&folder).unwrap();
             if let Some(text) = properties {
                 fs::write(folder.join("properties"), text).unwrap();
+                fs::write(folder.join("gpu_id"), format!("{}\n", 100 + node)).unwrap();
             }
         }
         let gpus = HostGpus::read_in(nodes.path());
         let index = |(domain, location)| gpus.index(PciAddress { domain, location });
         assert_eq!([(0, 7), (1, 7), (0, 9), (0, 0)].map(index), [Some(0), Some(3), None, None]);
+        assert_eq!([0, 1, 3, 6].map(|index| gpus.driver_id(index)), [102, 0, 105, 0]);
     }
 }

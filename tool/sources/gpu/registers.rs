@@ -6,12 +6,15 @@ pub struct Registers {
     pub agpr: u32,
     pub sgpr: u32,
     pub wave_size: u32,
+    /// A workgroup may spread over the two compute units of a workgroup processor.
+    pub wgp_mode: bool,
 }
 
 impl Registers {
     /// `gfx` is the agent's name, such as `gfx90a`.
     pub fn of(descriptor: &[u8; 64], gfx: &str) -> Self {
         const WAVE_32: u32 = 1 << 10;
+        const WGP_MODE: u32 = 1 << 29;
         let word =
             |offset: usize| u32::from_le_bytes([0, 1, 2, 3].map(|byte| descriptor[offset + byte]));
         let (resources_3, resources_1, properties) = (word(44), word(48), word(56));
@@ -27,7 +30,7 @@ impl Registers {
                 (vgpr, if gfx == "gfx908" { vgpr } else { 0 })
             };
         let sgpr = if gfx.starts_with("gfx1") { 128 } else { (scalar_blocks / 2 + 1) * 16 };
-        Self { vgpr, agpr, sgpr, wave_size }
+        Self { vgpr, agpr, sgpr, wave_size, wgp_mode: resources_1 & WGP_MODE != 0 }
     }
 }
 
@@ -41,16 +44,16 @@ mod tests {
         (descriptor[44], descriptor[48]) = (2, 3 | 2 << 6);
         assert_eq!(
             Registers::of(&descriptor, "gfx90a"),
-            Registers { vgpr: 12, agpr: 20, sgpr: 32, wave_size: 64 }
+            Registers { vgpr: 12, agpr: 20, sgpr: 32, wave_size: 64, wgp_mode: false }
         );
         assert_eq!(
             Registers::of(&descriptor, "gfx908"),
-            Registers { vgpr: 16, agpr: 16, sgpr: 32, wave_size: 64 }
+            Registers { vgpr: 16, agpr: 16, sgpr: 32, wave_size: 64, wgp_mode: false }
         );
-        descriptor[57] = 4;
+        (descriptor[51], descriptor[57]) = (0x20, 4);
         assert_eq!(
             Registers::of(&descriptor, "gfx1100"),
-            Registers { vgpr: 32, agpr: 0, sgpr: 128, wave_size: 32 }
+            Registers { vgpr: 32, agpr: 0, sgpr: 128, wave_size: 32, wgp_mode: true }
         );
     }
 }

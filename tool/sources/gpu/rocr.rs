@@ -88,6 +88,7 @@ functions! {
     hsa_amd_profiling_get_async_copy_time(u64, *mut [u64; 2]) -> Status;
     hsa_amd_profiling_convert_tick_to_system_domain(u64, u64, *mut u64) -> Status;
     hsa_amd_agent_iterate_memory_pools(u64, HandleVisitor, *mut c_void) -> Status;
+    hsa_amd_memory_pool_get_info(u64, u32, *mut c_void) -> Status;
     hsa_amd_pointer_info(u64, *mut c_void, Option<Allocator>, *mut u32, *mut *mut u64) -> Status;
     hsa_amd_svm_attributes_get(u64, usize, *mut [u64; 2], usize) -> Status;
     hsa_amd_memory_async_copy(u64, u64, u64, u64, u64, u32, usize, u64) -> Status;

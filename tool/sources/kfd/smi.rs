@@ -13,6 +13,7 @@ use super::events::{Parsed, parse};
 use super::overflow::{self, Watch};
 use crate::capture::streams::LazyWriter;
 use crate::capture::{Process, gate, notice};
+use crate::format::events::DriverSubscription;
 use crate::format::schema::Class;
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
@@ -100,7 +101,9 @@ pub fn follow(process: &'static Process, kfd: c_int, gpu_id: u32) {
                 }
             }
         };
-        sys::thread::spawn("rocprof-kfd", read_forever).map(drop)
+        sys::thread::spawn("rocprof-kfd", read_forever)?;
+        process.fact(&DriverSubscription { gpu_id });
+        Ok(())
     };
     if let Err(error) = start() {
         // A stand-in that refuses the request has no events that could be missed.

@@ -79,7 +79,7 @@ pub fn stop(thread: &Thread, handle: u64) {
 
 /// As in rocprofv3, this switches the whole process, whichever thread the program names.
 pub fn pause(thread: &Thread, paused: bool) -> c_int {
-    gate::set(&thread.process.store.status.gate, gate::PAUSED, paused);
+    thread.process.switch(gate::PAUSED, paused);
     0
 }
 
@@ -127,6 +127,6 @@ fn select(thread: &Thread, change: isize) {
     sheltered(|| {
         let mut open = lock(SELECTED.get_or_init(Mutex::default));
         *open = open.saturating_add_signed(change);
-        gate::set(&thread.process.store.status.gate, gate::OUTSIDE_RANGE, *open == 0);
+        thread.process.switch(gate::OUTSIDE_RANGE, *open == 0);
     });
 }

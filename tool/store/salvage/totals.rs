@@ -84,6 +84,7 @@ impl Totals {
         if status.get(Count::InternalErrors) > 0 {
             notice("the tracer met an internal error; please report it");
         }
+        status.switches().for_each(|switch| packer.push(&switch));
         let events = |class: Class| self.events.get(&class.id()).copied().unwrap_or(0);
         for CallClass { class, name, .. } in CallClass::all() {
             let name = format!("{name}_events");

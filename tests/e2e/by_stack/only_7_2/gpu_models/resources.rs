@@ -42,6 +42,8 @@ pub fn assert_are_the_compilers(trace: &Trace, flags: &[&str], wave_size: u64) {
         let found = symbol.numbers(["vgpr", "agpr", "sgpr", "wave_size"]);
         assert_eq!((found, found[3]), (expected, wave_size), "{name}");
         assert!(found[1] >= *needs.get("NumAgprs").unwrap_or(&0), "{name}");
+        let wgp_mode = needs.get(".amdhsa_workgroup_processor_mode").unwrap_or(&0);
+        assert_eq!(symbol.number("wgp_mode"), *wgp_mode, "{name}");
         let memory = [needs["LDSByteSize"], needs["ScratchSize"]];
         assert_eq!(symbol.numbers(["lds", "scratch"]), memory, "{name}");
     }
