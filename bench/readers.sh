@@ -8,6 +8,7 @@ source "$(dirname "$0")/../scripts/lib/common.sh"
 cd "$PROJECT"
 
 SPEED_TARGET=15
+ANALYZE_TARGET=3
 MEMORY_TARGET_MIB=128
 REPORT_TARGET_BYTES=5000000
 ROUNDS=3
@@ -40,20 +41,30 @@ judge() {
     printf '  %-38s %10.1f  target %-2s %-8s %-6s %s\n' "$1" "$2" "$3" "$4" "$verdict" "${5-}"
 }
 
+# least COLUMN FILE
+least() {
+    cut -d ' ' -f "$1" "$2" | sort -g | sed -n 1p
+}
+
 # The best of alternating rounds, with the trace in the page cache.
 speed() {
-    local round theirs ours column kind=([1]=wall [2]=CPU)
+    local round theirs ours analyze column kind=([1]=wall [2]=CPU)
     : >"$work/theirs"
     : >"$work/ours"
+    : >"$work/analyze"
     for ((round = 0; round < ROUNDS; round++)); do
         measure babeltrace2 -o dummy "$work/out/CTF_trace" >>"$work/theirs"
         measure "$ROCPROF" stats "$work/out" >>"$work/ours"
+        measure "$ROCPROF" analyze "$work/out" >>"$work/analyze"
     done
     for column in 1 2; do
-        theirs=$(cut -d ' ' -f $column "$work/theirs" | sort -g | sed -n 1p)
-        ours=$(cut -d ' ' -f $column "$work/ours" | sort -g | sed -n 1p)
+        theirs=$(least $column "$work/theirs")
+        ours=$(least $column "$work/ours")
+        analyze=$(least $column "$work/analyze")
         judge "babeltrace2 / stats, ${kind[column]} time" "$(awk "BEGIN { print $theirs / $ours }")" \
             '>=' $SPEED_TARGET "$theirs s / $ours s"
+        judge "analyze / stats, ${kind[column]} time" "$(awk "BEGIN { print $analyze / $ours }")" \
+            '<=' $ANALYZE_TARGET "$analyze s / $ours s"
     done
 }
 
@@ -89,6 +100,8 @@ for millions in "$@"; do
     fi
     memory stats stats "$work/out"
     memory "stats --by range" stats "$work/out" --by range
+    memory "stats --format json" stats "$work/out" --format json
+    memory analyze analyze "$work/out"
     memory diff diff "$work/out" "$work/out"
     for format in perfetto json csv; do
         memory "export --format $format" export "$work/out" --format $format -o /dev/null

@@ -10,8 +10,8 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use crate::analysis::capture::Capture;
 use crate::analysis::diff::rules::{Choices, Rules};
 use crate::analysis::memory::{self, Split};
-use crate::analysis::stats;
 use crate::analysis::stats::summary::{Grouping, Selection};
+use crate::analysis::{advice, stats};
 use crate::render::export::{FORMATS, Options};
 use crate::render::{self, report};
 use crate::trace::builder::Builder;
@@ -91,6 +91,8 @@ fn read_in_every_way(folder: &Path) -> bool {
         render::stats::write_tables(&stats::summarize(&capture, &selection), &mut io::sink())
             .unwrap();
     }
+    let advice = advice::analyze(&capture, all.window, &mut Default::default());
+    render::advice::text::write(&advice, &mut io::sink()).unwrap();
     let mut depth = |trace: &Trace, stack| trace.stack(stack).frames.len().to_string();
     render::memory::tables(&memory::measure(
         &capture,

@@ -296,7 +296,11 @@ impl Builder {
     pub fn copy(&mut self, bytes: u64, start: u64, end: u64) {
         let id = self.new_id();
         self.launch_context(id, start);
-        let id = longs(&[id]);
+        self.copy_of_call(id, bytes, start, end);
+    }
+
+    pub fn copy_of_call(&mut self, correlation_id: u64, bytes: u64, start: u64, end: u64) {
+        let id = longs(&[correlation_id]);
         self.add(6, start, 3, &[id.clone(), words(&[1, self.tid]), longs(&[bytes]), vec![0]]);
         self.add(6, end, 4, &[id, vec![0]]);
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::calls::HostCall;
 use super::tally::Spot;
-use crate::trace::Operation;
+use crate::trace::{Operation, Trace};
 
 /// Past this many calls and open gaps in all, the busiest thread gives up its older half.
 const MAX_REMEMBERED: usize = 1 << 16;
@@ -22,7 +22,7 @@ pub struct Causes {
     pub host_waiting_ns: u64,
     /// The work was launched, and waited for other work or for its dispatch.
     pub work_waiting_ns: u64,
-    /// The launching call is not in the trace.
+    /// The launching call is not in the trace, or the recording was paused.
     pub unknown_ns: u64,
 }
 
@@ -54,6 +54,8 @@ pub struct Gap<'t> {
     pub after: Option<Rc<HostCall<'t>>>,
     /// The launching call, if it stopped its thread too.
     pub within: Option<Rc<HostCall<'t>>>,
+    /// Work that was launched while the recording was paused may have run in it.
+    pub is_unseen: bool,
     launched: Option<u64>,
 }
 
@@ -149,11 +151,18 @@ pub struct Gaps<'t> {
     window: Range<u64>,
     threads: FxHashMap<(u32, u32), Thread<'t>>,
     remembered: usize,
+    /// By pid, for the processes that have any.
+    pauses: FxHashMap<u32, Vec<Range<u64>>>,
+    /// By GPU, of the work that has ended.
+    last_launches: FxHashMap<usize, u64>,
 }
 
 impl<'t> Gaps<'t> {
-    pub fn new(window: Range<u64>) -> Self {
-        Self { window, threads: FxHashMap::default(), remembered: 0 }
+    pub fn new(trace: &Trace, window: Range<u64>) -> Self {
+        let pauses = trace.processes().iter().map(|process| (process.pid, process.pauses()));
+        let pauses = pauses.filter(|(_, pauses)| !pauses.is_empty()).collect();
+        let (threads, last_launches) = Default::default();
+        Self { window, threads, remembered: 0, pauses, last_launches }
     }
 
     pub fn add_call(&mut self, call: HostCall<'t>, mut visit: impl FnMut(&Gap<'t>)) {
@@ -174,14 +183,26 @@ impl<'t> Gaps<'t> {
 
     pub fn add_operation(&mut self, operation: &Operation<'t>, mut visit: impl FnMut(&Gap<'t>)) {
         let Operation { pid, tid, gpu, launched, .. } = *operation;
+        let is_unseen = self.follows_pause(operation);
+        let launched = launched.filter(|_| !is_unseen);
         let Some(since) = operation.idle_since else { return };
         let time = since.max(self.window.start)..operation.start.min(self.window.end);
         if time.is_empty() {
             return;
         }
         let (next, causes) = (Spot::of_operation(operation), Causes::default());
-        let mut gap =
-            Gap { gpu, time, next, pid, causes, own_work: 0, after: None, within: None, launched };
+        let mut gap = Gap {
+            gpu,
+            time,
+            next,
+            pid,
+            causes,
+            own_work: 0,
+            after: None,
+            within: None,
+            is_unseen,
+            launched,
+        };
         let thread = self.threads.entry((pid, tid)).or_default();
         if launched.is_none_or(|time| thread.has_passed(time)) {
             thread.explain(&mut gap);
@@ -190,6 +211,16 @@ impl<'t> Gaps<'t> {
             thread.open.push(gap);
             self.remember(&mut visit);
         }
+    }
+
+    /// Whether the recording was paused between the GPU's last launch and this one.
+    fn follows_pause(&mut self, operation: &Operation) -> bool {
+        let Some(pauses) = self.pauses.get(&operation.pid) else { return false };
+        let launched = operation.launched.unwrap_or(operation.start);
+        let last = self.last_launches.insert(operation.gpu, launched).unwrap_or(0);
+        let since = last.min(operation.idle_since.unwrap_or(last));
+        let next = pauses.get(pauses.partition_point(|pause| pause.end <= since));
+        next.is_some_and(|pause| pause.start < launched)
     }
 
     pub fn finish(&mut self, mut visit: impl FnMut(&Gap<'t>)) {

@@ -15,6 +15,8 @@ struct Watched<'t> {
     /// In the order of the rules.
     watchers: Vec<Box<dyn Watcher<'t> + 't>>,
     gpu_work: Option<Range<u64>>,
+    /// By GPU, how much of that the recording has not seen.
+    unseen: FxHashMap<usize, u64>,
 }
 
 pub struct Pass<'t> {
@@ -28,10 +30,10 @@ pub struct Pass<'t> {
 impl<'t> Pass<'t> {
     pub fn over(trace: &'t Trace, window: Window, rules: &'t [&'static Rule]) -> Self {
         let window = window.within(trace);
-        let (mut calls, mut gaps) = (HostCalls::new(trace), Gaps::new(window.clone()));
+        let (mut calls, mut gaps) = (HostCalls::new(trace), Gaps::new(trace, window.clone()));
         let watch = |process: &'t Process| {
             let watchers = rules.iter().map(|rule| (rule.watch)(trace, process)).collect();
-            (process.pid, Watched { watchers, gpu_work: None })
+            (process.pid, Watched { watchers, gpu_work: None, unseen: FxHashMap::default() })
         };
         let processes = trace.processes().iter().map(watch).collect();
         let (times, blocking_calls) = (Times::new(window.clone()), FxHashMap::default());
@@ -76,7 +78,10 @@ impl<'t> Pass<'t> {
 
     fn add_gap(&mut self, gap: &Gap<'t>) {
         self.times.add_gap(gap);
-        self.show(gap.pid, gap.next.time, |watcher| watcher.gap(gap));
+        let process = self.show(gap.pid, gap.next.time, |watcher| watcher.gap(gap));
+        if let Some(process) = process.filter(|_| gap.is_unseen) {
+            *process.unseen.entry(gap.gpu).or_default() += gap.causes.total();
+        }
     }
 
     /// Does nothing for a time outside the window.
@@ -97,8 +102,9 @@ impl<'t> Pass<'t> {
 
     /// Visits each rule's verdict on each process, by its pid.
     pub fn conclude(&mut self, mut visit: impl FnMut(&Rule, u32, Verdict<'t>)) {
-        for (pid, Watched { watchers, gpu_work }) in std::mem::take(&mut self.processes) {
+        for (pid, Watched { watchers, gpu_work, unseen }) in std::mem::take(&mut self.processes) {
             let span = gpu_work.map_or(0, |work| work.end - work.start);
+            let span = span.saturating_sub(unseen.into_values().min().unwrap_or(0));
             for (rule, watcher) in self.rules.iter().zip(watchers) {
                 let mut verdict = Verdict { span, ..Verdict::default() };
                 watcher.conclude(&mut verdict);

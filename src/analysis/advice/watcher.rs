@@ -36,7 +36,8 @@ pub struct Evidence<'t> {
 
 #[derive(Default)]
 pub struct Verdict<'t> {
-    /// From the start of the process's first GPU work to the end of its last.
+    /// From the start of the process's first GPU work to the end of its last, without the pauses
+    /// of the recording.
     pub span: u64,
     pub found: Vec<Evidence<'t>>,
     /// Why the rule could not judge some of what it was shown.

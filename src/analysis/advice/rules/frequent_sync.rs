@@ -33,6 +33,7 @@ struct FrequentSync<'t> {
     has_result: bool,
     /// When the recent waits began that followed little work and brought the host no result.
     needless: VecDeque<u64>,
+    needless_count: u64,
 }
 
 impl<'t> Watcher<'t> for FrequentSync<'t> {
@@ -45,8 +46,9 @@ impl<'t> Watcher<'t> for FrequentSync<'t> {
         if !call.stops_host {
             return;
         }
-        let is_frequent = self.operations <= MAX_OPERATIONS && call.end - call.start <= MAX_WAIT_NS;
-        if call.kind == Kind::Wait && self.operations > 0 && is_frequent && !self.has_result {
+        let is_frequent = (1..=MAX_OPERATIONS).contains(&self.operations);
+        if call.kind == Kind::Wait && is_frequent && !self.has_result {
+            self.needless_count += 1;
             self.needless.truncate(MAX_RECENT - 1);
             self.needless.push_front(call.start);
         }
@@ -56,6 +58,7 @@ impl<'t> Watcher<'t> for FrequentSync<'t> {
     fn gap(&mut self, gap: &Gap<'t>) {
         // A blocking copy right after the wait would have stopped the host by itself.
         if let (Some(wait), None) = (&gap.after, &gap.within)
+            && wait.end - wait.start <= MAX_WAIT_NS
             && let Some(index) = self.needless.iter().position(|&start| start == wait.start)
         {
             self.needless.remove(index);
@@ -67,6 +70,7 @@ impl<'t> Watcher<'t> for FrequentSync<'t> {
     }
 
     fn conclude(self: Box<Self>, verdict: &mut Verdict<'t>) {
+        verdict.is_slight = self.needless_count >= MIN_WAITS;
         if self.waits.count >= MIN_WAITS && verdict.matters(self.waits.at_stake, MIN_PERCENT) {
             let seen = format!(
                 "The host waited {} times for at most {MAX_OPERATIONS} kernels or copies, none of \

@@ -39,6 +39,8 @@ struct ShortKernels<'t> {
     /// By thread, GPU and stream.
     open: FxHashMap<(u32, usize, Option<Stream>), Run<'t>>,
     found: Found<'t>,
+    /// In runs or not, which a busy machine can change.
+    all: u64,
 }
 
 #[derive(Default)]
@@ -70,6 +72,7 @@ impl<'t> Watcher<'t> for ShortKernels<'t> {
         let Operation { tid, gpu, start, end, context, launched, .. } = *operation;
         let key = (tid, gpu, context.stream);
         let is_short = operation.is_kernel() && end - start < SHORT_NS && context.graph.is_none();
+        self.all += u64::from(is_short);
         let launch = launched.filter(|_| is_short);
         // Older traces do not name graphs, but a graph's kernels share their launch.
         let follows = |time: u64, last: u64| time > last && time - last <= MAX_LAUNCH_INTERVAL_NS;
@@ -92,7 +95,8 @@ impl<'t> Watcher<'t> for ShortKernels<'t> {
     }
 
     fn conclude(self: Box<Self>, verdict: &mut Verdict<'t>) {
-        let Self { open, mut found } = *self;
+        let Self { open, mut found, all } = *self;
+        verdict.is_slight = all >= MIN_KERNELS;
         open.into_values().for_each(|run| found.add(run));
         let Found { kernels, runs, kernel_time } = found;
         if kernels.count >= MIN_KERNELS && verdict.matters(kernels.at_stake, MIN_PERCENT) {
