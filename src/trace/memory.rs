@@ -23,7 +23,7 @@ pub enum Space {
 
 impl Space {
     /// `None` for an event that concerns no one memory.
-    pub(super) fn of(trace: &Trace, event: &Event) -> Option<Self> {
+    pub fn of(trace: &Trace, event: &Event) -> Option<Self> {
         let agent = || event.fields.get("agent_id")?.integer()?.try_into().ok();
         let gpu = |agent| Self::Gpu(trace.gpu_of(event.packet.pid, agent));
         match event.fields.text("kind") {
@@ -133,7 +133,7 @@ pub fn changes<E>(
 }
 
 /// The pids whose events of memory may have been dropped by the tracer, cannot be read, or are gone.
-fn lacking_events(trace: &Trace) -> impl Iterator<Item = u32> {
+pub fn lacking_events(trace: &Trace) -> impl Iterator<Item = u32> {
     let mut found = FxHashMap::<u32, u64>::default();
     // A walk reports the damage, and a file that is gone.
     trace.for_each(&Walk::of_classes(&[Class::Memory]), |item| {

@@ -71,8 +71,13 @@ impl<'a> Record<'a> {
         fields.filter_map(move |(index, field)| Some((&*field.name, self.at(index)?)))
     }
 
+    /// Holds for every event of this one's class.
+    pub fn slot(&self, name: &str) -> Slot {
+        self.layout.slot(name)
+    }
+
     #[inline(always)]
-    pub(super) fn read(&self, slot: Slot) -> u64 {
+    pub fn read(&self, slot: Slot) -> u64 {
         self.layout.integer(slot, self.data)
     }
 

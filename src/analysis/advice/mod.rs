@@ -43,7 +43,6 @@ pub struct Advice {
     #[serde(skip)]
     pub slight: BTreeSet<&'static str>,
     /// How many calls of each function stopped the host.
-    #[serde(skip)]
     pub blocking_calls: BTreeMap<String, u64>,
 }
 

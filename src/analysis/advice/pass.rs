@@ -9,7 +9,7 @@ use super::calls::HostCalls;
 use super::idle::{Gap, Gaps};
 use super::time::Times;
 use super::watcher::{Rule, Verdict, Watcher};
-use crate::trace::{Call, Domain, Extras, Item, Operation, Process, Trace, Walk, Window};
+use crate::trace::{Call, Class, Domain, Extras, Item, Operation, Process, Trace, Walk, Window};
 
 struct Watched<'t> {
     /// In the order of the rules.
@@ -39,14 +39,15 @@ impl<'t> Pass<'t> {
         let (times, blocking_calls) = (Times::new(window.clone()), FxHashMap::default());
         let mut pass = Self { window, rules, processes, blocking_calls, times };
         let walk = Walk::of_domains(&[Domain::Kernel, Domain::HIP, Domain::Memory, Domain::Driver]);
-        let walk = walk.with(Extras::IN_STEP | Extras::CONTEXTS | Extras::ARGUMENTS);
+        let mut walk = walk.with(Extras::IN_STEP | Extras::CONTEXTS | Extras::ARGUMENTS);
+        walk.classes.push(Class::Context);
         trace.for_each(&walk, |item| match item {
             Item::Call(call) => pass.add_call(call, &mut calls, &mut gaps),
             Item::Operation(operation) => {
-                calls.add_operation(operation);
                 gaps.add_operation(operation, |gap| pass.add_gap(gap));
                 pass.add_operation(operation);
             }
+            Item::Other(Class::Context, event) => calls.add_event(Class::Context, event),
             Item::Other(class, event) => {
                 calls.add_event(class, event);
                 pass.show(event.packet.pid, event.time, |watcher| watcher.event(class, event));

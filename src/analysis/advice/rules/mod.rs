@@ -1,9 +1,22 @@
 //! One file for each rule. `docs/finding-what-is-slow.md` gives their conditions.
 
+mod allocation_in_loop;
+mod blocking_copy;
+mod delays;
 mod frequent_sync;
 mod host_bound;
+mod pageable_copy;
 mod short_kernels;
+mod small_copies;
 
 use super::watcher::Rule;
 
-pub const RULES: &[&Rule] = &[&frequent_sync::RULE, &host_bound::RULE, &short_kernels::RULE];
+pub const RULES: &[&Rule] = &[
+    &allocation_in_loop::RULE,
+    &blocking_copy::RULE,
+    &frequent_sync::RULE,
+    &host_bound::RULE,
+    &pageable_copy::RULE,
+    &short_kernels::RULE,
+    &small_copies::RULE,
+];
