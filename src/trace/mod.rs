@@ -71,7 +71,7 @@ pub use self::gpus::{Gpu, GpuIdentity, host_gpu_remark};
 pub use self::kernel_names::KernelNames;
 pub use self::layout::Slot;
 pub use self::operations::{Operation, Work};
-pub use self::process::{Ending, Names, Process};
+pub use self::process::{Agent, ComputeUnits, Ending, Names, Process};
 use self::progress::Progress;
 pub use self::provenance::{Context, GraphRun, Known};
 pub use self::ranges::{Enclosing, Range};

@@ -147,6 +147,10 @@ impl Process {
         self.counts.get(name).copied().unwrap_or(0)
     }
 
+    pub fn agent(&self, id: u32) -> Option<&Agent> {
+        self.agents.iter().rfind(|agent| agent.id == id)
+    }
+
     /// When its recording was paused, in order. Layouts before 4 do not say. Past a limit on their
     /// number, the last one covers all the rest.
     pub fn pauses(&self) -> Vec<Range<u64>> {

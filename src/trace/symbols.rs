@@ -7,6 +7,7 @@ use std::ops::Range;
 use rocprof_rs::text::demangle;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::stacks::is_librarys_kernel;
 use super::{Class, Event, Trace};
 
 /// One `kernel_symbol` event.
@@ -27,6 +28,8 @@ pub struct KernelCode {
     pub scratch: u64,
     /// A workgroup may spread over the two compute units of a workgroup processor. From layout 4 on.
     pub wgp_mode: bool,
+    /// It is ROCm's or an installed package's, and so not the user's to change.
+    pub is_librarys: bool,
 }
 
 impl KernelCode {
@@ -95,9 +98,9 @@ impl Symbols {
     }
 }
 
-/// The code objects of a trace, by their ids.
+/// The code objects of a trace and the paths of their files, by their ids.
 #[derive(Default)]
-struct Loads(FxHashMap<u64, Load>);
+struct Loads(FxHashMap<u64, (Load, Vec<u8>)>);
 
 impl Loads {
     fn add(&mut self, event: &Event) {
@@ -105,9 +108,11 @@ impl Loads {
         match event.class.name.as_str() {
             "code_object_load" => {
                 let agent = event.fields.unsigned("agent_id") as u32;
-                self.0.insert(id(), Load { agent, time: event.time..u64::MAX });
+                let file = event.fields.text("uri").strip_prefix(b"file://").unwrap_or_default();
+                let path = file.split(|&byte| byte == b'#').next().unwrap_or_default();
+                self.0.insert(id(), (Load { agent, time: event.time..u64::MAX }, path.to_vec()));
             }
-            "code_object_unload" if let Some(load) = self.0.get_mut(&id()) => {
+            "code_object_unload" if let Some((load, _)) = self.0.get_mut(&id()) => {
                 load.time.end = event.time;
             }
             _ => {}
@@ -120,8 +125,11 @@ impl Loads {
                 .map(|field| event.fields.unsigned(field));
         let (scratch, wgp_mode) =
             (event.fields.unsigned("scratch"), event.fields.unsigned("wgp_mode") != 0);
-        let code = KernelCode { vgpr, agpr, sgpr, wave_size, address, scratch, wgp_mode };
-        Symbol { mangled: mangled(event).to_vec(), code, load: self.0.get(&code_object).cloned() }
+        let (load, file) = self.0.get(&code_object).map(|(load, file)| (load, &file[..])).unzip();
+        let is_librarys = is_librarys_kernel(file.unwrap_or_default(), mangled(event));
+        let code =
+            KernelCode { vgpr, agpr, sgpr, wave_size, address, scratch, wgp_mode, is_librarys };
+        Symbol { mangled: mangled(event).to_vec(), code, load: load.cloned() }
     }
 }
 

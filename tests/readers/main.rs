@@ -6,6 +6,7 @@ mod apis;
 mod builder;
 mod check;
 mod damage;
+mod device_advice;
 mod diff;
 mod export;
 mod memory;

@@ -17,6 +17,7 @@ fn a_trace_of_each_layout_opens_whole() {
     assert_opens_whole("layout-1", json!({ "kfd": 281 }));
     assert_opens_whole("layout-2", json!({ "kfd": 269 }));
     assert_opens_whole("layout-3", json!({ "kfd": 267, "memory": 4 }));
+    assert_opens_whole("layout-4", json!({ "kfd": 267, "memory": 4 }));
     with_stored_files().run("print data/layout-2 --domain copy").says("dst_gpu=1");
 }
 
@@ -58,6 +59,15 @@ fn layout_3_has_its_lines_graphs_and_memory_without_its_programs() {
     let memory = folder.run("stats data/layout-3 --domain memory --by line --format json").json();
     let leaks = columns(&memory["memory"]["rows"], &["group", "leaked_bytes"]);
     assert!(leaks.as_array().unwrap().contains(&json!(["/tmp/app/leak.py:2", 4096])), "{leaks}");
+}
+
+#[test]
+fn layout_4_has_its_sources_and_the_figures_of_its_gpus() {
+    let printed = with_stored_files().run("print data/layout-4 --domain process");
+    printed
+        .says("hsa-finalizer,roctx,kfd,kernels,copies,memory")
+        .says("compute_units=104, simds_per_unit=4, waves_per_unit=32, lds_per_unit=65536")
+        .says("driver_subscription {gpu_id=23041}");
 }
 
 #[test]

@@ -56,6 +56,20 @@ pub fn author_of_native(module: &Module, source: &Source) -> Author {
     }
 }
 
+/// `file` holds the code object, and is empty for one in memory. So the name must tell for what a
+/// library unpacks or generates, and for its templates that are compiled into their users.
+pub fn is_librarys_kernel(file: &[u8], mangled: &[u8]) -> bool {
+    is_installed(file)
+        || is_runtime(file_name(file))
+        || matches_any!(
+            mangled,
+            "__amd_rocclr_* Cijk_* Custom_Cijk_* MIOpen* miopen* naive_conv_* igemm_* fft_rtc_* \
+             triton_???_fused* attn_fwd bwd_kernel_d* *ncclDevKernel* *ncclKernel* *rcclGenericKernel* \
+             *mscclKernel* _Z??rocblas_* _ZL??rocblas_* _ZN9rocsolver* _ZN9rocsparse* _ZN12rocrand_impl* \
+             _ZN7rocprim* _ZN6hipcub* _ZN6thrust* _ZN2ck* _ZN7ck_tile* _ZN5aiter* _ZN2at*"
+        )
+}
+
 pub fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }

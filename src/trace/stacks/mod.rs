@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 pub use self::frame::Frame;
 use self::halves::Halves;
 use self::libraries::Author;
+pub use self::libraries::is_librarys_kernel;
 pub use self::modules::{Build, Module, Modules, Source};
 pub use self::user_code::UserCode;
 use super::{Class, Record, Trace};

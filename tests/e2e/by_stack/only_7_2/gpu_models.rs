@@ -2,6 +2,7 @@
 
 mod advice;
 mod libraries;
+mod occupancy;
 mod resources;
 
 use std::path::PathBuf;

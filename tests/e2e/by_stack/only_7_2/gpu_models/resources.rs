@@ -6,8 +6,8 @@ use std::fs;
 use crate::support::{Trace, program_with};
 
 /// What the compiler notes after each kernel's code, as in `; NumVgprs: 9`, by the kernel's name.
-fn compilers_figures(flags: &[&str]) -> HashMap<String, HashMap<String, u64>> {
-    let assembly = program_with("resources.hip", &[flags, &["-S", "--cuda-device-only"]].concat());
+pub fn compilers_figures(source: &str, flags: &[&str]) -> HashMap<String, HashMap<String, u64>> {
+    let assembly = program_with(source, &[flags, &["-S", "--cuda-device-only"]].concat());
     let figure = |line: &str| {
         let mut words = line.trim_start_matches(';').split_whitespace();
         Some((words.next()?.trim_end_matches(':').to_owned(), words.next()?.parse().ok()?))
@@ -22,7 +22,7 @@ fn compilers_figures(flags: &[&str]) -> HashMap<String, HashMap<String, u64>> {
 /// of the kernel's descriptor. That is more than a kernel uses if its LDS limits the waves anyway.
 #[track_caller]
 pub fn assert_are_the_compilers(trace: &Trace, flags: &[&str], wave_size: u64) {
-    let figures = compilers_figures(flags);
+    let figures = compilers_figures("resources.hip", flags);
     let mut symbols = trace.named("kernel_symbol");
     symbols.retain(|symbol| figures.contains_key(symbol.text("name")));
     assert_eq!(symbols.len(), trace.kernels().len());
