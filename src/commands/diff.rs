@@ -8,7 +8,7 @@ use rocprof_rs::text::printable;
 use super::shared_options::RuleOptions;
 use crate::analysis::diff::compare::compare;
 use crate::analysis::diff::input;
-use crate::analysis::diff::rules::Rules;
+use crate::analysis::diff::rules::{Metric, Rules};
 use crate::analysis::diff::warning::Warning;
 use crate::analysis::stats::summary::Summary;
 use crate::render;
@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let paths = [&arguments.captures[..], &arguments.new].concat();
     let summaries = input::load(&paths, arguments.kernel_names, &rules)?;
     for (path, summary) in paths.iter().zip(&summaries) {
-        ensure_usable(path, summary, arguments.allow_partial)?;
+        ensure_usable(path, summary, &rules, arguments.allow_partial)?;
     }
     let (base, new) = summaries.split_at(paths.len() - arguments.new.len().max(1));
     let comparison = compare(base, new, &rules);
@@ -82,7 +82,12 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
 }
 
 /// Missing events would pass for an improvement.
-pub fn ensure_usable(path: &Path, summary: &Summary, allow_partial: bool) -> Result<()> {
+pub fn ensure_usable(
+    path: &Path,
+    summary: &Summary,
+    rules: &Rules,
+    allow_partial: bool,
+) -> Result<()> {
     ensure!(
         allow_partial || !summary.condition.partial,
         "{} is partial, and --allow-partial was not given: {}",
@@ -101,6 +106,12 @@ pub fn ensure_usable(path: &Path, summary: &Summary, allow_partial: bool) -> Res
         "{} holds counters and no times, and `diff` does not compare counters",
         shown(path)
     );
-    ensure!(!summary.rows.is_empty(), "{} is empty, so there is nothing to compare", shown(path));
+    let has_gated_memory = (rules.gates(Metric::Allocations) || rules.gates(Metric::Memory))
+        && summary.gated.peak_bytes.iter().flatten().any(|(_, &peak)| peak > 0);
+    ensure!(
+        !summary.rows.is_empty() || has_gated_memory,
+        "{} is empty, so there is nothing to compare",
+        shown(path)
+    );
     Ok(())
 }

@@ -47,7 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .baseline
         .iter()
         .zip(&base)
-        .try_for_each(|(path, summary)| ensure_usable(path, summary, true))?;
+        .try_for_each(|(path, summary)| ensure_usable(path, summary, &rules, true))?;
     let user_code = arguments.user_code.user_code();
     output::write(Some(&arguments.output), |out| {
         report::write(&capture, &base, &rules, arguments.kernel_names, &user_code, out)

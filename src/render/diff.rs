@@ -54,6 +54,7 @@ impl fmt::Display for Warning {
             Self::PartlyWithoutHipCalls(metric) => {
                 format!("{}: only some captures have HIP calls", skipped(metric))
             }
+            Self::BlockingWithoutMemory => "`blocking` may miss copies of pageable memory, since not every capture was recorded with --memory-allocation-trace".to_owned(),
             Self::RulesUnchecked(rules) => format!(
                 "`findings` leaves out {}, which not every capture could check; `rocprof-rs analyze` says what a capture lacks",
                 series(rules, "and")

@@ -65,3 +65,15 @@ fn an_allocation_that_has_moved_into_the_loop_fails() {
     assert_eq!(failed["calls hipMalloc"]["new"], STEPS);
     assert!(!failed.keys().any(|name| name.starts_with("memory")));
 }
+
+#[test]
+fn a_program_without_allocations_differs_from_a_recording_without_them() {
+    let record = |rocprof: Rocprof, options: &str| {
+        rocprof.words("--virtual-gpu").words(options).arg(program("gates.hip")).arg("idle").run()
+    };
+    let base = record(Rocprof::bare(), "-d followed");
+    let new = record(base.then(), "-d unfollowed --memory-allocation-trace=no");
+    new.then().words("diff followed followed --gate memory").run();
+    let refused = new.then().words("diff followed unfollowed --gate memory").finish();
+    assert!(refused.stderr.contains("the new capture has no record of allocations"));
+}

@@ -1,5 +1,6 @@
 // gates CHANGE: steps of an upload, a kernel and a download, and then a wait that polls. CHANGE is
 // `none`, `blocking` for copies that stop the host, or `malloc` for a buffer of each step's own.
+// With `idle` it only starts HIP.
 #include <hip/hip_runtime.h>
 
 #include <string>
@@ -16,6 +17,7 @@ int main(int argc, char **argv) {
     const std::string change = argv[1];
     hipStream_t stream;
     float *host, *device;
+    if (change == "idle") return hipInit(0);
     CHECK(hipStreamCreate(&stream));
     CHECK(hipHostMalloc(&host, kBytes));
     auto copy = [&](float *to, float *from, hipMemcpyKind kind) {

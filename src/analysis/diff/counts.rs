@@ -29,22 +29,13 @@ pub fn figure(metric: Metric, summary: &Summary) -> Option<&Counts> {
 
 /// For the metrics that are compared on request.
 pub fn lack(metric: Metric, summary: &Summary) -> Option<Lack> {
-    let has_calls = summary.rows_of(Domain::HIP).next().is_some();
-    let allocates = |row: &DurationRow| {
-        let words = ["Malloc", "Alloc", "ArrayCreate", "MemCreate", "HostRegister"];
-        words.iter().any(|word| row.name.contains(word))
-    };
-    // A trace does not say whether memory was followed, but its calls can show that there was none.
-    let had_no_memory = has_calls
-        && summary.selection.window.from_ns.is_none()
-        && !summary.rows_of(Domain::HIP).any(allocates);
     match (metric, figure(metric, summary)) {
         (Metric::Allocations | Metric::Memory, Some(counts)) => {
-            (counts.is_empty() && !had_no_memory).then_some(Lack::NoAllocations)
+            counts.is_empty().then_some(Lack::NoAllocations)
         }
         (Metric::Allocations | Metric::Memory, None) => Some(Lack::OlderBaseline),
         _ if !summary.selection.domains.contains(&Domain::HIP) => Some(Lack::HipLeftOut),
-        _ if !has_calls => Some(Lack::NoHipCalls),
+        _ if summary.rows_of(Domain::HIP).next().is_none() => Some(Lack::NoHipCalls),
         (Metric::Blocking, None) => Some(Lack::OlderBaseline),
         (Metric::Findings, _) => match &summary.gated.findings {
             Some(checked) => checked.is_empty().then_some(Lack::NoRules),
@@ -69,7 +60,7 @@ pub fn by_name<'a>(
     };
     // A job is not always given the same GPUs.
     let joins_gpus = matches!(metric, Metric::Allocations | Metric::Memory)
-        && summaries.iter().any(|it| gpus(it).is_empty() || gpus(it) != gpus(summaries[0]));
+        && summaries.iter().any(|it| gpus(it) != gpus(summaries[0]));
     // The runtime's own calls of HSA and the driver depend on timing.
     let is_counted = |row: &&DurationRow| {
         matches!(row.domain, Domain::Api(api) if !api.is_below_the_program())
@@ -90,9 +81,6 @@ pub fn by_name<'a>(
             Metric::Launches => kernels[index].iter().for_each(add_row),
             Metric::Calls => summary.rows.iter().filter(is_counted).for_each(add_row),
             _ => figure(metric, summary).into_iter().flatten().for_each(|(name, &n)| add(name, n)),
-        }
-        if joins_gpus {
-            add(ALL_GPUS, 0);
         }
     }
     counts

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rocprof_rs::settings::Domains;
+
 use super::rules::{Metric, Rules};
 use crate::analysis::advice::{Advice, RULES, analyze};
 use crate::analysis::capture::Capture;
@@ -9,7 +11,8 @@ use crate::analysis::lines::Lines;
 use crate::analysis::memory::{self, MemoryRow, Split};
 use crate::analysis::stats::summarize;
 use crate::analysis::stats::summary::{Counts, GateFigures, RuleResult, Selection, Summary};
-use crate::trace::Domain;
+use crate::trace::memory::Space;
+use crate::trace::{ApiName, Class, Domain, Trace};
 
 /// A summary with all that these rules compare.
 pub fn summarize_for(capture: &Capture, selection: &Selection, rules: &Rules) -> Summary {
@@ -24,22 +27,32 @@ pub fn measure(
     wants: impl Fn(Metric) -> bool,
 ) -> GateFigures {
     let mut figures = GateFigures::default();
-    if wants(Metric::Allocations) || wants(Metric::Memory) {
+    if [Metric::Allocations, Metric::Memory, Metric::Blocking].into_iter().any(&wants) {
         let rows = memory::measure(capture, selection.window, Split::Rank, None).rows;
+        // One count of 0 tells a program that allocates nothing from a trace that does not say.
+        let none = (rows.is_empty() && follows_memory(capture)).then(|| (Space::Gpu(0).name(), 0));
         let sum = |figure: fn(&MemoryRow) -> u64| {
-            added_up(rows.iter().map(|row| (row.space.name(), figure(row))))
+            added_up(rows.iter().map(|row| (row.space.name(), figure(row))).chain(none.clone()))
         };
         figures.allocations = Some(sum(|row| row.figures.allocations));
         figures.peak_bytes = Some(sum(|row| row.figures.own_peak_bytes));
     }
+    let mut files = capture.traces.iter().flat_map(Trace::files);
     if (wants(Metric::Blocking) || wants(Metric::Findings))
         && selection.domains.contains(&Domain::HIP)
+        && files.any(|file| file.class == Class::Calls(ApiName::HIP))
     {
         let advice = analyze(capture, selection.window, &mut Lines::default());
         figures.findings = Some(by_rule(&advice));
         figures.blocking_calls = Some(advice.blocking_calls);
     }
     figures
+}
+
+/// False also for a trace that is too old to tell.
+fn follows_memory(capture: &Capture) -> bool {
+    let mut processes = capture.traces.iter().flat_map(Trace::processes);
+    processes.all(|it| it.asked.as_ref().is_some_and(|it| it.domains.contains(Domains::MEMORY)))
 }
 
 /// A rule that has found nothing is left out if it could not look at everything.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::counts::{Lack, figure};
+use super::counts::{Lack, figure, lack};
 use super::rules::{Metric, Rules};
 use crate::analysis::advice::RULES;
 use crate::analysis::stats::summary::{DurationRow, Summary};
@@ -25,6 +25,8 @@ pub enum Warning {
     /// The metric is not compared, here and in the next.
     DomainLeftOut(Metric, Domain),
     PartlyWithoutHipCalls(Metric),
+    /// Whether a copy stops the host can depend on the kind of its memory.
+    BlockingWithoutMemory,
     /// These rules of `analyze` are not compared.
     RulesUnchecked(Vec<String>),
     /// A gate that was asked for cannot be compared, so the comparison cannot pass.
@@ -66,6 +68,10 @@ pub(super) fn about_inputs(
     }
     warnings.extend(rules.unused_patterns(&names).into_iter().map(Warning::UnusedPattern));
     warnings.extend(rules.unused_thresholds().map(Warning::UnusedThreshold));
+    let lacks_memory = |it| matches!(lack(Metric::Memory, it), Some(Lack::NoAllocations));
+    if rules.gates(Metric::Blocking) && sides.into_iter().flatten().any(lacks_memory) {
+        warnings.push(Warning::BlockingWithoutMemory);
+    }
     warnings
 }
 

@@ -125,7 +125,8 @@ impl Summary {
 /// What some gates of `diff` compare, and the rows do not tell. Each is there if it was measured.
 #[derive(Default, Serialize, Deserialize)]
 pub struct GateFigures {
-    /// By memory, like the next, with the memories of one name on all hosts added up.
+    /// By memory, like the next, with the memories of one name on all hosts added up. It is
+    /// empty if the trace has no record of memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocations: Option<Counts>,
     /// The sum of each process's own peak, since how these overlap is a matter of timing.

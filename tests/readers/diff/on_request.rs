@@ -152,17 +152,21 @@ fn the_peak_does_not_depend_on_how_processes_overlap_or_which_gpu_they_get() {
 #[test]
 fn memory_that_was_not_followed_is_not_taken_for_none() {
     let folder = Folder::with(with_memory(1, 1000));
-    folder.capture("none", usual);
-    folder.capture("unfollowed", |trace| {
-        usual(trace);
-        trace.call("hipMalloc", 5000, Some(5001));
-    });
-    folder.run("diff none none --gate memory").exits(0);
-    folder.run("diff none out --gate memory").exits(1);
+    folder.capture("unfollowed", usual);
+    folder.run("diff out unfollowed --gate blocking").exits(0).says("may miss copies");
     for (sides, lacking) in [("out unfollowed", "new capture"), ("unfollowed out", "base")] {
         let output = folder.run(&format!("diff {sides} --gate launches,allocations")).exits(2);
         output.says(&format!("the {lacking} has no record")).says("--memory-allocation-trace");
     }
+}
+
+#[test]
+fn a_recording_of_memory_alone_serves_its_gates() {
+    let folder = Folder::with(|trace| allocations(trace, "device", 1, 100));
+    folder.capture("new", |trace| allocations(trace, "device", 1, 101));
+    folder.run("stats out --format json -o base.json");
+    folder.run("diff base.json new --gate memory").exits(1);
+    folder.run("diff base.json new").exits(2).says("base.json is empty");
 }
 
 #[test]
