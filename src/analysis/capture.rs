@@ -122,9 +122,14 @@ impl Capture {
 
     /// Ask after reading, which is what finds damage.
     pub fn condition(&self) -> Condition {
+        self.condition_of(self.traces.iter())
+    }
+
+    /// The same for some of its traces. What the capture lacks as a whole counts for any.
+    pub fn condition_of<'a>(&self, traces: impl Iterator<Item = &'a Trace> + Clone) -> Condition {
         let mut problems: Vec<_> = self.unreadable.iter().map(Damage::to_string).collect();
         problems.extend(self.parts.gone.iter().cloned());
-        for trace in &self.traces {
+        for trace in traces.clone() {
             problems.extend(trace.damage().iter().map(Damage::to_string));
             problems.extend(crate::folder::recovery::unrecorded(trace));
             let host = self.host_prefix(trace);
@@ -141,8 +146,8 @@ impl Capture {
             let more = problems.drain(MAX_PROBLEMS..).count();
             problems.push(format!("and {more} more"));
         }
-        let simulated = self.traces.iter().any(Trace::simulated);
-        let notes = BTreeSet::from_iter(self.traces.iter().flat_map(Trace::notes_on_stacks));
+        let simulated = traces.clone().any(Trace::simulated);
+        let notes = BTreeSet::from_iter(traces.flat_map(Trace::notes_on_stacks));
         let notes = notes.into_iter().take(MAX_PROBLEMS).collect();
         Condition { simulated, partial: !problems.is_empty(), problems, notes }
     }

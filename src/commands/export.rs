@@ -9,7 +9,7 @@ use clap::builder::PossibleValue;
 use super::shared_options::WindowOptions;
 use super::user_code::UserCodeOptions;
 use crate::analysis::capture::Capture;
-use crate::render::export::{FORMATS, Format, Options};
+use crate::render::export::{Content, FORMATS, Format, Options};
 use crate::trace::{KernelNames, Trace, stacks};
 use crate::util::output;
 use crate::util::path::shown;
@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Write this format [default: the one that the ending of FILE names, or perfetto if it has none]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// Write to this file, or to standard output if it is `-` [default for a text --format: `-`]
+    /// Write to this file, which for parquet is a folder, or to standard output if it is `-` [default for a text --format: `-`]
     #[arg(short, long, value_name = "FILE", required_unless_present = "format")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -57,12 +57,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
     let format = arguments.format.map_or_else(|| Format::for_path(path), Ok)?;
-    let is_for_terminal = output::is_standard_output(path) && io::stdout().is_terminal();
-    ensure!(
-        format.is_text || arguments.output.is_some() && !is_for_terminal,
-        "the format {} is binary: name a file with -o",
-        format.name
-    );
+    let (name, is_standard_output) = (format.name, output::is_standard_output(path));
+    match format.content {
+        Content::Text => {}
+        Content::Binary => ensure!(
+            arguments.output.is_some() && !(is_standard_output && io::stdout().is_terminal()),
+            "the format {name} is binary: name a file with -o"
+        ),
+        Content::Folder => {
+            ensure!(!is_standard_output, "the format {name} is a folder: name one with -o");
+        }
+    }
     let capture = Capture::open(&arguments.folder)?.with_progress();
     ensure!(
         !format.needs_stacks || capture.traces.iter().any(Trace::has_stacks),

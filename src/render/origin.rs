@@ -24,7 +24,7 @@ const SOURCE_SIZE: usize = 32;
 pub struct Origin {
     pub stream: Option<Stream>,
     graph: Option<GraphRun>,
-    operator: Option<Operator>,
+    pub operator: Option<Operator>,
     pub source: Option<Rc<Source>>,
     /// That of the source, or for backward work without one, that of its forward operator.
     line: Known<Rc<str>>,
@@ -82,6 +82,11 @@ impl<'a> Origins<'a> {
         }
         let (stream, graph) = (context.stream, context.graph);
         Origin { stream, graph, operator: operator.cloned(), source, line }
+    }
+
+    pub fn of_stack(&mut self, stack: StackId) -> Origin {
+        let (source, line) = self.resolve(Known::Exactly(stack));
+        Origin { stream: None, graph: None, operator: None, source, line }
     }
 
     pub fn of_stuck(&mut self, work: &Stuck) -> Origin {

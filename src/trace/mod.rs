@@ -12,6 +12,7 @@
 //! Only unusable metadata is an error. A damaged stream file yields what is intact, and the rest
 //! is listed by [`Trace::damage`]. Strings are bytes, exactly as the program gave them.
 
+pub mod allocations;
 mod api;
 mod calls;
 mod class;

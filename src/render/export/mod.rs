@@ -4,6 +4,7 @@ mod canvas;
 pub mod chrome;
 mod folded;
 pub mod kernels;
+mod parquet;
 pub mod perfetto;
 mod tracks;
 
@@ -33,7 +34,7 @@ pub const FORMATS: &[Format] = &[
             "trace",
         ],
         help: "Write a timeline that ui.perfetto.dev opens",
-        is_text: false,
+        content: Content::Binary,
         needs_stacks: false,
         write: perfetto::write,
     },
@@ -41,7 +42,7 @@ pub const FORMATS: &[Format] = &[
         name: "json",
         endings: &["json"],
         help: "Write a timeline in Chrome's trace event format",
-        is_text: true,
+        content: Content::Text,
         needs_stacks: false,
         write: chrome::write,
     },
@@ -49,7 +50,7 @@ pub const FORMATS: &[Format] = &[
         name: "csv",
         endings: &["csv"],
         help: "Write a table with one row for each kernel that ran",
-        is_text: true,
+        content: Content::Text,
         needs_stacks: false,
         write: kernels::write,
     },
@@ -57,9 +58,17 @@ pub const FORMATS: &[Format] = &[
         name: "folded",
         endings: &["folded"],
         help: "Write each stack with its GPU time, for flame graph tools",
-        is_text: true,
+        content: Content::Text,
         needs_stacks: true,
         write: folded::write,
+    },
+    Format {
+        name: "parquet",
+        endings: &["parquet"],
+        help: "Write a folder of tables for DuckDB, pandas, Dask or Spark",
+        content: Content::Folder,
+        needs_stacks: false,
+        write: parquet::write,
     },
 ];
 
@@ -70,11 +79,18 @@ pub struct Format {
     /// A path that ends in one of them chooses the format. `--format` accepts the first too.
     pub endings: &'static [&'static str],
     pub help: &'static str,
-    /// Whether it may go to a terminal.
-    pub is_text: bool,
+    pub content: Content,
     /// Whether it is of no use for a capture that has none.
     pub needs_stacks: bool,
     pub write: Writer,
+}
+
+#[derive(Clone, Copy)]
+pub enum Content {
+    /// It may go to a terminal.
+    Text,
+    Binary,
+    Folder,
 }
 
 /// Creates whatever the format keeps at a path: a file, a folder or a database.

@@ -14,6 +14,8 @@ const MAX_SHARED: usize = 1 << 14;
 /// It stands for the whole message of the innermost range.
 #[derive(Clone)]
 pub struct Enclosing {
+    /// That of the innermost range.
+    pub id: u64,
     pub(super) message: Rc<[u8]>,
     pub(super) innermost: Rc<Level>,
     /// The ranges of `roctxRangeStart`, which lie around all threads.

@@ -146,7 +146,7 @@ impl OpenRanges {
             _ => (self.started.values().next_back()?, started.as_ref()?, None),
         };
         let message = Rc::clone(&range.message);
-        Some(Enclosing { message, innermost: Rc::clone(innermost), started })
+        Some(Enclosing { id: range.id, message, innermost: Rc::clone(innermost), started })
     }
 
     pub fn never_closed(self) -> impl Iterator<Item = Range> {

@@ -34,7 +34,6 @@ pub struct CallRow<'t> {
     /// How many calls of the same API are around it.
     pub depth: usize,
     /// The ROCTx range in which it began.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no released format has a column for it"))]
     pub range: Option<Enclosing>,
     pub stack: StackId,
     arguments: Option<KeptFields<'t>>,

@@ -2,6 +2,7 @@
 
 mod pythons;
 mod source_lines;
+mod tables;
 mod verify_faults;
 mod views;
 
