@@ -1,11 +1,12 @@
 //! The details of a row as named values, for the formats that have no fixed columns.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::trace::rows::{GpuRun, Row};
+use crate::trace::rows::Row;
 use crate::trace::{Domain, Record, Value};
 use crate::util::format::text;
 
@@ -22,84 +23,105 @@ pub struct Details<'a> {
     pub rates: Fields<'a>,
 }
 
-impl<'a> Details<'a> {
-    pub fn of(row: &'a Row) -> Self {
-        let list = |sides: [u64; 3]| Value::List(sides.map(Value::Unsigned).into());
-        let arguments = match row {
-            Row::Kernel(kernel) => Fields::of_run(
-                &kernel.run,
-                [
-                    ("grid", list(kernel.grid)),
-                    ("workgroup", list(kernel.workgroup.map(u64::from))),
-                    ("lds", Value::Unsigned(kernel.lds.into())),
-                    ("scratch", Value::Unsigned(kernel.scratch.into())),
-                ],
-            ),
-            Row::Copy(copy) => {
-                let ends = [("src_gpu", copy.source), ("dst_gpu", copy.destination)].into_iter();
-                let ends =
-                    ends.filter_map(|(name, gpu)| Some((name, Value::Unsigned(gpu?.into()))));
-                Fields::of_run(
-                    &copy.run,
-                    [("bytes", Value::Unsigned(copy.bytes))].into_iter().chain(ends),
-                )
-            }
-            Row::Call(call) => Fields::of_record(call.arguments()),
-            Row::Event(event) => {
-                let mut fields = Fields::of_record(Some(event.fields()));
-                // The stack itself is shown in place of its ids.
-                let is_id = |name: &str| event.domain == Domain::Memory && name.ends_with("_stack");
-                fields.0.retain(|(name, _)| !is_id(name));
-                fields
-            }
-            Row::Range(_) | Row::Mark(_) | Row::Sample(_) => Fields::default(),
-        };
-        let results = match row {
-            Row::Call(call) if call.is_abandoned => {
-                Fields(vec![("abandoned".into(), Value::Unsigned(1))])
-            }
-            Row::Call(call) => Fields::of_record(call.results()),
-            _ => Fields::default(),
-        };
-        let counters = row.counters().into_iter().flat_map(|counters| counters.named());
-        let counters = Fields(counters.map(|(name, value)| (name, Value::Float(value))).collect());
-        let rates = if let Row::Sample(sample) = row { Some(sample.rates.named()) } else { None };
-        let rates = rates.into_iter().flatten().filter(|(_, rate)| rate.is_finite());
-        let rates = Fields(
-            rates.map(|(name, rate)| (name, Value::Float((rate * 1e3).round() / 1e3))).collect(),
-        );
-        Self { arguments, results, counters, rates }
-    }
+/// One of the lists of [`Details`].
+#[derive(Clone, Copy)]
+pub enum Part {
+    Argument,
+    Result,
+    Counter,
+    Rate,
+}
 
-    /// All fields in one list, each with a prefix: an out value has the name of its parameter.
-    pub fn prefixed(&self) -> impl Iterator<Item = (&'static str, &str, &Value<'a>)> {
-        let parts = [
-            ("", &self.arguments),
-            ("result.", &self.results),
-            ("counter.", &self.counters),
-            ("rate.", &self.rates),
-        ];
-        parts.into_iter().flat_map(|(prefix, fields)| {
-            fields.0.iter().map(move |(name, value)| (prefix, &**name, value))
-        })
+impl Part {
+    /// For one list of all fields, since an out value has the name of its parameter.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Argument => "",
+            Self::Result => "result.",
+            Self::Counter => "counter.",
+            Self::Rate => "rate.",
+        }
     }
 }
 
-impl<'a> Fields<'a> {
+impl<'a> Details<'a> {
+    pub fn of(row: &'a Row) -> Self {
+        let mut details = Self::default();
+        let Ok(()) = each(row, |part, name, value| {
+            let fields = match part {
+                Part::Argument => &mut details.arguments,
+                Part::Result => &mut details.results,
+                Part::Counter => &mut details.counters,
+                Part::Rate => &mut details.rates,
+            };
+            fields.0.push((name, value));
+            Ok::<_, Infallible>(())
+        });
+        details
+    }
+}
+
+/// Visits the details of a row without collecting them.
+#[inline]
+pub fn each<'a, E>(
+    row: &'a Row,
+    mut visit: impl FnMut(Part, Cow<'a, str>, Value<'a>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut argument = |name: &'a str, value| visit(Part::Argument, name.into(), value);
+    if let Some(run) = row.run() {
+        argument("correlation_id", Value::Unsigned(run.correlation_id))?;
+    }
+    match row {
+        Row::Call(call) => {
+            let mut all = |part, record: Option<Record<'a>>| {
+                let Some(record) = record else { return Ok(()) };
+                record.fields().try_for_each(|(name, value)| visit(part, name.into(), value))
+            };
+            all(Part::Argument, call.arguments())?;
+            all(Part::Result, call.results())?;
+            if call.is_abandoned {
+                visit(Part::Result, "abandoned".into(), Value::Unsigned(1))?;
+            }
+            return Ok(());
+        }
+        Row::Kernel(kernel) => {
+            let list = |sides: [u64; 3]| Value::List(sides.map(Value::Unsigned).into());
+            argument("grid", list(kernel.grid))?;
+            argument("workgroup", list(kernel.workgroup.map(u64::from)))?;
+            argument("lds", Value::Unsigned(kernel.lds.into()))?;
+            argument("scratch", Value::Unsigned(kernel.scratch.into()))?;
+        }
+        Row::Copy(copy) => {
+            argument("bytes", Value::Unsigned(copy.bytes))?;
+            for (name, gpu) in [("src_gpu", copy.source), ("dst_gpu", copy.destination)] {
+                gpu.map_or(Ok(()), |gpu| argument(name, Value::Unsigned(gpu.into())))?;
+            }
+        }
+        Row::Event(event) => {
+            // The stack itself is shown in place of its ids.
+            let is_id = |name: &str| event.domain == Domain::Memory && name.ends_with("_stack");
+            let mut fields = event.fields().fields().filter(|(name, _)| !is_id(name));
+            fields.try_for_each(|(name, value)| argument(name, value))?;
+        }
+        Row::Range(_) | Row::Mark(_) | Row::Sample(_) => {}
+    }
+    if let Some(range) = row.run().and_then(|run| run.range.as_deref()) {
+        argument("range", Value::Text(range))?;
+    }
+    for (name, value) in row.counters().into_iter().flat_map(|counters| counters.named()) {
+        visit(Part::Counter, name, Value::Float(value))?;
+    }
+    if let Row::Sample(sample) = row {
+        for (name, rate) in sample.rates.named().filter(|(_, rate)| rate.is_finite()) {
+            visit(Part::Rate, name, Value::Float((rate * 1e3).round() / 1e3))?;
+        }
+    }
+    Ok(())
+}
+
+impl Fields<'_> {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    fn of_record(record: Option<Record<'a>>) -> Self {
-        let fields = record.into_iter().flat_map(Record::fields);
-        Self(fields.map(|(name, value)| (name.into(), value)).collect())
-    }
-
-    fn of_run(run: &'a GpuRun, own: impl IntoIterator<Item = (&'a str, Value<'a>)>) -> Self {
-        let id = ("correlation_id", Value::Unsigned(run.correlation_id));
-        let range = run.range.as_deref().map(|range| ("range", Value::Text(range)));
-        let fields = [id].into_iter().chain(own).chain(range);
-        Self(fields.map(|(name, value)| (name.into(), value)).collect())
     }
 }
 
@@ -135,15 +157,19 @@ impl Serialize for Value<'_> {
 impl fmt::Display for Value<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Unsigned(number) => write!(out, "{number}"),
-            Self::Signed(number) => write!(out, "{number}"),
+            Self::Unsigned(number) => number.fmt(out),
+            Self::Signed(number) => number.fmt(out),
             Self::Address(address) => write!(out, "{address:#x}"),
             Self::Float(number) => write!(out, "{number}"),
             Self::Text(bytes) => write!(out, "{:?}", text(bytes)),
             Self::Label(_, name) => out.write_str(&text(name)),
             Self::List(values) => {
-                let values: Vec<_> = values.iter().map(Self::to_string).collect();
-                write!(out, "[{}]", values.join(", "))
+                out.write_str("[")?;
+                for (index, value) in values.iter().enumerate() {
+                    out.write_str(if index == 0 { "" } else { ", " })?;
+                    value.fmt(out)?;
+                }
+                out.write_str("]")
             }
         }
     }

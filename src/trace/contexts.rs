@@ -28,9 +28,26 @@ struct Thread {
 }
 
 impl Thread {
+    /// Like `partition_point` on the ids, but quick for recent ones, which are nearly all.
+    fn count(&self, is_counted: impl Fn(u64) -> bool) -> usize {
+        let (mut low, mut high, mut step) = (self.launches.len(), self.launches.len(), 1);
+        while low > 0 && !is_counted(self.launches[low - 1].correlation_id) {
+            (low, high, step) = (low.saturating_sub(step), low - 1, step * 2);
+        }
+        while low < high {
+            let middle = low.midpoint(high);
+            if is_counted(self.launches[middle].correlation_id) {
+                low = middle + 1
+            } else {
+                high = middle
+            }
+        }
+        low
+    }
+
     /// The last one up to this id, in the same program: a thread keeps its number across `exec`.
     fn launch_for(&self, correlation_id: u64) -> Option<&Launch> {
-        let after = self.launches.partition_point(|one| one.correlation_id <= correlation_id);
+        let after = self.count(|id| id <= correlation_id);
         let launch = self.launches.get(after.checked_sub(1)?)?;
         (launch.correlation_id >> ID_BITS == correlation_id >> ID_BITS).then_some(launch)
     }
@@ -69,8 +86,7 @@ impl Contexts {
         match event.class.name.as_str() {
             "launch_context" => {
                 let ((handle, correlation_id), stack) = (ids(), StackId::of(fields));
-                let place =
-                    thread.launches.partition_point(|one| one.correlation_id < correlation_id);
+                let place = thread.count(|id| id < correlation_id);
                 thread.launches.insert(place, Launch { correlation_id, handle, stack });
                 thread.next_call = StackId::default();
                 self.remembered += 1;
@@ -153,5 +169,17 @@ impl Trace {
             contexts.of_unfinished(self, (process.pid, work.tid), work.correlation_id, &work.name)
         });
         all.collect()
+    }
+}
+
+#[test]
+fn counting_from_the_back_finds_every_place() {
+    let mut thread = Thread::default();
+    for correlation_id in (0..40).map(|index| index / 2 * 3) {
+        thread.launches.push_back(Launch { correlation_id, handle: 0, stack: StackId::default() });
+        for limit in 0..60 {
+            let expected = thread.launches.partition_point(|one| one.correlation_id < limit);
+            assert_eq!(thread.count(|id| id < limit), expected);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Where the fields of a structure lie, worked out once per event class.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 /// The names of an enumeration's values.
@@ -88,6 +88,14 @@ impl Field {
 
     pub fn is_count_named(&self, name: &str) -> bool {
         *self.name == *name.strip_prefix('_').unwrap_or(name) && self.integer_width().is_some()
+    }
+
+    /// The bytes of a single number that no field of varying size comes before.
+    #[inline]
+    pub fn fixed_place(&self) -> Option<Range<usize>> {
+        let width =
+            self.scalar.width().filter(|_| self.run == 0 && self.length == Length::Single)?;
+        Some(self.offset..self.offset + width)
     }
 
     fn integer_width(&self) -> Option<u8> {

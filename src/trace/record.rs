@@ -66,6 +66,7 @@ impl<'a> Record<'a> {
     }
 
     /// Every field, in order.
+    #[inline]
     pub fn fields(self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
         let fields = self.layout.fields.iter().enumerate();
         fields.filter_map(move |(index, field)| Some((&*field.name, self.at(index)?)))
@@ -81,7 +82,16 @@ impl<'a> Record<'a> {
         self.layout.integer(slot, self.data)
     }
 
+    #[inline]
     pub(super) fn at(&self, index: usize) -> Option<Value<'a>> {
+        let field = self.layout.fields.get(index)?;
+        match field.fixed_place() {
+            Some(place) => Some(decode(&field.scalar, self.data.get(place)?)),
+            None => self.search(index),
+        }
+    }
+
+    fn search(&self, index: usize) -> Option<Value<'a>> {
         let (mut data, count) = self.layout.locate(index, self.data)?;
         let field = &self.layout.fields[index];
         let mut next = || {
@@ -96,6 +106,7 @@ impl<'a> Record<'a> {
     }
 }
 
+#[inline]
 fn decode<'a>(scalar: &'a Scalar, data: &'a [u8]) -> Value<'a> {
     match scalar {
         Scalar::Text => Value::Text(&data[..data.len() - 1]),
@@ -104,7 +115,10 @@ fn decode<'a>(scalar: &'a Scalar, data: &'a [u8]) -> Value<'a> {
         }
         Scalar::Float { .. } => Value::Float(f64::from_bits(read_integer(data, 0, 8))),
         Scalar::Integer { bytes, signed, hex, labels } => {
-            let raw = read_integer(data, 0, *bytes);
+            let raw = match data.as_array() {
+                Some(word) => u32::from_le_bytes(*word).into(),
+                None => read_integer(data, 0, *bytes),
+            };
             let unused_bits = 64 - 8 * u32::from(*bytes);
             let extended = (raw << unused_bits).cast_signed() >> unused_bits;
             let number = if *signed { extended.into() } else { raw.into() };

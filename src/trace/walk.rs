@@ -7,7 +7,7 @@ use super::contexts::Contexts;
 use super::launches::{Launch, Launches};
 use super::merge::merge;
 use super::operations::{Activity, OpenOperations, Operation};
-use super::ranges::{OpenRanges, Range};
+use super::ranges::{Enclosing, OpenRanges, Range};
 use super::role::Role;
 use super::samples::{LastSamples, Sample};
 use super::{Class, Damage, Domain, Event, Extras, StreamFile, Trace, Walk};
@@ -83,6 +83,8 @@ struct Walker<'t> {
     attribute_stacks: bool,
     ranges: FxHashMap<u32, OpenRanges>,
     attribute_ranges: bool,
+    /// The thread that asked last and its range, until a range begins or ends.
+    last_range: Option<((u32, u32), Option<Enclosing>)>,
     activity: Activity,
 }
 
@@ -124,6 +126,7 @@ pub fn walk<'t, E>(
         attribute_stacks: in_step && trace.has_stacks(),
         ranges: FxHashMap::default(),
         attribute_ranges: in_step && has_work && has(Class::Roctx),
+        last_range: None,
         activity: Activity::default(),
     };
     let hurried = |file: &StreamFile| file.class.holds_calls() && !in_step;
@@ -192,8 +195,14 @@ impl<'t> Walker<'t> {
         let state = &mut self.files[file];
         state.events += 1;
         let (pid, tid) = (event.packet.pid, event.packet.tid);
-        let range_of =
-            |tid| if self.attribute_ranges { self.ranges.get(&pid)?.current(tid) } else { None };
+        let mut range_of = |tid| {
+            if !self.attribute_ranges {
+                return None;
+            }
+            self.last_range.take_if(|(thread, _)| *thread != (pid, tid));
+            let find = || ((pid, tid), self.ranges.get(&pid).and_then(|all| all.current(tid)));
+            self.last_range.get_or_insert_with(find).1.clone()
+        };
         if let Role::CallBegin { correlation_id, .. } | Role::Launch { correlation_id } =
             &event.class.role
             && correlation_id.exists()
@@ -257,9 +266,13 @@ impl<'t> Walker<'t> {
         let pid = event.packet.pid;
         let range = match event.class.role {
             Role::RangeBegin => {
+                self.last_range = None;
                 self.ranges.entry(pid).or_default().begin(event, self.attribute_ranges)
             }
-            Role::RangeEnd => self.ranges.entry(pid).or_default().end(event),
+            Role::RangeEnd => {
+                self.last_range = None;
+                self.ranges.entry(pid).or_default().end(event)
+            }
             Role::Counters => {
                 self.files[file].operations.add_counters(event);
                 None

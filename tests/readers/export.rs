@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::builder::Builder;
-use crate::support::{AWKWARD, Folder, columns};
+use crate::support::{AWKWARD, Folder, columns, here};
 
 fn program(trace: &mut Builder) {
     trace.counter_names("dispatch", &["SQ_WAVES"]);
@@ -58,6 +58,91 @@ fn hosts_with_the_same_pid_stay_apart() {
             .len(),
         4
     );
+}
+
+/// Perfetto's ruler counts from the earliest slice, which must therefore be at the trace's start.
+#[test]
+fn perfetto_has_the_times_of_print_and_the_real_clocks() {
+    let folder = Folder::new();
+    std::os::unix::fs::symlink(here("data/layout-3"), folder.path("out")).unwrap();
+    let all = folder.run("print out --domain kernel --format json").json_lines();
+    let middle = all[20]["time_ns"].as_u64().unwrap();
+    for from in [0, middle] {
+        folder.run(&format!("export out -o out.pftrace --from {from}ns")).exits(0);
+        let trace = folder.parsed("perfetto", "out.pftrace");
+        let kernels = all.as_array().unwrap().iter();
+        let printed = kernels.filter(|row| row["time_ns"].as_u64() >= Some(from));
+        let slices = trace["slices"].as_array().unwrap().iter();
+        let drawn = slices.filter(|slice| slice["category"] == "kernel");
+        assert_eq!(
+            Vec::from_iter(drawn.map(|slice| &slice["start"])),
+            Vec::from_iter(printed.map(|row| &row["time_ns"]))
+        );
+        let boot_clock = all[20]["start_ns"].as_u64().unwrap() - middle;
+        assert_eq!(
+            columns(&trace["starts"], &["start", "boot_clock_ns"]),
+            json!([[0, boot_clock]])
+        );
+        assert_eq!(trace["clocks"]["tracing_started"], from);
+    }
+}
+
+#[test]
+fn perfetto_counts_from_the_earliest_host_and_marks_the_start_of_each() {
+    let folder = Folder::new();
+    for (host, epoch) in [("a", "offset = 1250;"), ("b", "offset = 250;")] {
+        folder.capture(&format!("out/{host}"), |trace| {
+            trace.call("hipMalloc", 10, Some(20));
+            trace.call("hipMalloc", 40, Some(50));
+        });
+        let name = format!("out/{host}/CTF_trace/metadata");
+        let metadata = std::fs::read_to_string(folder.path(&name)).unwrap();
+        folder.write(&name, metadata.replace("offset = 250;", epoch));
+    }
+    folder.run("export out -o out.pftrace --from 30ns").exits(0);
+    let trace = folder.parsed("perfetto", "out.pftrace");
+    let zero = 1_700_000_000_000_000_250_u64;
+    assert_eq!(
+        columns(&trace["starts"], &["start", "time_of_day_ns"]),
+        json!([[0, zero], [1000, zero + 1000]])
+    );
+    assert_eq!(columns(&trace["slices"], &["start"]), json!([[40], [1040]]));
+    assert_eq!(trace["clocks"], json!({ "BOOTTIME": 0, "REALTIME": zero, "tracing_started": 30 }));
+}
+
+/// There are more rows than are sorted at once, and the first few outlast them all.
+#[test]
+fn long_and_short_things_that_start_together_come_in_order_and_nest() {
+    let (steps, end) = (3000, 400_000);
+    let folder = Folder::with(|trace| {
+        let whole = trace.begin_range("whole", 100, true);
+        trace.kernel("long", 50, 100, end);
+        for time in (1..=steps).map(|step| 100 * step) {
+            let outer = trace.begin_range("outer", time, true);
+            trace.range("inner", time, time + 40);
+            trace.end_range(outer, time + 40);
+            trace.kernel("short", time + 1, time + 50, time + 140);
+        }
+        trace.end_range(whole, end);
+    });
+    let rows = folder.run("print out --format json").json_lines();
+    let times = Vec::from_iter(rows.as_array().unwrap().iter().map(|row| row["time_ns"].as_u64()));
+    assert!(times.is_sorted() && times.len() as u64 == 4 * steps + 3);
+
+    folder.run("export out -o out.pftrace").exits(0);
+    let slices = folder.parsed("perfetto", "out.pftrace")["slices"].take();
+    let of = |category: &str| {
+        let chosen = slices.as_array().unwrap().iter().filter(|it| it["category"] == category);
+        columns(&chosen.cloned().collect(), &["track", "name", "start", "end"])
+    };
+    let (thread, second_row) = ("ROCTx, thread 100", "GPU 0 queue 1, row 2");
+    let mut ranges = vec![json!([thread, "whole", 100, end])];
+    let mut kernels = vec![json!(["GPU 0 queue 1", "long", 100, end])];
+    for time in (1..=steps).map(|step| 100 * step) {
+        ranges.extend(["outer", "inner"].map(|name| json!([thread, name, time, time + 40])));
+        kernels.push(json!([second_row, "short", time + 50, time + 140]));
+    }
+    assert!(of("roctx") == json!(ranges) && of("kernel") == json!(kernels));
 }
 
 #[test]

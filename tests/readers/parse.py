@@ -62,9 +62,13 @@ def read_perfetto(path):
     trace.DiscardUnknownFields()
     assert trace.ByteSize() == size, "there are fields that Perfetto does not define"
 
-    tracks, interned, events = {}, Interned(), []
+    tracks, interned, events, clocks = {}, Interned(), [], {}
     for packet in trace.packet:
         interned.add(packet.interned_data)
+        for clock in packet.clock_snapshot.clocks:
+            clocks[clock.BuiltinClocks.Name(clock.clock_id)] = clock.timestamp
+        if packet.service_event.tracing_started:
+            clocks["tracing_started"] = packet.timestamp
         if packet.HasField("track_event"):
             event = packet.track_event
             events.append((packet.timestamp, event, interned.describe(event)))
@@ -73,7 +77,7 @@ def read_perfetto(path):
             assert track.uuid not in tracks and track.parent_uuid in (0, *tracks)
             tracks[track.uuid] = track
 
-    slices, counters, stacks = [], [], {}
+    slices, counters, starts, stacks = [], [], [], {}
     # Perfetto sorts the same way, and pairs each end with the latest begin of its track.
     for time, event, details in sorted(events, key=lambda each: each[0]):
         track, stack = tracks[event.track_uuid], stacks.setdefault(event.track_uuid, [])
@@ -81,6 +85,9 @@ def read_perfetto(path):
         if event.type == TrackEvent.TYPE_COUNTER:
             assert track.HasField("counter")
             counters.append([title, time, event.double_counter_value])
+        elif title == "rocprof-rs: start":
+            assert event.type == TrackEvent.TYPE_INSTANT
+            starts.append(details | {"start": time})
         elif event.type == TrackEvent.TYPE_SLICE_END:
             stack.pop()["end"] = time
         else:
@@ -88,7 +95,7 @@ def read_perfetto(path):
             if event.type == TrackEvent.TYPE_SLICE_BEGIN:
                 stack.append(slices[-1])
     pids = [track.process.pid for track in tracks.values() if track.HasField("process")]
-    return {"slices": slices, "counters": counters, "pids": pids}
+    return {"slices": slices, "counters": counters, "pids": pids, "starts": starts, "clocks": clocks}
 
 
 READERS = {"csv": read_csv, "junit": read_junit, "perfetto": read_perfetto}

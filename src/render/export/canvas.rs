@@ -3,9 +3,10 @@
 use std::{fmt, io};
 
 use crate::analysis::capture::Condition;
-use crate::render::fields::Details;
+use crate::render::fields::{self, Part};
 use crate::render::origin::Origin;
-use crate::trace::Stack;
+use crate::trace::rows::Row;
+use crate::trace::{Stack, Trace, Value};
 use crate::util::format::text;
 
 #[derive(Clone, Copy)]
@@ -27,7 +28,13 @@ pub enum Kind {
     Bytes,
 }
 
-/// A thing as it is drawn. Its times count from the start of the capture.
+#[derive(Clone, Copy)]
+pub enum Details<'a> {
+    Of(&'a Row<'a>),
+    Arguments(&'a [(&'a str, Value<'a>)]),
+}
+
+/// A thing as it is drawn.
 pub struct Span<'a> {
     pub name: &'a [u8],
     pub category: &'a str,
@@ -60,14 +67,34 @@ pub enum Link {
     Work { id: u64, thread: Track, launched: u64 },
 }
 
-/// A file format. Times are nanoseconds from the start of the capture.
+/// A file format. Times are nanoseconds from the timeline's zero.
 pub trait Canvas {
+    /// Comes before all else. Each trace starts at the time that it comes with, and nothing that is
+    /// drawn starts before `first`.
+    fn begin(&mut self, _starts: &[(&Trace, u64)], _first: u64) -> io::Result<()> {
+        Ok(())
+    }
     fn declare(&mut self, track: Track, kind: Kind, name: &str, process: Track) -> io::Result<()>;
     /// Takes at least one frame, from the outermost on, and returns a number that is not 0.
     fn define_stack(&mut self, sites: &[Site]) -> u64;
     fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()>;
     fn counter(&mut self, track: Track, name: &str, time: u64, value: f64) -> io::Result<()>;
     fn finish(self, condition: &Condition) -> io::Result<()>;
+}
+
+impl Details<'_> {
+    #[inline]
+    pub fn each<E>(
+        self,
+        mut visit: impl FnMut(Part, &str, &Value) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match self {
+            Self::Of(row) => fields::each(row, |part, name, value| visit(part, &name, &value)),
+            Self::Arguments(list) => {
+                list.iter().try_for_each(|(name, value)| visit(Part::Argument, name, value))
+            }
+        }
+    }
 }
 
 impl<'a> Site<'a> {

@@ -136,10 +136,10 @@ impl<W: Write> Canvas for Chrome<W> {
         }
         write!(self.out, r#","cat":"{}","args":{{"#, span.category)?;
         let mut count = 0;
-        for (prefix, name, value) in span.details.prefixed() {
-            self.member(count, format_args!("{prefix}{name}"), value)?;
+        span.details.each(|part, name, value| {
             count += 1;
-        }
+            self.member(count - 1, format_args!("{}{name}", part.prefix()), value)
+        })?;
         for (index, (name, fact)) in (count..).zip(span.origin.known_facts()) {
             self.member(index, name, &fact)?;
         }

@@ -7,14 +7,13 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
-use super::canvas::{Canvas, Kind, Link, Site, Span, Track};
+use super::canvas::{Canvas, Details, Kind, Link, Site, Span, Track};
 use crate::analysis::capture::Capture;
 use crate::analysis::memory::{self, Level};
 use crate::analysis::unfinished::{self, Stuck};
-use crate::render::fields::{Details, Fields};
 use crate::render::origin::{Origin, Origins, Source};
 use crate::trace::memory::Space;
-use crate::trace::rows::{CopyRow, GpuRun, KernelRow, Query, Row, Shape};
+use crate::trace::rows::{CopyRow, Counters, GpuRun, KernelRow, Query, Row, Shape};
 use crate::trace::{Domain, StackId, Stream, Trace, Value, pass_of};
 use crate::util::format::{clipped, text};
 
@@ -28,6 +27,8 @@ const MAX_STACKS: usize = 1 << 18;
 const FIRST_MADE_UP_ID: u32 = 1 << 22;
 /// In place of a pid, for what the processes of a trace have together.
 const ALL_PROCESSES: u32 = u32::MAX;
+/// Viewers keep times as signed numbers.
+const LATEST: u64 = i64::MAX as u64;
 /// Starts the name of work on its stream's track, so that a sum by name does not count it twice.
 const REPEATED: &str = "· ";
 
@@ -73,15 +74,13 @@ struct Layout<'a, C> {
     stacks: FxHashMap<StackId, Option<u64>>,
 }
 
-pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Result<()> {
+pub fn draw(capture: &Capture, options: Options, mut canvas: impl Canvas) -> io::Result<()> {
     let time_of_day = |trace: &Trace| i128::from(trace.start()) + i128::from(trace.epoch());
-    let zero = capture
-        .traces
-        .iter()
-        .filter(|trace| !trace.files().is_empty())
-        .map(time_of_day)
-        .min()
-        .unwrap_or(0);
+    let traces = capture.traces.iter().filter(|trace| !trace.files().is_empty());
+    let earliest = traces.clone().map(time_of_day).min().unwrap_or(0);
+    let start_of = |trace: &Trace| (time_of_day(trace) - earliest).clamp(0, LATEST.into()) as u64;
+    let starts = Vec::from_iter(traces.map(|trace| (trace, start_of(trace))));
+    canvas.begin(&starts, options.window.from_ns.unwrap_or(0).min(LATEST))?;
     let mut layout = Layout {
         canvas,
         capture,
@@ -97,9 +96,8 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
     });
     let query = Query { takes_unknown_events: true, ..options.query(&domains) };
     for (index, trace) in capture.traces.iter().enumerate() {
-        let shifted = |time: u64| {
-            (i128::from(time) + i128::from(trace.epoch()) - zero).clamp(0, i64::MAX.into()) as u64
-        };
+        let (zero, start) = (trace.start(), start_of(trace));
+        let shifted = |time: u64| time.saturating_add(start).saturating_sub(zero).min(LATEST);
         let window = options.window.within(trace);
         let drawn =
             |launched: Option<u64>| launched.filter(|time| window.contains(time)).map(shifted);
@@ -119,7 +117,7 @@ pub fn draw(capture: &Capture, options: Options, canvas: impl Canvas) -> io::Res
                 name: row.name(),
                 category: domain.name(),
                 is_instant: row.shape() == Shape::Instant,
-                details: Details::of(&row),
+                details: Details::Of(&row),
                 origin: &origin,
                 stack: origin.source.as_ref().and_then(|source| layout.stack(source)),
                 gpu_time: row.run().map(GpuRun::duration),
@@ -147,17 +145,15 @@ impl<C: Canvas> Layout<'_, C> {
     fn add(&mut self, trace_index: usize, row: &Row, span: &Span) -> io::Result<()> {
         let trace = &self.capture.traces[trace_index];
         let (pid, tid, gpu) = (row.pid(), row.tid().unwrap_or(0), row.gpu().unwrap_or(0));
-        let (per, rates) = match row {
-            Row::Sample(sample) => ("", Some((&sample.rates, " per second"))),
-            _ => (" per kernel", None),
-        };
-        let lists = row.counters().map(|counters| (counters, per)).into_iter().chain(rates);
-        let values = lists.flat_map(|(list, per)| list.named().map(move |named| (named, per)));
-        for ((name, value), per) in values.filter(|((_, value), _)| value.is_finite()) {
-            let place = Place::Counter { gpu, name: name.into_owned(), per };
-            let name = name_of(self.capture, trace, pid, &place);
-            let track = self.track(trace, pid, place, None)?;
-            self.canvas.counter(track, &name, span.start, value)?;
+        match row {
+            Row::Kernel(kernel) => {
+                self.add_counters(trace, row, &kernel.counters, " per kernel", span.start)?
+            }
+            Row::Sample(sample) => {
+                self.add_counters(trace, row, &sample.counters, "", span.start)?;
+                self.add_counters(trace, row, &sample.rates, " per second", span.start)?;
+            }
+            _ => {}
         }
         let (place, correlation_id) = match row {
             Row::Sample(_) => return Ok(()),
@@ -191,6 +187,24 @@ impl<C: Canvas> Layout<'_, C> {
         self.canvas.span(track, span, link)
     }
 
+    fn add_counters(
+        &mut self,
+        trace: &Trace,
+        row: &Row,
+        counters: &Counters,
+        per: &'static str,
+        time: u64,
+    ) -> io::Result<()> {
+        for (name, value) in counters.named().filter(|(_, value)| value.is_finite()) {
+            let place =
+                Place::Counter { gpu: row.gpu().unwrap_or(0), name: name.into_owned(), per };
+            let name = name_of(self.capture, trace, row.pid(), &place);
+            let track = self.track(trace, row.pid(), place, None)?;
+            self.canvas.counter(track, &name, time, value)?;
+        }
+        Ok(())
+    }
+
     fn stack(&mut self, source: &Source) -> Option<u64> {
         if self.stacks.len() > MAX_STACKS {
             self.stacks.clear();
@@ -211,8 +225,7 @@ impl<C: Canvas> Layout<'_, C> {
         let place = Place::Stream { gpu: run.gpu, stream };
         let track = self.track(trace, run.pid, place, span.end.map(|end| (span.start, end)))?;
         let name = &[REPEATED.as_bytes(), span.name].concat();
-        let arguments = Fields(vec![("queue".into(), Value::Unsigned(run.queue.into()))]);
-        let details = Details { arguments, ..Details::default() };
+        let details = Details::Arguments(&[("queue", Value::Unsigned(run.queue.into()))]);
         self.canvas.span(track, &Span { name, category: "stream", details, ..*span }, Link::None)
     }
 
@@ -251,11 +264,10 @@ impl<C: Canvas> Layout<'_, C> {
     ) -> io::Result<()> {
         let trace = &self.capture.traces[trace_index];
         let Stuck { pid, tid, gpu, queue, correlation_id, .. } = *work;
-        let arguments = Fields(vec![
-            ("correlation_id".into(), Value::Unsigned(correlation_id)),
-            ("state".into(), Value::Text(work.state().as_bytes())),
+        let details = Details::Arguments(&[
+            ("correlation_id", Value::Unsigned(correlation_id)),
+            ("state", Value::Text(work.state().as_bytes())),
         ]);
-        let details = Details { arguments, ..Details::default() };
         let link = match launched {
             Some(launched) => Link::Work {
                 id: link_id(trace_index, correlation_id),

@@ -2,22 +2,40 @@
 
 use crate::trace::memory::Space;
 use crate::trace::ranges::Enclosing;
+use crate::trace::role::Role;
 use crate::trace::schema::EventClass;
 use crate::trace::{Api, Call, Domain, Event, Record, StackId, Trace};
 
-/// The fields of an event, still encoded.
-struct KeptFields<'t> {
-    class: &'t EventClass,
-    data: Box<[u8]>,
+/// Enough for the arguments of a launch. A call's row is then no larger than a kernel's.
+const INLINE: usize = 70;
+
+/// The fields of an event, still encoded. Most need no allocation.
+enum KeptFields<'t> {
+    Short(&'t EventClass, u8, [u8; INLINE]),
+    Long(&'t EventClass, Box<[u8]>),
 }
 
 impl<'t> KeptFields<'t> {
-    fn of(event: &Event<'t, '_>) -> Self {
-        Self { class: event.class, data: event.fields.data.into() }
+    #[inline]
+    fn new(class: &'t EventClass, data: &[u8]) -> Self {
+        let mut bytes = [0; INLINE];
+        let Some(room) = bytes.get_mut(..data.len()) else { return Self::Long(class, data.into()) };
+        room.copy_from_slice(data);
+        Self::Short(class, data.len() as u8, bytes)
     }
 
+    #[inline]
+    fn of(event: &Event<'t, '_>) -> Self {
+        Self::new(event.class, event.fields.data)
+    }
+
+    #[inline]
     fn record(&self) -> Record<'_> {
-        Record { layout: &self.class.layout, data: &self.data }
+        let (class, data) = match self {
+            Self::Short(class, length, bytes) => (class, &bytes[..usize::from(*length)]),
+            Self::Long(class, data) => (class, &**data),
+        };
+        Record { layout: &class.layout, data }
     }
 }
 
@@ -36,6 +54,7 @@ pub struct CallRow<'t> {
     /// The ROCTx range in which it began.
     pub range: Option<Enclosing>,
     pub stack: StackId,
+    correlation_id: u64,
     arguments: Option<KeptFields<'t>>,
     results: Option<KeptFields<'t>>,
 }
@@ -44,10 +63,14 @@ impl<'t> CallRow<'t> {
     #[inline]
     pub(super) fn new(call: &Call<'t, '_>) -> Self {
         let Call { api, pid, tid, start, end, is_abandoned, depth, stack, class, .. } = *call;
-        let arguments = call.arguments.map(|data| KeptFields { class, data: data.into() });
+        let arguments = call.arguments.map(|data| KeptFields::new(class, data));
         // A walk that is too hurried for the arguments has no use for the results either.
         let results =
             call.end_event.filter(|_| arguments.is_some() && !is_abandoned).map(KeptFields::of);
+        let correlation_id = match (&class.role, call.arguments()) {
+            (Role::CallBegin { correlation_id, .. }, Some(fields)) => fields.read(*correlation_id),
+            _ => 0,
+        };
         let (function, range) = (call.name(), call.range.cloned());
         Self {
             api,
@@ -60,23 +83,26 @@ impl<'t> CallRow<'t> {
             depth,
             range,
             stack,
+            correlation_id,
             arguments,
             results,
         }
     }
 
+    #[inline]
     pub fn arguments(&self) -> Option<Record<'_>> {
         self.arguments.as_ref().map(KeptFields::record)
     }
 
     /// The return value, and what the function wrote through its pointers.
+    #[inline]
     pub fn results(&self) -> Option<Record<'_>> {
         self.results.as_ref().map(KeptFields::record)
     }
 
     /// 0 for a call that queues no work.
     pub fn correlation_id(&self) -> u64 {
-        self.arguments().map_or(0, |arguments| arguments.unsigned("correlation_id"))
+        self.correlation_id
     }
 }
 

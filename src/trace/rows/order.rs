@@ -26,6 +26,7 @@ struct Horizon {
 
 impl Horizon {
     /// The item's key, and whether it starts too early to be sorted in.
+    #[inline]
     fn place(&mut self, item: Item) -> (Key, bool) {
         let (start, end) = item.times();
         let long = Some(start) <= self.time;
@@ -39,6 +40,43 @@ impl Horizon {
 
     fn has_moved(&self) -> bool {
         self.count.is_multiple_of(BLOCK)
+    }
+}
+
+/// The items that wait for their turn.
+struct Pending<T> {
+    /// Those that started after all that were found before them, as most do. They need no sorting.
+    in_order: VecDeque<(Key, T)>,
+    others: Vec<(Key, Box<T>)>,
+}
+
+impl<T> Pending<T> {
+    #[inline]
+    fn add(&mut self, key: Key, make: impl FnOnce() -> T) {
+        if self.in_order.back().is_none_or(|(last, _)| *last < key) {
+            self.in_order.push_back((key, make()));
+        } else {
+            self.others.push((key, Box::new(make())));
+        }
+    }
+
+    /// Gives out those that start no later than `until`.
+    fn release<E>(
+        &mut self,
+        until: Option<u64>,
+        emit: &mut impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.others.sort_by_key(|(key, _)| *key);
+        let ready = self.others.partition_point(|(key, _)| Some(key.0) <= until);
+        let mut others = self.others.drain(..ready).peekable();
+        let ready = self.in_order.partition_point(|(key, _)| Some(key.0) <= until);
+        for (key, made) in self.in_order.drain(..ready) {
+            while let Some((_, earlier)) = others.next_if(|(other, _)| *other < key) {
+                emit(*earlier)?;
+            }
+            emit(made)?;
+        }
+        others.try_for_each(|(_, made)| emit(*made))
     }
 }
 
@@ -65,14 +103,11 @@ pub fn by_start<'t, T, E>(
     long_items.sort_unstable_by_key(|(key, _)| *key);
     let mut long_items = VecDeque::from(long_items);
 
-    let mut pending = Vec::new();
-    let mut release = |pending: &mut Vec<(Key, Box<T>)>, until: Option<u64>| {
-        pending.extend(
-            long_items.drain(..long_items.partition_point(|(key, _)| Some(key.0) <= until)),
-        );
-        pending.sort_by_key(|(key, _)| *key);
-        let ready = pending.partition_point(|(key, _)| Some(key.0) <= until);
-        pending.drain(..ready).try_for_each(|(_, made)| emit(*made))
+    let mut pending = Pending { in_order: VecDeque::new(), others: Vec::new() };
+    let mut release = |pending: &mut Pending<T>, until: Option<u64>| {
+        let ready = long_items.partition_point(|(key, _)| Some(key.0) <= until);
+        pending.others.extend(long_items.drain(..ready));
+        pending.release(until, &mut emit)
     };
     let mut horizon = Horizon::default();
     trace.walk(walk, |item| {
@@ -81,7 +116,7 @@ pub fn by_start<'t, T, E>(
         }
         match horizon.place(item) {
             (_, true) if to_skip > 0 => to_skip -= 1,
-            (key, _) => pending.push((key, Box::new(make(item)))),
+            (key, _) => pending.add(key, || make(item)),
         }
         if horizon.has_moved() { release(&mut pending, horizon.time) } else { Ok(()) }
     })?;

@@ -21,24 +21,24 @@ pub struct Interner {
 }
 
 #[derive(Default)]
-struct Texts(FxHashMap<Box<str>, u64>);
+struct Texts(FxHashMap<Box<[u8]>, u64>);
 
 impl Texts {
-    fn number(&mut self, text: &str, define: impl FnOnce(InternedString)) -> u64 {
-        if let Some(&iid) = self.0.get(text) {
+    fn number(&mut self, bytes: &[u8], define: impl FnOnce(InternedString)) -> u64 {
+        if let Some(&iid) = self.0.get(bytes) {
             return iid;
         }
         let iid = self.0.len() as u64 + 1;
-        self.0.insert(text.into(), iid);
-        define(InternedString { iid, text: text.to_owned() });
+        self.0.insert(bytes.into(), iid);
+        define(InternedString { iid, text: text(bytes).into_owned() });
         iid
     }
 
-    fn number_if_room(&mut self, text: &str, define: impl FnOnce(InternedString)) -> Option<u64> {
+    fn number_if_room(&mut self, bytes: &[u8], define: impl FnOnce(InternedString)) -> Option<u64> {
         if self.0.len() < MAX_TEXTS {
-            Some(self.number(text, define))
+            Some(self.number(bytes, define))
         } else {
-            self.0.get(text).copied()
+            self.0.get(bytes).copied()
         }
     }
 }
@@ -49,13 +49,13 @@ impl Interner {
         self.definitions.take()
     }
 
-    pub fn event_name(&mut self, name: &str) -> Option<u64> {
+    pub fn event_name(&mut self, name: &[u8]) -> Option<u64> {
         let define = |new| self.definitions.get_or_insert_default().event_names.push(new);
         self.event_names.number_if_room(name, define)
     }
 
     pub fn value(&mut self, value: &str) -> Option<u64> {
-        self.values.number_if_room(value, |new| {
+        self.values.number_if_room(value.as_bytes(), |new| {
             self.definitions.get_or_insert_default().debug_annotation_string_values.push(new)
         })
     }
@@ -64,10 +64,10 @@ impl Interner {
         let new = self.definitions.get_or_insert_default();
         let frame_ids = sites.iter().map(|site| {
             let function_name_id =
-                self.functions.number(&text(site.function), |name| new.function_names.push(name));
+                self.functions.number(site.function, |name| new.function_names.push(name));
             let source_path_iid = match site.file {
                 b"" => 0,
-                file => self.files.number(&text(file), |path| new.source_paths.push(path)),
+                file => self.files.number(file, |path| new.source_paths.push(path)),
             };
             let (iid, line_number) = (self.frames.len() as u64 + 1, site.line);
             *self.frames.entry((function_name_id, source_path_iid, line_number)).or_insert_with(

@@ -1,72 +1,76 @@
-//! The few messages of Perfetto's schema that track events need.
+//! The few messages of Perfetto's schema that track events need. Those that each event has
+//! are only their fields' numbers, for `Wire`.
 
 use prost::Message;
 
-pub const SLICE_BEGIN: u32 = 1;
-pub const SLICE_END: u32 = 2;
-pub const INSTANT: u32 = 3;
-pub const COUNTER: u32 = 4;
-pub const STATE_CLEARED: u32 = 1;
-pub const NEEDS_STATE: u32 = 2;
+pub const SLICE_BEGIN: u64 = 1;
+pub const SLICE_END: u64 = 2;
+pub const INSTANT: u64 = 3;
+pub const COUNTER: u64 = 4;
+pub const STATE_CLEARED: u64 = 1;
+pub const NEEDS_STATE: u64 = 2;
 pub const UNIT_SIZE_BYTES: u32 = 3;
+pub const REALTIME: u32 = 1;
+pub const BOOTTIME: u32 = 6;
 
-#[derive(Message)]
-pub struct Packet {
-    #[prost(uint64, optional, tag = "8")]
-    pub timestamp: Option<u64>,
-    #[prost(uint32, tag = "10")]
-    pub trusted_packet_sequence_id: u32,
-    /// An encoded [`TrackEvent`]. Nested as a message, all its parts would be measured twice more.
-    #[prost(bytes = "vec", optional, tag = "11")]
-    pub track_event: Option<Vec<u8>>,
-    #[prost(message, optional, tag = "12")]
-    pub interned_data: Option<Box<InternedData>>,
-    #[prost(uint32, tag = "13")]
-    pub sequence_flags: u32,
-    #[prost(message, optional, tag = "60")]
-    pub track_descriptor: Option<TrackDescriptor>,
+/// The only field of a `Trace`, so its packets can be written one by one.
+pub const PACKET: u32 = 1;
+
+/// The fields of `TracePacket`.
+pub mod packet {
+    pub const CLOCK_SNAPSHOT: u32 = 6;
+    pub const TIMESTAMP: u32 = 8;
+    pub const TRUSTED_PACKET_SEQUENCE_ID: u32 = 10;
+    pub const TRACK_EVENT: u32 = 11;
+    pub const INTERNED_DATA: u32 = 12;
+    pub const SEQUENCE_FLAGS: u32 = 13;
+    pub const TRACK_DESCRIPTOR: u32 = 60;
+    pub const SERVICE_EVENT: u32 = 69;
+}
+
+/// The fields of `TrackEvent`.
+pub mod event {
+    pub const DEBUG_ANNOTATIONS: u32 = 4;
+    pub const TYPE: u32 = 9;
+    pub const NAME_IID: u32 = 10;
+    pub const TRACK_UUID: u32 = 11;
+    pub const CATEGORIES: u32 = 22;
+    pub const NAME: u32 = 23;
+    pub const DOUBLE_COUNTER_VALUE: u32 = 44;
+    pub const FLOW_IDS: u32 = 47;
+    pub const CALLSTACK_IID: u32 = 56;
+    pub const CALLSTACK_WEIGHT: u32 = 57;
+}
+
+/// The fields of `DebugAnnotation`.
+pub mod annotation {
+    pub const UINT_VALUE: u32 = 3;
+    pub const INT_VALUE: u32 = 4;
+    pub const DOUBLE_VALUE: u32 = 5;
+    pub const STRING_VALUE: u32 = 6;
+    pub const POINTER_VALUE: u32 = 7;
+    pub const NAME: u32 = 10;
+    pub const STRING_VALUE_IID: u32 = 17;
 }
 
 #[derive(Message)]
-pub struct TrackEvent {
-    #[prost(message, repeated, tag = "4")]
-    pub debug_annotations: Vec<DebugAnnotation>,
-    #[prost(uint32, tag = "9")]
-    pub r#type: u32,
-    #[prost(uint64, tag = "10")]
-    pub name_iid: u64,
-    #[prost(uint64, tag = "11")]
-    pub track_uuid: u64,
-    #[prost(string, repeated, tag = "22")]
-    pub categories: Vec<String>,
-    #[prost(string, optional, tag = "23")]
-    pub name: Option<String>,
-    #[prost(double, optional, tag = "44")]
-    pub double_counter_value: Option<f64>,
-    #[prost(fixed64, repeated, packed = "false", tag = "47")]
-    pub flow_ids: Vec<u64>,
-    #[prost(uint64, tag = "56")]
-    pub callstack_iid: u64,
-    #[prost(double, optional, tag = "57")]
-    pub callstack_weight: Option<f64>,
+pub struct ClockSnapshot {
+    #[prost(message, repeated, tag = "1")]
+    pub clocks: Vec<Clock>,
 }
 
 #[derive(Message)]
-pub struct DebugAnnotation {
-    #[prost(uint64, optional, tag = "3")]
-    pub uint_value: Option<u64>,
-    #[prost(int64, optional, tag = "4")]
-    pub int_value: Option<i64>,
-    #[prost(double, optional, tag = "5")]
-    pub double_value: Option<f64>,
-    #[prost(string, optional, tag = "6")]
-    pub string_value: Option<String>,
-    #[prost(uint64, optional, tag = "7")]
-    pub pointer_value: Option<u64>,
-    #[prost(string, tag = "10")]
-    pub name: String,
-    #[prost(uint64, optional, tag = "17")]
-    pub string_value_iid: Option<u64>,
+pub struct Clock {
+    #[prost(uint32, tag = "1")]
+    pub clock_id: u32,
+    #[prost(uint64, required, tag = "2")]
+    pub timestamp: u64,
+}
+
+#[derive(Message)]
+pub struct TracingServiceEvent {
+    #[prost(bool, tag = "2")]
+    pub tracing_started: bool,
 }
 
 #[derive(Message)]

@@ -2,7 +2,9 @@
 
 mod interner;
 mod messages;
+mod wire;
 
+use std::convert::Infallible;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -11,21 +13,25 @@ use prost::Message;
 
 use self::interner::Interner;
 use self::messages::{
-    COUNTER, CounterDescriptor, DebugAnnotation, INSTANT, NEEDS_STATE, Packet, ProcessDescriptor,
-    SLICE_BEGIN, SLICE_END, STATE_CLEARED, ThreadDescriptor, TrackDescriptor, TrackEvent,
-    UNIT_SIZE_BYTES,
+    BOOTTIME, COUNTER, Clock, ClockSnapshot, CounterDescriptor, INSTANT, NEEDS_STATE, PACKET,
+    ProcessDescriptor, REALTIME, SLICE_BEGIN, SLICE_END, STATE_CLEARED, ThreadDescriptor,
+    TracingServiceEvent, TrackDescriptor, UNIT_SIZE_BYTES, annotation, event, packet,
 };
+use self::wire::Wire;
 use super::canvas::{Canvas, Kind, Link, Site, Span, Track};
 use super::{Options, tracks};
 use crate::analysis::capture::{Capture, Condition};
 use crate::render::origin::Fact;
 use crate::trace::operators::Label;
-use crate::trace::{Domain, Value};
+use crate::trace::{Domain, Trace, Value, pass_of};
 use crate::util::format::text;
 use crate::util::output;
 
 /// Beyond the ids of all other tracks.
 const REMARKS_TRACK: u64 = 1 << 32;
+const STARTS_TRACK: u64 = REMARKS_TRACK + 1;
+/// Larger than the output's own buffer, which then copies nothing.
+const BATCH: usize = 1 << 17;
 
 pub fn write(capture: &Capture, options: Options, path: &Path) -> Result<()> {
     output::write_whole(path, |out| tracks::draw(capture, options, Perfetto::new(out)))
@@ -33,76 +39,155 @@ pub fn write(capture: &Capture, options: Options, path: &Path) -> Result<()> {
 
 struct Perfetto<W> {
     out: W,
-    buffer: Vec<u8>,
+    wire: Wire,
     interner: Interner,
-    sequence_flags: u32,
+    sequence_flags: u64,
 }
 
 impl<W: Write> Perfetto<W> {
     fn new(out: W) -> Self {
         Self {
             out,
-            buffer: Vec::new(),
+            wire: Wire::default(),
             interner: Interner::default(),
             sequence_flags: STATE_CLEARED,
         }
     }
 
-    /// A trace is a message whose only field is its packets, so they can be written one by one.
-    fn write(&mut self, mut packet: Packet) -> io::Result<()> {
-        packet.trusted_packet_sequence_id = 1;
-        packet.sequence_flags = std::mem::replace(&mut self.sequence_flags, NEEDS_STATE);
-        self.buffer.clear();
-        prost::encoding::message::encode(1, &packet, &mut self.buffer);
-        self.out.write_all(&self.buffer)
+    #[inline]
+    fn packet(&mut self, fill: impl FnOnce(&mut Wire, &mut Interner)) -> io::Result<()> {
+        self.wire.nested(PACKET, |wire| {
+            fill(wire, &mut self.interner);
+            wire.number(packet::TRUSTED_PACKET_SEQUENCE_ID, 1);
+            wire.number(packet::SEQUENCE_FLAGS, self.sequence_flags);
+        });
+        self.sequence_flags = NEEDS_STATE;
+        self.wire.flush_past(BATCH, &mut self.out)
     }
 
-    fn event(&mut self, time: u64, event: TrackEvent) -> io::Result<()> {
-        let mut encoded = Vec::with_capacity(256);
-        event.encode_raw(&mut encoded);
-        let interned_data = self.interner.take_definitions();
-        self.write(Packet {
-            timestamp: Some(time),
-            track_event: Some(encoded),
-            interned_data,
-            ..Packet::default()
+    #[inline]
+    fn event(
+        &mut self,
+        r#type: u64,
+        track: impl Into<u64>,
+        time: u64,
+        fill: impl FnOnce(&mut Wire, &mut Interner),
+    ) -> io::Result<()> {
+        self.packet(|wire, interner| {
+            wire.number(packet::TIMESTAMP, time);
+            wire.nested(packet::TRACK_EVENT, |wire| {
+                wire.number(event::TYPE, r#type);
+                wire.number(event::TRACK_UUID, track.into());
+                fill(wire, interner);
+            });
+            if let Some(definitions) = interner.take_definitions() {
+                wire.message(packet::INTERNED_DATA, &*definitions);
+            }
         })
     }
 
-    fn describe(&mut self, descriptor: TrackDescriptor) -> io::Result<()> {
-        self.write(Packet { track_descriptor: Some(descriptor), ..Packet::default() })
+    fn message(&mut self, field: u32, message: &impl Message) -> io::Result<()> {
+        self.packet(|wire, _| wire.message(field, message))
     }
 
-    fn annotate(&mut self, name: &str, fact: Fact) -> DebugAnnotation {
-        let mut annotation = DebugAnnotation { name: name.to_owned(), ..Default::default() };
-        match fact {
-            Fact::Number(number) => annotation.uint_value = Some(number),
-            Fact::Text(text) => match self.interner.value(&text) {
-                Some(iid) => annotation.string_value_iid = Some(iid),
-                None => annotation.string_value = Some(text.into_owned()),
-            },
-        }
-        annotation
+    fn declare_own(&mut self, uuid: u64, name: &str) -> io::Result<()> {
+        let name = format!("rocprof-rs: {name}");
+        self.message(
+            packet::TRACK_DESCRIPTOR,
+            &TrackDescriptor { uuid, name, ..TrackDescriptor::default() },
+        )
     }
 }
 
-fn annotation((prefix, name, value): (&str, &str, &Value)) -> DebugAnnotation {
-    let mut annotation =
-        DebugAnnotation { name: [prefix, name].concat(), ..DebugAnnotation::default() };
-    match value {
-        Value::Unsigned(number) => annotation.uint_value = Some(*number),
-        Value::Signed(number) => annotation.int_value = Some(*number),
-        Value::Address(address) => annotation.pointer_value = Some(*address),
-        Value::Float(number) => annotation.double_value = Some(*number),
-        Value::Text(bytes) | Value::Label(_, bytes) => {
-            annotation.string_value = Some(text(bytes).into_owned())
+#[inline]
+fn annotate(wire: &mut Wire, prefix: &str, name: &str, value: &Value) {
+    wire.nested(event::DEBUG_ANNOTATIONS, |wire| {
+        wire.nested(annotation::NAME, |wire| {
+            if !prefix.is_empty() {
+                wire.append(prefix);
+            }
+            wire.append(name);
+        });
+        match value {
+            Value::Unsigned(number) => wire.number(annotation::UINT_VALUE, *number),
+            Value::Signed(number) => wire.number(annotation::INT_VALUE, number.cast_unsigned()),
+            Value::Address(address) => wire.number(annotation::POINTER_VALUE, *address),
+            Value::Float(number) => wire.fixed(annotation::DOUBLE_VALUE, number.to_bits()),
+            Value::Text(bytes) | Value::Label(_, bytes) => {
+                wire.text(annotation::STRING_VALUE, &text(bytes))
+            }
+            Value::List(_) => wire.shown(annotation::STRING_VALUE, value),
         }
-        Value::List(_) => annotation.string_value = Some(value.to_string()),
+    });
+}
+
+fn describe(span: &Span, link: Link, wire: &mut Wire, interner: &mut Interner) {
+    // PyTorch numbers each of its ranges, which would leave no room for names that do repeat.
+    let repeats = span.category != Domain::Roctx.name() || Label::parse(span.name).is_none();
+    match repeats.then(|| interner.event_name(span.name)).flatten() {
+        Some(iid) => wire.number(event::NAME_IID, iid),
+        None => wire.text(event::NAME, &text(span.name)),
     }
-    annotation
+    wire.text(event::CATEGORIES, span.category);
+    let Ok(()) = span.details.each(|part, name, value| {
+        annotate(wire, part.prefix(), name, value);
+        Ok::<_, Infallible>(())
+    });
+    for (name, fact) in span.origin.known_facts() {
+        wire.nested(event::DEBUG_ANNOTATIONS, |wire| {
+            wire.text(annotation::NAME, name);
+            match fact {
+                Fact::Number(number) => wire.number(annotation::UINT_VALUE, number),
+                Fact::Text(text) => match interner.value(&text) {
+                    Some(iid) => wire.number(annotation::STRING_VALUE_IID, iid),
+                    None => wire.text(annotation::STRING_VALUE, &text),
+                },
+            }
+        });
+    }
+    if let Some(stack) = span.stack {
+        wire.number(event::CALLSTACK_IID, stack);
+        if let Some(time) = span.gpu_time {
+            wire.fixed(event::CALLSTACK_WEIGHT, (time as f64).to_bits());
+        }
+    }
+    // No flow is ended, so that one id leads from a graph's launch through all its kernels.
+    if let Link::Launch { id } | Link::Work { id, .. } = link {
+        wire.fixed(event::FLOW_IDS, id);
+    }
 }
 
 impl<W: Write> Canvas for Perfetto<W> {
+    fn begin(&mut self, starts: &[(&Trace, u64)], first: u64) -> io::Result<()> {
+        let time_of_day = |trace: &Trace| trace.start().saturating_add_signed(trace.epoch());
+        if let Some(timestamp) = starts.iter().map(|(trace, _)| time_of_day(trace)).min() {
+            // Perfetto takes the times of packets for those of the boot clock.
+            let clocks = vec![
+                Clock { clock_id: BOOTTIME, timestamp: 0 },
+                Clock { clock_id: REALTIME, timestamp },
+            ];
+            self.message(packet::CLOCK_SNAPSHOT, &ClockSnapshot { clocks })?;
+        }
+        // The view opens here.
+        self.packet(|wire, _| {
+            wire.number(packet::TIMESTAMP, first);
+            wire.message(packet::SERVICE_EVENT, &TracingServiceEvent { tracing_started: true });
+        })?;
+        // Perfetto's ruler counts from the earliest slice, whatever its timestamp.
+        self.declare_own(STARTS_TRACK, "start")?;
+        starts.iter().try_for_each(|&(trace, time)| {
+            self.event(INSTANT, STARTS_TRACK, time, |wire, _| {
+                wire.text(event::NAME, "Start of the trace");
+                annotate(wire, "", "host", &Value::Text(trace.hostname()));
+                if let Some(pass) = pass_of(trace.folder()) {
+                    annotate(wire, "", "pass", &Value::Unsigned(pass.into()));
+                }
+                annotate(wire, "", "boot_clock_ns", &Value::Unsigned(trace.start()));
+                annotate(wire, "", "time_of_day_ns", &Value::Unsigned(time_of_day(trace)));
+            })
+        })
+    }
+
     fn declare(
         &mut self,
         Track { id, pid, tid }: Track,
@@ -125,7 +210,7 @@ impl<W: Write> Canvas for Perfetto<W> {
                 descriptor.counter = (kind != Kind::Other).then_some(CounterDescriptor { unit });
             }
         }
-        self.describe(descriptor)
+        self.message(packet::TRACK_DESCRIPTOR, &descriptor)
     }
 
     fn define_stack(&mut self, sites: &[Site]) -> u64 {
@@ -133,72 +218,37 @@ impl<W: Write> Canvas for Perfetto<W> {
     }
 
     fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()> {
-        let of_type =
-            |r#type| TrackEvent { r#type, track_uuid: track.id.into(), ..TrackEvent::default() };
-        let mut begin = of_type(if span.is_instant { INSTANT } else { SLICE_BEGIN });
-        begin.categories.push(span.category.to_owned());
-        begin.debug_annotations.extend(span.details.prefixed().map(annotation));
-        let facts = span.origin.known_facts();
-        begin.debug_annotations.extend(facts.map(|(name, fact)| self.annotate(name, fact)));
-        if let Some(stack) = span.stack {
-            begin.callstack_iid = stack;
-            begin.callstack_weight = span.gpu_time.map(|time| time as f64);
-        }
-        // No flow is ended, so that one id leads from a graph's launch through all its kernels.
-        if let Link::Launch { id } | Link::Work { id, .. } = link {
-            begin.flow_ids.push(id);
-        }
-        let name = text(span.name);
-        // PyTorch numbers each of its ranges, which would leave no room for names that do repeat.
-        let repeats = span.category != Domain::Roctx.name() || Label::parse(span.name).is_none();
-        match repeats.then(|| self.interner.event_name(&name)).flatten() {
-            Some(iid) => begin.name_iid = iid,
-            None => begin.name = Some(name.into_owned()),
-        }
-        self.event(span.start, begin)?;
+        let r#type = if span.is_instant { INSTANT } else { SLICE_BEGIN };
+        self.event(r#type, track.id, span.start, |wire, interner| {
+            describe(span, link, wire, interner)
+        })?;
         match span.end {
-            Some(end) if !span.is_instant => self.event(end, of_type(SLICE_END)),
+            Some(end) if !span.is_instant => self.event(SLICE_END, track.id, end, |_, _| ()),
             _ => Ok(()),
         }
     }
 
     fn counter(&mut self, track: Track, _: &str, time: u64, value: f64) -> io::Result<()> {
-        let (track_uuid, double_counter_value) = (track.id.into(), Some(value));
-        self.event(
-            time,
-            TrackEvent {
-                r#type: COUNTER,
-                track_uuid,
-                double_counter_value,
-                ..TrackEvent::default()
-            },
-        )
+        self.event(COUNTER, track.id, time, |wire, _| {
+            wire.fixed(event::DOUBLE_COUNTER_VALUE, value.to_bits())
+        })
     }
 
     fn finish(mut self, condition: &Condition) -> io::Result<()> {
         let sentences = condition.sentences();
         if !sentences.is_empty() {
             let name = if condition.partial {
-                "rocprof-rs: partial trace"
+                "partial trace"
             } else if condition.simulated {
-                "rocprof-rs: simulated GPU"
+                "simulated GPU"
             } else {
-                "rocprof-rs: notes"
+                "notes"
             };
-            self.describe(TrackDescriptor {
-                uuid: REMARKS_TRACK,
-                name: name.to_owned(),
-                ..TrackDescriptor::default()
-            })?;
+            self.declare_own(REMARKS_TRACK, name)?;
         }
-        sentences.into_iter().try_for_each(|sentence| {
-            let remark = TrackEvent {
-                r#type: INSTANT,
-                track_uuid: REMARKS_TRACK,
-                name: Some(sentence),
-                ..TrackEvent::default()
-            };
-            self.event(0, remark)
-        })
+        for sentence in sentences {
+            self.event(INSTANT, REMARKS_TRACK, 0, |wire, _| wire.text(event::NAME, &sentence))?;
+        }
+        self.wire.flush_past(0, &mut self.out)
     }
 }
