@@ -8,7 +8,7 @@ module.exports = [
   { ignores: ["target/"] },
   js.configs.recommended,
   {
-    languageOptions: { sourceType: "script", globals: globals.browser },
+    languageOptions: { sourceType: "module", globals: globals.browser },
     rules: {
       eqeqeq: "error",
       "no-var": "error",

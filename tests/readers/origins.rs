@@ -320,21 +320,6 @@ fn timelines_count_the_memory_in_use() {
 }
 
 #[test]
-fn the_report_marks_the_peak_of_each_memory() {
-    let folder = Folder::with(allocations);
-    folder.run("report out").exits(0);
-    let page = fs::read_to_string(folder.path("report.html")).unwrap();
-    for part in [
-        "GPU 0: peak of 3.00 KiB at 250 ns",
-        "100.0,100 100.0,67 250.0,67 250.0,0 500.0,0 500.0,67 1000.0,67 1000.0,100",
-        "<path class=mark d='M250.0 0V100'/>",
-        "Pinned host memory: peak of 64 B at 200 ns",
-    ] {
-        assert!(page.contains(part), "{part}");
-    }
-}
-
-#[test]
 fn the_memory_of_several_processes_is_counted_together() {
     let folder = Folder::with(|trace| {
         trace.allocate("device", 100, 10);

@@ -6,7 +6,7 @@ use rocprof_rs::text::printable;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::timeline::script_json;
+use super::json::script_json;
 use crate::analysis::capture::Capture;
 use crate::analysis::flame::{Cost, Flame, Label, ROOT};
 use crate::render::table::{Cell, Row, Table};

@@ -1,10 +1,11 @@
 //! One HTML page that needs no network.
 
-mod charts;
+mod bars;
+mod findings;
 mod flame;
-mod memory;
+mod json;
 mod page;
-mod series;
+mod scripts;
 mod timeline;
 
 use std::fmt;
@@ -15,11 +16,13 @@ use askama::filters::Escaper;
 
 use self::page::Page;
 use self::timeline::Timeline;
+use crate::analysis::advice::analyze;
 use crate::analysis::capture::Capture;
 use crate::analysis::check::check;
 use crate::analysis::diff::compare::compare;
 use crate::analysis::diff::figures::summarize_for;
 use crate::analysis::diff::rules::Rules;
+use crate::analysis::lines::Lines;
 use crate::analysis::stats::summary::{Selection, Summary};
 use crate::trace::KernelNames;
 use crate::trace::stacks::UserCode;
@@ -45,12 +48,13 @@ pub fn write(
         summary
             .condition
             .notes
-            .push("the tables cover only the baseline's --from and --to".to_owned());
+            .push("the findings and tables cover only the baseline's --from and --to".to_owned());
     }
     let comparison =
         (!base.is_empty()).then(|| compare(base, std::slice::from_ref(&summary), rules));
-    let timeline = Timeline::of(capture, kernel_names);
-    Page::new(capture, &checked, &summary, &timeline, comparison.as_ref(), user_code)
+    let advice = analyze(capture, window, &mut Lines::new(user_code.clone(), false));
+    let timeline = Timeline::of(capture, &summary, user_code, findings::targets(&advice));
+    Page::new(capture, &checked, &summary, &advice, &timeline, comparison.as_ref(), user_code)
         .write_into(out)
 }
 

@@ -1,32 +1,33 @@
 //! What the report's page shows. `templates/page.html` lays it out.
 
-use std::collections::BTreeMap;
-
 use askama::Template;
 
-use super::charts::{self, AreaChart, BarChart};
+use super::bars::{self, BarChart};
+use super::findings::Findings;
 use super::flame::FlameGraph;
-use super::memory::MemorySection;
-use super::timeline::{Timeline, script_json};
+use super::scripts;
+use super::timeline::Timeline;
+use crate::analysis::advice::Advice;
 use crate::analysis::capture::Capture;
 use crate::analysis::check::{Checked, Verdict};
 use crate::analysis::diff::compare::Comparison;
 use crate::analysis::diff::warning::Warning;
 use crate::analysis::flame::Flame;
+use crate::analysis::memory::{self, Split};
 use crate::analysis::stats::summary::{DurationRow, Selection, Summary};
 use crate::render::diff::Group;
 use crate::render::origin::Origins;
 use crate::render::stats::{duration_table, gpu_table};
 use crate::render::table::{Cell, Row, Table};
 use crate::trace::stacks::UserCode;
-use crate::trace::{Domain, Trace};
+use crate::trace::{Domain, Trace, Window};
 use crate::util::format::{bytes, clipped, counted, counted_as, duration, text};
 
 const TOP_ROWS: usize = 15;
 const COMPARED_ROWS: usize = 40;
 const MAX_REMARKS: usize = 40;
-const MAX_COUNTERS: usize = 24;
-const MAX_BARS: usize = 8;
+const MAX_GPUS: usize = 32;
+const MAX_MEMORIES: usize = 18;
 const TITLE_WIDTH: usize = 120;
 const LINE_WIDTH: usize = 300;
 
@@ -37,17 +38,16 @@ pub struct Page<'a> {
     setting: String,
     verdict: Banner,
     unfinished: Option<Table>,
+    findings: Findings<'a>,
     /// Values and their labels.
     totals: [(String, &'static str); 6],
     compared: Vec<Group<'a>>,
-    lanes: Option<Lanes>,
-    busy: Vec<AreaChart>,
-    gpus: Option<Table>,
+    timeline_json: Option<String>,
+    timeline_remarks: Vec<String>,
     gpu_work: Vec<Table>,
     has_stacks: bool,
     flame: Option<FlameGraph>,
     memory: MemorySection,
-    sampled_counters: Vec<AreaChart>,
     kernel_counters: Vec<BarChart>,
     host_work: Vec<Table>,
 }
@@ -58,48 +58,46 @@ struct Banner {
     remarks: Vec<String>,
 }
 
-struct Lanes {
-    resolution: Option<String>,
-    left_out: Option<String>,
-    script_json: String,
+struct MemorySection {
+    tables: Vec<Table>,
+    remarks: Vec<String>,
 }
 
 impl<'a> Page<'a> {
     const STYLE: &'static str = include_str!("templates/page.css");
-    const SCRIPT: &'static str = include_str!("templates/timeline.js");
-    const FLAME_SCRIPT: &'static str = include_str!("templates/flame.js");
 
     pub fn new(
         capture: &Capture,
         checked: &Checked,
         summary: &Summary,
+        advice: &'a Advice,
         timeline: &Timeline,
         comparison: Option<&'a Comparison>,
         user_code: &UserCode,
     ) -> Self {
         let first = checked.processes.first();
         let command = first.map_or("trace".into(), |check| text(&check.process.command));
-        let busy = busy_charts(capture, timeline);
         let Selection { window, kernel_names, .. } = summary.selection;
         let has_stacks = capture.traces.iter().any(Trace::has_stacks);
         let flame = has_stacks.then(|| Flame::of(capture, window, kernel_names, user_code));
         let apis = summary.api_titles.keys().copied().map(Domain::Api);
+        let gpu_work = top_rows(summary, [Domain::Kernel, Domain::Copy]);
+        let verdict = banner(checked, summary, comparison);
         Self {
             command: clipped(&command, TITLE_WIDTH).into_owned(),
             setting: setting(capture, checked, summary),
-            verdict: banner(checked, summary, comparison),
+            findings: Findings::of(advice, &verdict.remarks),
+            verdict,
             unfinished: unfinished(capture, checked, timeline, has_stacks.then_some(user_code)),
             totals: totals(summary, timeline),
             compared: comparison.iter().flat_map(|each| each.groups(COMPARED_ROWS)).collect(),
-            lanes: lanes(capture, timeline),
-            gpus: first_gpus(summary, busy.len().max(TOP_ROWS)),
-            busy,
-            gpu_work: top_rows(summary, [Domain::Kernel, Domain::Copy]),
+            timeline_json: timeline.script_json(capture),
+            timeline_remarks: timeline.remarks(),
+            gpu_work: first_gpus(summary).into_iter().chain(gpu_work).collect(),
             has_stacks,
             flame: flame.and_then(|flame| FlameGraph::of(&flame, capture)),
-            memory: MemorySection::of(capture, window, timeline.end),
-            sampled_counters: sampled_counters(capture, timeline),
-            kernel_counters: kernel_counters(summary),
+            memory: memory_section(capture, window),
+            kernel_counters: bars::kernel_counters(summary),
             host_work: top_rows(summary, [Domain::Roctx].into_iter().chain(apis)),
         }
     }
@@ -201,26 +199,10 @@ fn in_thousands(count: u64) -> String {
     }
 }
 
-fn lanes(capture: &Capture, timeline: &Timeline) -> Option<Lanes> {
-    (!timeline.is_empty()).then(|| Lanes {
-        resolution: (timeline.resolution > 0).then(|| duration(timeline.resolution as f64)),
-        left_out: (timeline.left_out > 0).then(|| counted(timeline.left_out, "span")),
-        script_json: script_json(&timeline.to_json(capture)),
-    })
-}
-
-fn busy_charts(capture: &Capture, timeline: &Timeline) -> Vec<AreaChart> {
-    let charts = timeline.activity.iter().map(|(&(trace, gpu), series)| {
-        let title = format!("{} busy", capture.gpu_title(&capture.traces[trace], gpu));
-        charts::over_time(&title, &series.coverage(timeline.end), timeline.end, 100.0, "%")
-    });
-    charts.collect()
-}
-
-fn first_gpus(summary: &Summary, limit: usize) -> Option<Table> {
-    let mut table = gpu_table(summary.gpus.chunks(limit).next()?);
-    if summary.gpus.len() > limit {
-        table.title += &format!(": {limit} of {}", summary.gpus.len());
+fn first_gpus(summary: &Summary) -> Option<Table> {
+    let mut table = gpu_table(summary.gpus.chunks(MAX_GPUS).next()?);
+    if summary.gpus.len() > MAX_GPUS {
+        table.title += &format!(": {MAX_GPUS} of {}", summary.gpus.len());
     }
     Some(table)
 }
@@ -238,26 +220,14 @@ fn top_rows(summary: &Summary, domains: impl IntoIterator<Item = Domain>) -> Vec
     domains.into_iter().filter_map(top).collect()
 }
 
-fn sampled_counters(capture: &Capture, timeline: &Timeline) -> Vec<AreaChart> {
-    let charts = timeline.samples.iter().filter_map(|(&(trace, gpu, counter, is_rate), series)| {
-        let trace = &capture.traces[trace];
-        let counter = text(trace.names().sample_counters.get(counter)?);
-        let per = if is_rate { " per second" } else { "" };
-        let title = format!("{counter}{per}, {}", capture.gpu_title(trace, gpu));
-        Some(charts::over_time(&title, &series.means(), timeline.end, 0.0, ""))
-    });
-    charts.collect()
-}
-
-fn kernel_counters(summary: &Summary) -> Vec<BarChart> {
-    let mut by_counter = BTreeMap::<&str, Vec<(&str, f64)>>::new();
-    for row in summary.counters.iter().filter(|row| !row.sampled) {
-        by_counter.entry(&row.counter).or_default().push((&row.name, row.average));
-    }
-    let charts = by_counter.into_iter().take(MAX_COUNTERS).map(|(counter, mut kernels)| {
-        kernels.sort_by(|a, b| b.1.total_cmp(&a.1));
-        kernels.truncate(MAX_BARS);
-        charts::bars(&format!("{counter}, average of a launch"), &kernels)
-    });
-    charts.collect()
+fn memory_section(capture: &Capture, window: Window) -> MemorySection {
+    let mut measured = memory::measure(capture, window, Split::Whole, None);
+    let more = measured.rows.drain(measured.rows.len().min(MAX_MEMORIES)..).count();
+    let tables = crate::render::memory::tables(&measured);
+    let mut remarks = measured.notes;
+    remarks.truncate(MAX_MEMORIES);
+    remarks.extend(
+        (more > 0).then(|| format!("{more} more are listed by rocprof-rs stats --domain memory")),
+    );
+    MemorySection { tables, remarks }
 }

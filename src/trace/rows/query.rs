@@ -41,9 +41,9 @@ impl Query {
     pub fn by_end<'t, E>(
         &self,
         trace: &'t Trace,
-        visit: impl FnMut(&Row<'t>) -> Result<(), E>,
+        mut visit: impl FnMut(&Row<'t>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.walk(trace, Extras::ARGUMENTS | Extras::CONTEXTS | Extras::IN_STEP, visit)
+        self.walk(trace, Extras::ARGUMENTS | Extras::CONTEXTS | Extras::IN_STEP, |row| visit(&row))
     }
 
     /// Visits the kernels in the order of their starts.
@@ -58,14 +58,8 @@ impl Query {
         )
     }
 
-    /// Several times as fast, for drawing. The rows come roughly in the order of their ends, calls
-    /// have no arguments, and ranges are resolved only if they name the kernels.
-    pub fn skim<'t>(&self, trace: &'t Trace, visit: impl FnMut(&Row<'t>)) {
-        self.skim_with(trace, Extras::empty(), visit);
-    }
-
-    /// The same, with some of what that leaves out.
-    pub fn skim_with<'t>(&self, trace: &'t Trace, extras: Extras, mut visit: impl FnMut(&Row<'t>)) {
+    /// Faster than [`Self::by_end`], by what `extras` leaves out.
+    pub fn skim_with<'t>(&self, trace: &'t Trace, extras: Extras, mut visit: impl FnMut(Row<'t>)) {
         let Ok(()) = self.walk(trace, extras, |row| {
             visit(row);
             Ok::<_, Infallible>(())
@@ -76,13 +70,13 @@ impl Query {
         &self,
         trace: &'t Trace,
         extras: Extras,
-        mut visit: impl FnMut(&Row<'t>) -> Result<(), E>,
+        mut visit: impl FnMut(Row<'t>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut walk = Walk::of_domains(&self.domains);
         walk.extras.set(Extras::IN_STEP, self.kernel_names == KernelNames::Range);
         let is_chosen = self.filter(trace);
         trace.walk(&walk.with(extras), |item| {
-            if is_chosen(item) { visit(&Row::new(trace, self.kernel_names, item)) } else { Ok(()) }
+            if is_chosen(item) { visit(Row::new(trace, self.kernel_names, item)) } else { Ok(()) }
         })
     }
 
