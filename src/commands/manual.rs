@@ -1,4 +1,5 @@
-//! Shell completions and the man page, both made from the definition of the command line.
+//! Files for other programs: shell completions and the man page, both made from the definition of
+//! the command line, and the analyses for Trace Compass.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -20,6 +21,8 @@ pub enum Document {
     },
     /// Print the man page
     Man,
+    /// Print an XML file with which Trace Compass draws ranges, counters, memory and KFD events
+    TraceCompassXml,
 }
 
 impl Document {
@@ -28,6 +31,7 @@ impl Document {
         let text = match self {
             Self::Completions { shell } => completions(shell, command),
             Self::Man => man(command)?,
+            Self::TraceCompassXml => include_bytes!("../../docs/trace-compass.xml").into(),
         };
         output::write(None, |out| out.write_all(&text))?;
         Ok(ExitCode::SUCCESS)

@@ -1,6 +1,7 @@
-//! The names and fields that stock Trace Compass needs in order to draw a trace.
+//! The names and fields that Trace Compass and our XML analyses need in order to draw a trace.
 
 use std::collections::HashSet;
+use std::fs;
 
 use crate::support::{Rocprof, code_object, only, program};
 
@@ -23,7 +24,7 @@ fn the_metadata_has_what_selects_the_rocm_analyses() {
         "tracer_name=\"barectf\";",
         "rocprofiler_version=",
         "producer=\"rocprof-rs\";",
-        "layout_version=3;",
+        "layout_version=4;",
     ] {
         assert!(env.contains(entry), "no {entry} in {env}");
     }
@@ -158,5 +159,35 @@ fn our_readers_show_no_padding() {
             let text = run.then().words(reader).run().stdout;
             assert!(text.contains("SQ_WAVES") && !text.contains("padding"), "{counters}, {reader}");
         }
+    }
+}
+
+/// What `trace_compass.py` finds wrong.
+fn complaints(xml: &str, metadata: &str) -> String {
+    let python = Rocprof::other("/usr/bin/python3").args(["-c", include_str!("trace_compass.py")]);
+    fs::write(python.path("metadata"), metadata).unwrap();
+    python.stdin(xml).finish().stderr
+}
+
+#[test]
+fn the_xml_analyses_name_only_what_exists() {
+    let xml = Rocprof::bare().arg("trace-compass-xml").run().stdout;
+    let metadata = Rocprof::bare().words("-d out true").run().trace().metadata();
+    assert_eq!(complaints(&xml, &metadata), "");
+
+    // Each of these texts is in only one of the two files.
+    for (from, to, complaint) in [
+        ("</tmfxml>", "", "ParseError"),
+        ("location id=\"marks", "location id=\"other", "location marks"),
+        ("action=\"list", "action=\"other", "action other"),
+        ("<analysis id=\"", "<analysis id=\"other.", "analysis other."),
+        ("metrics[17]", "metrics[16]", "counter 17"),
+        ("name = \"roctx_mark", "name = \"other", "no event roctx_mark"),
+        ("u8 nested;", "u8 other;", "roctx_begin has no nested"),
+        ("u32 _agent_id;", "u32 other;", "has no context._agent_id"),
+        ("u32 trigger;", "trigger_e trigger;", "has no trigger"),
+    ] {
+        let said = complaints(&xml.replace(from, to), &metadata.replace(from, to));
+        assert!(said.contains(complaint), "{from}: {said}");
     }
 }
