@@ -97,7 +97,8 @@ fn an_eviction_counts_once_and_lasts_until_its_true_restore() {
 #[test]
 fn an_eviction_counts_only_among_gpu_work_and_by_the_programs_doing() {
     let with = |start, length: u64, trigger, rounds| {
-        let events = [(start, EVICTION, 0, trigger, ""), (start + length as i64, RESTORE, 0, 0, "")];
+        let events =
+            [(start, EVICTION, 0, trigger, ""), (start + length as i64, RESTORE, 0, 0, "")];
         figures(&found("queue-eviction", rounds, &events))
     };
     assert_eq!(with(0, 500, 3, 20), json!([]), "a suspend");

@@ -63,9 +63,9 @@ impl Input {
     fn obstacle(self, processes: &[Process]) -> Option<&'static str> {
         let mut asked = processes.iter().filter_map(|process| process.asked.as_ref());
         match self {
-            Self::HipCalls => {
-                asked.any(|it| !KEY_FUNCTIONS.iter().all(|name| it.selects(name))).then_some(FILTERED)
-            }
+            Self::HipCalls => asked
+                .any(|it| !KEY_FUNCTIONS.iter().all(|name| it.selects(name)))
+                .then_some(FILTERED),
             Self::DriverEvents if asked.next().is_some() => {
                 processes.iter().all(|process| !process.follows_driver).then_some(REFUSED)
             }

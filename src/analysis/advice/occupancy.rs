@@ -53,7 +53,13 @@ impl Model {
         // gfx908 has a second file, of the same size, for its accumulators.
         let shares_registers = gfx != "gfx908";
         let is_known = [units.count, units.simds, units.waves, units.lds].iter().all(|&it| it > 0);
-        is_known.then_some(Self { units, registers, register_granule, lds_granule, shares_registers })
+        is_known.then_some(Self {
+            units,
+            registers,
+            register_granule,
+            lds_granule,
+            shares_registers,
+        })
     }
 
     /// `None` for what no GPU could run, as in a damaged trace.
@@ -69,7 +75,8 @@ impl Model {
         let allocated = registers.checked_next_multiple_of(register_granule)?;
         let joined = if code.wgp_mode { 2 } else { 1 };
         let ComputeUnits { count, simds, waves, lds: lds_size } = self.units;
-        let [simds, max_waves, lds_size] = [simds, waves, lds_size].map(|it| u64::from(it) * joined);
+        let [simds, max_waves, lds_size] =
+            [simds, waves, lds_size].map(|it| u64::from(it) * joined);
         let waves_per_group = group_items.div_ceil(code.wave_size);
         let fit = Fit {
             units: u64::from(count) / joined,
@@ -79,7 +86,9 @@ impl Model {
             registers,
             by_slots: max_waves.checked_div(waves_per_group)?,
             by_registers: register_file.checked_div(allocated)? * simds / waves_per_group,
-            by_lds: lds_size.checked_div(lds.next_multiple_of(self.lds_granule)).unwrap_or(u64::MAX),
+            by_lds: lds_size
+                .checked_div(lds.next_multiple_of(self.lds_granule))
+                .unwrap_or(u64::MAX),
             register_file,
             register_granule,
             lds_size,
@@ -114,7 +123,10 @@ mod tests {
     use super::*;
 
     /// Takes the columns of the table below, and returns the waves on a unit's fullest SIMD.
-    fn waves_per_simd(gfx: &str, [wave_size, wgp, vgpr, agpr, items, lds]: [u64; 6]) -> Option<u64> {
+    fn waves_per_simd(
+        gfx: &str,
+        [wave_size, wgp, vgpr, agpr, items, lds]: [u64; 6],
+    ) -> Option<u64> {
         let (simds, waves, unit_lds) = match gfx {
             "gfx950" => (4, 32, 160 << 10),
             "gfx90a" | "gfx942" => (4, 32, 64 << 10),

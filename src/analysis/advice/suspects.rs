@@ -69,7 +69,8 @@ impl<'t, K: Eq + Hash, T: Copy> Suspects<'t, K, T> {
             }
             let (launches, (fault, advice)) =
                 (counted_as(tally.count, "launch", "launches"), explain(details));
-            let seen = format!("A kernel took {share:.0}% of the kernel time in {launches}. {fault}");
+            let seen =
+                format!("A kernel took {share:.0}% of the kernel time in {launches}. {fault}");
             verdict.find(tally, seen, advice);
         }
     }

@@ -34,7 +34,10 @@ fn each_limit_of_a_kernel_is_named() {
     let expected = [
         ("registers low-occupancy", format!("has 256, {} 128 registers", held("registers"))),
         ("lds low-occupancy", format!("of 256 has 48.00 KiB, {} 32.00 KiB", held("lds"))),
-        ("dynamic_lds low-occupancy", format!("64.00 KiB, so a compute unit holds only 4 of its 32 waves. {grid}")),
+        (
+            "dynamic_lds low-occupancy",
+            format!("64.00 KiB, so a compute unit holds only 4 of its 32 waves. {grid}"),
+        ),
         ("small_grid low-occupancy", format!("{grid} No other kernel")),
         ("narrow low-occupancy", "workgroup size: that is 8, and a wave has room for 64".into()),
         ("scratch scratch-use", "bytes in scratch memory".into()),

@@ -66,7 +66,8 @@ impl<'t> Watcher<'t> for PageMigration<'t> {
         if class != Class::Driver {
             return;
         }
-        let (seen, key) = (&mut self.seen, ["gpu_id", "address"].map(|it| event.fields.unsigned(it)));
+        let (seen, key) =
+            (&mut self.seen, ["gpu_id", "address"].map(|it| event.fields.unsigned(it)));
         if seen.migrating.len() + seen.faulting.len() >= MAX_OPEN {
             seen.give_up_waiting();
         }
@@ -96,10 +97,12 @@ impl<'t> Watcher<'t> for PageMigration<'t> {
             let around = fault_time.saturating_sub(time_in_faults);
             on_faults.tally.at_stake = on_faults.tally.at_stake.saturating_add(around);
         }
-        for (stalls, cause, advice) in
-            [(on_faults, "Page faults", ON_FAULTS), (on_evictions, "A lack of GPU memory", ON_EVICTIONS)]
-        {
-            let (count, size) = (counted(stalls.tally.count, "migration"), bytes(stalls.bytes as f64));
+        for (stalls, cause, advice) in [
+            (on_faults, "Page faults", ON_FAULTS),
+            (on_evictions, "A lack of GPU memory", ON_EVICTIONS),
+        ] {
+            let (count, size) =
+                (counted(stalls.tally.count, "migration"), bytes(stalls.bytes as f64));
             stalls.report(verdict, &format!("{cause} led to {count} of {size} in all"), advice);
         }
     }

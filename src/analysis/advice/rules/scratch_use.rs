@@ -24,7 +24,9 @@ impl<'t> Watcher<'t> for ScratchUse<'t> {
     fn operation(&mut self, operation: &Operation<'t>) {
         if operation.is_kernel() {
             // The launch's own figure can be a stack that HIP reserves in case it is needed.
-            self.0.examine(operation, |code| (code.scratch >= MIN_BYTES).then_some(((), code.scratch)));
+            self.0.examine(operation, |code| {
+                (code.scratch >= MIN_BYTES).then_some(((), code.scratch))
+            });
         }
     }
 

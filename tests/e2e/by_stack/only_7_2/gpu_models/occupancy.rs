@@ -23,7 +23,8 @@ fn assert_agrees(model: &str, flags: &[&str], simds: u64, units: &str) {
     for (name, limit) in [("registers_vgpu_grid_us", "registers"), ("lds_vgpu_grid_us", "LDS")] {
         // The compiler does not round the waves that registers allow down to whole workgroups.
         let is_wave_32 = figures[name].get(".amdhsa_wavefront_size32") == Some(&1);
-        let (per_group, waves) = (if is_wave_32 { 8 } else { 4 }, figures[name]["Occupancy"] * simds);
+        let (per_group, waves) =
+            (if is_wave_32 { 8 } else { 4 }, figures[name]["Occupancy"] * simds);
         let held = format!("holds only {} of", waves - waves % per_group);
         assert!(seen(name).contains(limit) && seen(name).contains(&held), "{}", seen(name));
     }
