@@ -65,7 +65,8 @@ pub fn print(
     let gaps = if is_explained { Vec::new() } else { gaps(processes, kinds.is_empty()) };
     lines.extend(gaps.into_iter().chain(remarks(&trace)).map(|remark| format!("Note: {remark}")));
     lines.push(format!(
-        "View: rocprof-rs stats {0}   or: rocprof-rs report {0}   or: babeltrace2 {0}",
+        "View: rocprof-rs stats {0}   or: rocprof-rs analyze {0}   or: rocprof-rs report {0}   \
+        or: babeltrace2 {0}",
         quoted(folder)
     ));
 
