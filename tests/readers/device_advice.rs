@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, columns, here};
 
-/// Of the stored trace of layout 4: its first process, and the driver's ids for that one's GPUs.
-const PID: u32 = 0;
+/// Of the stored trace of layout 4: its first process, when that one's first kernel began, and the
+/// driver's ids for its GPUs.
+const PID: u32 = 21266;
+const FIRST_KERNEL: u64 = 546_207_874_073;
 const GPUS: [u32; 2] = [0x5a00, 0x5a01];
 const MS: u64 = 1_000_000;
 const MIGRATE_START: u16 = 5;
@@ -47,8 +49,6 @@ fn found(rule: &str, rounds: i64, events: &[DriverEvent]) -> Value {
     let advice = folder.run("analyze out --format json").exits(0).json();
     advice["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == rule).cloned().collect()
 }
-
-const FIRST_KERNEL: u64 = 0;
 
 fn figures(findings: &Value) -> Value {
     columns(findings, &["count", "at_stake_ns"])

@@ -53,9 +53,6 @@ pub struct Place {
     pub stream: Option<String>,
     pub gpu: Option<String>,
     pub tid: Option<u32>,
-    /// The index of `gpu` among the trace's.
-    #[serde(skip)]
-    pub gpu_index: Option<usize>,
 }
 
 /// A capture, the index of one of its traces, and a pid.
@@ -139,7 +136,6 @@ fn places(sites: Vec<Site>, capture: &Capture, trace: &Trace, lines: &mut Lines)
             stream: example.stream.map(|stream| stream.to_string()),
             gpu: example.gpu.map(|gpu| capture.gpu_title(trace, gpu)),
             tid: example.tid,
-            gpu_index: example.gpu,
         });
     }
     places.sort_by_key(|place| Reverse(place.at_stake_ns));
