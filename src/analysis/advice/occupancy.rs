@@ -122,7 +122,7 @@ impl Fit {
 mod tests {
     use super::*;
 
-    /// Takes the columns of the table below, and returns the waves on a unit's fullest SIMD.
+    /// The waves on a unit's fullest SIMD.
     fn waves_per_simd(
         gfx: &str,
         [wave_size, wgp, vgpr, agpr, items, lds]: [u64; 6],
@@ -139,20 +139,31 @@ mod tests {
         model.fit(&code, items, lds).map(|fit| fit.waves().div_ceil(fit.simds))
     }
 
+    /// The waves are what clang 22 prints as the occupancy of such a kernel.
     #[test]
-    fn sweep() {
-        let mut bad = 0;
-        let text = std::fs::read_to_string("/tmp/wt/device-scratch/sweep.txt").unwrap();
-        for line in text.lines() {
-            let words: Vec<_> = line.split(' ').collect();
-            let n: Vec<u64> = words[1..].iter().map(|it| it.parse().unwrap()).collect();
-            let ours = waves_per_simd(words[0], n[..6].try_into().unwrap());
-            if ours != Some(n[6]) {
-                bad += 1;
-                println!("DIFF {line} ours {ours:?}");
-            }
+    fn each_family_agrees_with_the_compiler() {
+        for (gfx, launch, waves) in [
+            ("gfx906", [64, 0, 8, 0, 256, 0], 10),
+            ("gfx906", [64, 0, 72, 0, 256, 0], 3),
+            ("gfx908", [64, 0, 100, 100, 256, 0], 2),
+            ("gfx90a", [64, 0, 8, 0, 64, 40_000], 1),
+            ("gfx90a", [64, 0, 8, 0, 256, 12_000], 5),
+            ("gfx90a", [64, 0, 72, 0, 256, 0], 7),
+            ("gfx90a", [64, 0, 72, 100, 256, 0], 2),
+            ("gfx942", [64, 0, 252, 100, 256, 0], 1),
+            ("gfx950", [64, 0, 8, 0, 256, 40_000], 4),
+            ("gfx1010", [32, 1, 72, 0, 64, 0], 14),
+            ("gfx1030", [32, 1, 132, 0, 64, 0], 7),
+            ("gfx1030", [64, 1, 132, 0, 64, 0], 3),
+            ("gfx1100", [32, 1, 8, 0, 256, 40_000], 6),
+            ("gfx1100", [32, 1, 132, 0, 64, 0], 10),
+            ("gfx1100", [64, 0, 8, 0, 256, 40_000], 2),
+            ("gfx1100", [64, 0, 132, 0, 64, 0], 5),
+            ("gfx1102", [32, 1, 132, 0, 64, 0], 7),
+            ("gfx1201", [32, 1, 100, 0, 256, 0], 12),
+        ] {
+            assert_eq!(waves_per_simd(gfx, launch), Some(waves), "{gfx}: {launch:?}");
         }
-        assert_eq!(bad, 0, "of {}", text.lines().count());
     }
 
     #[test]

@@ -26,7 +26,8 @@ fn a_late_host_is_found_unless_the_gpu_has_work_in_hand() {
     assert_planted(&run, "host-bound", "vgpu_grid_us()");
     assert_clean(&record("late-but-ahead"));
 
-    let (gpu, kernels) = (&analyzed(&run)["gpus"][0], run.trace_with_kernels(40).kernels());
+    let trace = run.trace_with_kernels(40);
+    let (gpu, kernels) = (&analyzed(&run)["gpus"][0], trace.kernels());
     assert_eq!(gpu["span_ns"], kernels[39].end.time - kernels[0].begin.time);
     assert_eq!(
         gpu["kernels_ns"],
