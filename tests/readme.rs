@@ -1,31 +1,36 @@
-//! Runs the commands of the README's `console` blocks, in order, in one folder.
+//! Runs the commands in the `console` blocks of the README and of the manual's worked example.
 
 #[path = "e2e/support/mod.rs"]
 mod support;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use support::{BINARY, Rocprof};
+use support::{BINARY, Rocprof, Run};
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
-fn readme() -> String {
-    fs::read_to_string(Path::new(PROJECT).join("README.md")).unwrap()
+fn page(path: &str) -> String {
+    fs::read_to_string(Path::new(PROJECT).join(path)).unwrap()
 }
 
-#[test]
-fn the_commands_run_and_print_the_counts_that_are_shown() {
-    let readme = readme();
-    let commands: Vec<_> = readme.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
-    assert!(commands.len() >= 6, "{commands:?}");
+/// In order, and in one folder.
+fn run_commands(page: &str) -> Run {
+    let commands: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
+    assert!(commands.len() >= 5, "{commands:?}");
     let tools = Path::new(BINARY).parent().unwrap().display();
     let shell =
         Rocprof::other("bash").env("PATH", format!("{tools}:{}", std::env::var("PATH").unwrap()));
     symlink(Path::new(PROJECT).join("examples"), shell.path("examples")).unwrap();
-    let run = shell.args(["-e", "-c", &commands.join("\n")]).run();
+    shell.args(["-e", "-c", &commands.join("\n")]).run()
+}
 
+#[test]
+fn the_commands_run_and_print_the_counts_that_are_shown() {
+    let readme = page("README.md");
+    let run = run_commands(&readme);
     let counts = readme
         .lines()
         .find(|line| line.contains("HIP calls, ") && line.ends_with(" lost"))
@@ -37,8 +42,23 @@ fn the_commands_run_and_print_the_counts_that_are_shown() {
 }
 
 #[test]
+fn the_worked_example_has_the_findings_that_are_shown_until_it_is_fixed() {
+    let manual = page("docs/finding-what-is-slow.md");
+    let run = run_commands(&manual);
+    let seen = |text: &str| {
+        let lines = text.lines().filter(|line| line.starts_with("   Seen "));
+        BTreeSet::from_iter(lines.map(str::to_owned))
+    };
+    assert_eq!(seen(&manual).len(), 2);
+    assert_eq!(seen(&run.stdout), seen(&manual));
+    assert_eq!(run.stdout.matches("No findings.").count(), 1, "{}", run.stdout);
+    let gated = run.then().words("diff fixed slow --gate blocking,allocations,findings");
+    assert!(gated.finish().stdout.contains("4 regressions."));
+}
+
+#[test]
 fn every_page_is_linked_and_every_link_and_script_exists() {
-    let readme = readme();
+    let readme = page("README.md");
     let words = readme.split(|c: char| c.is_whitespace() || "()`#".contains(c));
     let paths: Vec<_> =
         words.filter(|word| word.starts_with("docs/") || word.starts_with("scripts/")).collect();

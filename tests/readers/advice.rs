@@ -123,6 +123,31 @@ fn preparing_the_input_and_checking_the_results_is_not_being_late() {
 }
 
 #[test]
+fn time_in_a_call_for_an_event_is_not_the_hosts_own_work() {
+    let found = rules(|trace| {
+        kernels(trace, 0, 20, [MS, 2 * MS]);
+        for start in (0..20).map(|step| (2 * step + 1) * MS + 10 * US) {
+            trace.call("hipEventElapsedTime", start, Some(start + 990 * US));
+        }
+    });
+    assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn each_short_kernel_of_a_run_counts_for_its_own_place() {
+    let advice = analyzed(|trace| {
+        for step in 1..=300 {
+            let (name, start) = (if step % 3 == 0 { "third" } else { "other" }, step * 4 * US);
+            trace.kernel(name, start - US, start, start + 2 * US);
+        }
+    });
+    assert_eq!(
+        columns(&advice["findings"][0]["places"], &["name", "count", "at_stake_ns"]),
+        json!([["other", 200, 798 * US], ["third", 100, 400 * US]])
+    );
+}
+
+#[test]
 fn only_many_short_kernels_in_quick_succession_are_a_finding() {
     let advice = analyzed(|trace| kernels(trace, 0, 300, [2 * US, 4 * US]));
     let keys = ["rule", "count", "at_stake_ns"];

@@ -14,7 +14,8 @@ const CONTEXT_CLASS: u64 = 10;
 const MEMORY_CLASS: u64 = 11;
 const STACKS_CLASS: u64 = 12;
 const PACKET: usize = 4096;
-pub const FUNCTIONS: [&str; 3] = ["hipLaunchKernel", "hipDeviceSynchronize", "hipMalloc"];
+pub const FUNCTIONS: [&str; 4] =
+    ["hipLaunchKernel", "hipDeviceSynchronize", "hipMalloc", "hipEventElapsedTime"];
 
 struct Event {
     time: u64,
@@ -234,7 +235,7 @@ impl Builder {
         } else if self.stack != 0 {
             self.add(CONTEXT_CLASS, start - 1, 1, &[longs(&[self.stack, 0])]);
         }
-        let arguments = [longs(&[id, 0xbeef]), vec![], longs(&[4096])];
+        let arguments = [longs(&[id, 0xbeef]), vec![], longs(&[4096]), vec![]];
         self.add(2, start, 2 * index as u16, &arguments[index..=index]);
         if let Some(end) = end {
             self.add(2, end, 2 * index as u16 + 1, &[words(&[0])]);

@@ -70,7 +70,7 @@ impl<'t, K: Eq + Hash, T: Copy> Suspects<'t, K, T> {
             let (launches, (fault, advice)) =
                 (counted_as(tally.count, "launch", "launches"), explain(details));
             let seen =
-                format!("A kernel took {share:.0}% of the kernel time in {launches}. {fault}");
+                format!("{launches} of one kernel took {share:.0}% of the kernel time. {fault}");
             verdict.find(tally, seen, advice);
         }
     }

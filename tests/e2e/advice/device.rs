@@ -20,33 +20,37 @@ fn about_kernels(run: &Run) -> Vec<String> {
         words.map(|text| text.as_str().unwrap()).join(" ").replace("_vgpu_grid_us", "")
     };
     let lines = analyzed(run)["findings"].as_array().unwrap().iter().map(line).collect::<Vec<_>>();
-    lines.into_iter().filter(|line| line.contains("A kernel took")).collect()
+    lines.into_iter().filter(|line| line.contains("of one kernel took")).collect()
 }
 
 #[test]
 fn each_limit_of_a_kernel_is_named() {
     let run = run("", "planted");
-    let held = |kernel| {
-        let waves = run.printed_once(kernel).number("groups") * 256 / 64;
-        format!("so a compute unit holds only {waves} of its 32 waves. Twice the waves need")
-    };
-    let grid = "Its grid has only 20 workgroups for the GPU's 104 compute units.";
+    let held = |waves| format!("so a compute unit holds only {waves} of its 32 waves.");
+    let grid = "The longest launch had only 20 workgroups for the GPU's 104 compute units.";
     let expected = [
-        ("registers low-occupancy", format!("has 256, {} 128 registers", held("registers"))),
-        ("lds low-occupancy", format!("of 256 has 48.00 KiB, {} 32.00 KiB", held("lds"))),
         (
-            "dynamic_lds low-occupancy",
-            format!("64.00 KiB, so a compute unit holds only 4 of its 32 waves. {grid}"),
+            "registers low-occupancy",
+            format!("has 256, {} Twice the waves need 128 registers", held(8)),
         ),
+        (
+            "lds low-occupancy",
+            format!("of 256 has 48.00 KiB, {} Twice the waves need 32.00 KiB", held(4)),
+        ),
+        ("dynamic_lds low-occupancy", format!("64.00 KiB, {} {grid}", held(4))),
         ("small_grid low-occupancy", format!("{grid} No other kernel")),
         ("narrow low-occupancy", "workgroup size: that is 8, and a wave has room for 64".into()),
         ("scratch scratch-use", "bytes in scratch memory".into()),
+        ("spilling scratch-use", "bytes in scratch memory".into()),
     ];
     let found = about_kernels(&run);
     assert_eq!(found.len(), expected.len(), "{found:#?}");
     for (start, text) in expected {
         let line = only(found.iter().filter(|line| line.starts_with(start)));
-        assert!(line.contains(&text) && line.contains("17% of the kernel time in 6"), "{line}");
+        assert!(
+            line.contains(&text) && line.contains("6 launches of one kernel took 14%"),
+            "{line}"
+        );
     }
 }
 

@@ -6,7 +6,11 @@ use super::{analyzed, assert_clean, finding};
 use crate::support::{Rocprof, Run, program};
 
 fn record(case: &str) -> Run {
-    Rocprof::on_virtual_gpu().arg("--stacks=native").arg(program("pacing.hip")).arg(case).run()
+    Rocprof::on_virtual_gpu()
+        .arg("--stacks=native")
+        .arg(program("advice/pacing.hip"))
+        .arg(case)
+        .run()
 }
 
 #[track_caller]

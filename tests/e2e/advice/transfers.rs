@@ -11,7 +11,7 @@ const RULES: [&str; 4] = ["blocking-copy", "pageable-copy", "small-copies", "all
 
 fn record(options: &str, arguments: &str) -> Run {
     let rocprof = Rocprof::on_virtual_gpu().words(options);
-    rocprof.arg(program("advice_transfers.hip")).words(arguments).run()
+    rocprof.arg(program("advice/transfers.hip")).words(arguments).run()
 }
 
 /// By the virtual GPU's log: the time from the first kernel to the last, and that between kernels.
@@ -61,7 +61,7 @@ fn each_fault_is_found_at_its_line_with_no_more_at_stake_than_the_gpu_lost() {
         let is_release = |place: &Value| place["name"] == "hipFree";
         let line = run.printed("planted")[0].number("line");
         for place in places {
-            let line = format!("advice_transfers.hip:{}", line - u64::from(is_release(place)));
+            let line = format!("transfers.hip:{}", line - u64::from(is_release(place)));
             assert!(place["line"].as_str().unwrap().ends_with(&line), "{found:#}");
             assert_eq!(place["range"], "step");
             assert!(place["name"] == function || is_release(place), "{found:#}");

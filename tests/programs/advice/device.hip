@@ -29,26 +29,26 @@ KERNEL(scratch)(int at) {
     values[0] = values[at];
 }
 
+// It has less scratch memory than an assert can take.
+KERNEL(spilling)(int at) {
+    HIGHEST_REGISTER("v127");
+    volatile float values[32];
+    values[0] = values[at];
+}
+
 extern "C" __global__ void narrow_vgpu_grid_us() { HIGHEST_REGISTER("v39"); }
 extern "C" __global__ void vgpu_smi() {}
 
 constexpr int kLaunches = 6, kGroup = 256, kGroups = 20;
 static const dim3 kFull(kGroups, 1000);
 
-template <typename Kernel> static void print_hips_figure(const char *name, Kernel kernel) {
-    int groups;
-    CHECK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&groups, kernel, kGroup, 0));
-    printf("%s groups=%d\n", name, groups);
-}
-
 static void planted() {
-    print_hips_figure("registers", registers_vgpu_grid_us);
-    print_hips_figure("lds", lds_vgpu_grid_us);
     for (int i = 0; i < kLaunches; i++) {
         registers_vgpu_grid_us<<<kFull, kGroup>>>();
         lds_vgpu_grid_us<<<kFull, kGroup>>>(0);
         dynamic_lds_vgpu_grid_us<<<kGroups, kGroup, 64 << 10>>>();
         scratch_vgpu_grid_us<<<kFull, kGroup>>>(0);
+        spilling_vgpu_grid_us<<<kFull, kGroup>>>(0);
         small_grid_vgpu_grid_us<<<kGroups, kGroup>>>();
         narrow_vgpu_grid_us<<<dim3(kGroups * kGroup / 8, 1000), 8>>>();
     }

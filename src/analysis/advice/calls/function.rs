@@ -60,6 +60,9 @@ impl<'t> Function<'t> {
             true if has(&["Graph"]) => kind(Kind::GraphLaunch),
             true => kind(Kind::Launch),
             _ if has(&["Synchronize"]) => kind(Kind::Wait),
+            _ if has(&["hipEventRecord", "EventElapsedTime", "StreamWaitEvent"]) => {
+                kind(Kind::Event)
+            }
             _ if has(&["BeginCapture"]) => Some(Role::BeginCapture),
             _ if has(&["EndCapture"]) => Some(Role::EndCapture),
             _ if has(&IMPORTS) => Some(Role::Import),

@@ -29,6 +29,8 @@ pub enum Kind {
     Copy,
     Fill,
     Wait,
+    /// It orders or times GPU work by an event, and so is a part of feeding the GPU.
+    Event,
     Allocate,
     Free,
 }
@@ -114,8 +116,9 @@ impl<'t> HostCalls<'t> {
         let function =
             self.functions[index].get_or_insert_with(|| Function::new(call.name(), arguments));
         let role = function.role?;
-        let has_effect = !matches!(role, Role::Described(Kind::Launch | Kind::GraphLaunch))
-            && call.results().is_some_and(|results| results.unsigned("retval") == 0);
+        let has_effect =
+            !matches!(role, Role::Described(Kind::Launch | Kind::GraphLaunch | Kind::Event))
+                && call.results().is_some_and(|results| results.unsigned("retval") == 0);
         let process = has_effect.then(|| self.processes.entry(pid).or_default());
         let Role::Described(kind) = role else {
             process?.follow(role, function.stream(arguments), tid);
@@ -186,7 +189,7 @@ impl Process {
                     _ => self.release.fill_waits(&transfer),
                 };
             }
-            Kind::Launch | Kind::GraphLaunch => {}
+            Kind::Launch | Kind::GraphLaunch | Kind::Event => {}
         }
     }
 }

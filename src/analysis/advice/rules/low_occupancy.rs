@@ -128,7 +128,7 @@ impl Launch {
         let unit = if code.wgp_mode { "workgroup processor" } else { "compute unit" };
         let held = format!("so a {unit} holds only {} of its {} waves", fit.waves(), fit.max_waves);
         let grid = format!(
-            "Its grid has only {} for the GPU's {}.",
+            "The longest launch had only {} for the GPU's {}.",
             counted(groups, "workgroup"),
             counted(fit.units, unit)
         );

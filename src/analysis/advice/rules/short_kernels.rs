@@ -26,12 +26,20 @@ const MIN_PERCENT: u64 = 10;
 const MAX_STREAMS: usize = 1024;
 
 /// Short kernels of one stream with no other work and no wait between them.
+#[derive(Default)]
 struct Run<'t> {
-    first: Spot<'t>,
     kernels: u64,
-    kernel_time: u64,
+    /// Its first kernels, until there are enough of them for a run.
+    undecided: Vec<Kernel<'t>>,
     last_launch: u64,
     end: u64,
+}
+
+struct Kernel<'t> {
+    spot: Spot<'t>,
+    time: u64,
+    /// With the idle time since the one before.
+    at_stake: u64,
 }
 
 #[derive(Default)]
@@ -51,20 +59,16 @@ struct Found<'t> {
 }
 
 impl<'t> Found<'t> {
-    fn add(&mut self, run: Run<'t>) {
-        if run.kernels >= MIN_RUN {
-            self.kernels.add_many(&run.first, run.kernels, run.end - run.first.time);
-            self.runs += 1;
-            self.kernel_time += run.kernel_time;
-        }
+    fn add(&mut self, kernel: &Kernel<'t>) {
+        self.kernels.add(&kernel.spot, kernel.at_stake);
+        self.kernel_time += kernel.time;
     }
 }
 
 impl<'t> Watcher<'t> for ShortKernels<'t> {
     fn call(&mut self, call: &HostCall<'t>) {
         if call.stops_host {
-            let ended = self.open.extract_if(|&(tid, ..), _| tid == call.tid);
-            ended.for_each(|(_, run)| self.found.add(run));
+            self.open.retain(|&(tid, ..), _| tid != call.tid);
         }
     }
 
@@ -73,32 +77,34 @@ impl<'t> Watcher<'t> for ShortKernels<'t> {
         let key = (tid, gpu, context.stream);
         let is_short = operation.is_kernel() && end - start < SHORT_NS && context.graph.is_none();
         self.all += u64::from(is_short);
-        let launch = launched.filter(|_| is_short);
-        // Older traces do not name graphs, but a graph's kernels share their launch.
-        let follows = |time: u64, last: u64| time > last && time - last <= MAX_LAUNCH_INTERVAL_NS;
-        if let (Some(run), Some(time)) = (self.open.get_mut(&key), launch)
-            && follows(time, run.last_launch)
-        {
-            (run.last_launch, run.end) = (time, end.max(run.end));
-            run.kernels += 1;
-            run.kernel_time += end - start;
+        let Some(launch) = launched.filter(|_| is_short) else {
+            self.open.remove(&key);
             return;
-        }
-        self.open.remove(&key).into_iter().for_each(|run| self.found.add(run));
+        };
         if self.open.len() == MAX_STREAMS {
-            self.open.drain().for_each(|(_, run)| self.found.add(run));
+            self.open.clear();
         }
-        if let Some(last_launch) = launch {
-            let (first, kernel_time) = (Spot::of_operation(operation), end - start);
-            self.open.insert(key, Run { first, kernels: 1, kernel_time, last_launch, end });
+        let run = self.open.entry(key).or_default();
+        // Older traces do not name graphs, but a graph's kernels share their launch.
+        let interval = launch.saturating_sub(run.last_launch);
+        if run.kernels == 0 || !(1..=MAX_LAUNCH_INTERVAL_NS).contains(&interval) {
+            (run.kernels, run.end) = (0, start);
+            run.undecided.clear();
         }
+        let (spot, at_stake) = (Spot::of_operation(operation), end.saturating_sub(run.end));
+        let kernel = Kernel { spot, time: end - start, at_stake };
+        (run.kernels, run.last_launch, run.end) = (run.kernels + 1, launch, end.max(run.end));
+        if run.kernels < MIN_RUN {
+            return run.undecided.push(kernel);
+        }
+        self.found.runs += u64::from(run.kernels == MIN_RUN);
+        run.undecided.drain(..).for_each(|earlier| self.found.add(&earlier));
+        self.found.add(&kernel);
     }
 
     fn conclude(self: Box<Self>, verdict: &mut Verdict<'t>) {
-        let Self { open, mut found, all } = *self;
-        verdict.is_slight = all >= MIN_KERNELS;
-        open.into_values().for_each(|run| found.add(run));
-        let Found { kernels, runs, kernel_time } = found;
+        verdict.is_slight = self.all >= MIN_KERNELS;
+        let Found { kernels, runs, kernel_time } = self.found;
         if kernels.count >= MIN_KERNELS && verdict.matters(kernels.at_stake, MIN_PERCENT) {
             let seen = format!(
                 "{} kernels of {} on average were launched one by one, in {} without a wait.",

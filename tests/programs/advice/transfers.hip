@@ -1,7 +1,7 @@
-// advice_transfers CASE [MICROSECONDS]: a fault with copies or allocations, its twin or a near miss,
+// transfers CASE [MICROSECONDS]: a fault with copies or allocations, its twin or a near miss,
 // around kernels of that length.
-// advice_transfers measure: says which of many calls wait for a kernel.
-// advice_transfers replay NUMBER...: makes these of them, and then waits for the GPU.
+// transfers measure: says which of many calls wait for a kernel.
+// transfers replay NUMBER...: makes these of them, and then waits for the GPU.
 // Flags: -g -ldl
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "report.h"
+#include "../report.h"
 
 extern "C" __attribute__((weak)) int roctxRangePushA(const char *);
 extern "C" __attribute__((weak)) int roctxRangePop();

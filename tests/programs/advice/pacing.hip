@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "report.h"
+#include "../report.h"
 
 extern "C" __attribute__((weak)) int roctxRangePushA(const char *);
 extern "C" __attribute__((weak)) int roctxRangePop();
