@@ -9,6 +9,8 @@ cd "$PROJECT"
 
 SPEED_TARGET=15
 ANALYZE_TARGET=3
+PERFETTO_TARGET_NS=250
+TABLES_TARGET_MILLIONS=2
 MEMORY_TARGET_MIB=128
 REPORT_TARGET_BYTES=5000000
 ROUNDS=3
@@ -68,12 +70,17 @@ speed() {
     done
 }
 
-# memory LABEL ARGUMENT...
+# memory LABEL ARGUMENT...: leaves the command's seconds in $wall.
 memory() {
     local figures cpu peak
     figures=$(measure "$ROCPROF" "${@:2}")
-    read -r _ cpu peak <<<"$figures"
-    judge "$1, peak MiB" "$peak" '<' $MEMORY_TARGET_MIB "$cpu s of CPU"
+    read -r wall cpu peak <<<"$figures"
+    judge "$1, peak MiB" "$peak" '<' $MEMORY_TARGET_MIB "$wall s, and $cpu s of CPU"
+}
+
+# The tables have a row for each thing that stats counts. A name can hold commas.
+count_rows() {
+    "$ROCPROF" stats "$work/out" --format csv 2>/dev/null | awk -F '",' '{ rows += $2 } END { print rows }'
 }
 
 (($#)) || set -- 20 200
@@ -103,9 +110,14 @@ for millions in "$@"; do
     memory "stats --format json" stats "$work/out" --format json
     memory analyze analyze "$work/out"
     memory diff diff "$work/out" "$work/out"
-    for format in perfetto json csv; do
+    for format in json csv perfetto; do
         memory "export --format $format" export "$work/out" --format $format -o /dev/null
     done
+    judge "perfetto, ns for each event" "$(awk "BEGIN { print $wall * 1000 / $millions }")" '<=' $PERFETTO_TARGET_NS
+    memory "export --format parquet" export "$work/out" --format parquet -o "$work/tables"
+    judge "parquet, million rows a second" "$(awk "BEGIN { print $(count_rows) / $wall / 1e6 }")" \
+        '>=' $TABLES_TARGET_MILLIONS
+    rm -r "$work/tables"
     memory report report "$work/out" -o "$work/report.html"
     judge "report, bytes" "$(wc -c <"$work/report.html")" '<' $REPORT_TARGET_BYTES
 done
