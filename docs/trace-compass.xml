@@ -10,7 +10,7 @@
 <tmfxml xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="xmlDefinition.xsd">
 
   <!-- ROCTx. All of it is in call stacks, because only a flame chart writes a state's text on its block. -->
-  <stateProvider id="rocprof_rs.roctx" version="1">
+  <stateProvider id="rocprof_rs.roctx" version="2">
     <head>
       <traceType id="org.eclipse.linuxtools.tmf.ui.type.ctf"/>
       <label value="ROCTx"/>
@@ -42,9 +42,13 @@
     </location>
     <location id="mark_end"><stateAttribute type="constant" value="mark_end"/></location>
     <!-- A started range can end on any thread, so it borrows a row: one that was given back, or else a new one. -->
-    <location id="rows">
+    <location id="lender">
       <stateAttribute type="constant" value="rows"/>
       <stateAttribute type="eventField" value="context.pid"/>
+    </location>
+    <location id="rows">
+      <stateAttribute type="location" value="lender"/>
+      <stateAttribute type="constant" value="1"/>
     </location>
     <location id="free_rows">
       <stateAttribute type="location" value="rows"/>
@@ -65,6 +69,9 @@
     <eventHandler eventName="process_start">
       <stateChange><stateAttribute type="location" value="process"/><stateValue type="null" stack="pop"/></stateChange>
       <stateChange><stateAttribute type="location" value="process"/><stateValue type="int" value="1" stack="push"/></stateChange>
+      <!-- The ranges that were open at an exec never give their rows back. -->
+      <stateChange><stateAttribute type="location" value="lender"/><stateValue type="null" stack="pop"/></stateChange>
+      <stateChange><stateAttribute type="location" value="lender"/><stateValue type="int" value="0" stack="push"/></stateChange>
     </eventHandler>
     <eventHandler eventName="process_end">
       <stateChange>
