@@ -16,17 +16,18 @@ HOSTS = {"flavor": "hive", "schema": pa.schema([("host", pa.string())])}
 LAUNCH = ["host", "trace", "correlation_id"]
 
 
-def read(table: str, columns: list[str], only: list[tuple[str, str, object]]) -> Any:
-    rows = dd.read_parquet(table, columns=columns, filters=only, dataset={"partitioning": HOSTS})
-    return rows.astype({"host": "string"})
+def read(table: str, columns: list[str]) -> Any:
+    rows = dd.read_parquet(table, dataset={"partitioning": HOSTS}).astype({"host": "string"})
+    # Each counter pass runs the program again.
+    return rows[rows["pass"] == 1][columns]
 
 
 def kernel_time(folder: str) -> Any:
-    # Each counter pass runs the program again. The last condition leaves out ids that are null.
-    launched: list[tuple[str, str, object]] = [("pass", "==", 1), ("correlation_id", ">", 0)]
-    kernels = read(f"{folder}/kernels", [*LAUNCH, "name", "duration_ns"], launched)
-    calls = read(f"{folder}/calls", [*LAUNCH, "name"], [*launched, ("domain", "==", "hip")])
-    joined = kernels.merge(calls.rename(columns={"name": "launched_by"}), on=LAUNCH)
+    kernels = read(f"{folder}/kernels", [*LAUNCH, "name", "duration_ns"])
+    calls = read(f"{folder}/calls", [*LAUNCH, "name", "domain"]).dropna(subset=["correlation_id"])
+    launches = calls[calls.domain == "hip"].rename(columns={"name": "launched_by"})
+    # A trace may have no HIP calls.
+    joined = kernels.merge(launches, on=LAUNCH, how="left").fillna({"launched_by": "unknown"})
     return joined.groupby(["host", "name", "launched_by"]).duration_ns.agg(["count", "sum"])
 
 

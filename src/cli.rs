@@ -5,7 +5,6 @@ use clap::{Parser, Subcommand};
 const EXAMPLES: &str = "Examples:
   rocprof-rs -d out ./app                Record ./app into the folder out
   mpirun -n 8 rocprof-rs -d out ./app    Record all ranks into one trace
-  rocprof-rs stats out                   See where the time went
   rocprof-rs analyze out                 Learn what is slow, and what to change";
 
 /// Record what a program does on AMD GPUs, and analyse the trace

@@ -96,6 +96,13 @@ impl Capture {
         trace::pass_of(trace.folder()) > first
     }
 
+    /// Whether some host has several traces that are not passes of one run.
+    pub fn splits_a_host(&self) -> bool {
+        let mut hosts = BTreeSet::new();
+        let mut first_passes = self.traces.iter().filter(|trace| !self.is_repeat(trace));
+        first_passes.any(|trace| !hosts.insert(trace.hostname()))
+    }
+
     /// The host's name and a space, if there are several hosts.
     pub fn host_prefix(&self, trace: &Trace) -> String {
         let several = self.traces.iter().any(|other| other.hostname() != trace.hostname());

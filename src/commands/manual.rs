@@ -21,7 +21,7 @@ pub enum Document {
     },
     /// Print the man page
     Man,
-    /// Print an XML file with which Trace Compass draws ranges, counters, memory and KFD events
+    /// Print the XML file that adds ranges, counters and more to Trace Compass
     TraceCompassXml,
 }
 

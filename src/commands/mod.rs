@@ -32,11 +32,11 @@ pub enum Reader {
     Analyze(analyze::Arguments),
     /// List the calls, GPU work and other events of a trace in time order
     Print(print::Arguments),
-    /// Say whether a trace is whole: exit 0 if so, 1 if it is empty, lossy or unfinished
+    /// Exit 0 if a trace is whole, and 1 if it is empty, lossy or unfinished
     Check(check::Arguments),
     /// Compare captures: exit 0 for no regression, 1 for a regression
     Diff(diff::Arguments),
-    /// Convert a trace for Perfetto, Chrome's trace viewer or a spreadsheet
+    /// Convert a trace for Perfetto, a flame graph, a spreadsheet or a notebook
     Export(export::Arguments),
     /// Write one self-contained HTML page about a trace
     Report(report::Arguments),

@@ -134,6 +134,62 @@ fn time_in_a_call_for_an_event_is_not_the_hosts_own_work() {
 }
 
 #[test]
+fn a_host_that_polls_is_waiting() {
+    const NOT_READY: u32 = 600;
+    let asking = |status| {
+        analyzed(|trace| {
+            kernels(trace, 0, 20, [MS, 2 * MS]);
+            for time in
+                (0..20).flat_map(|step| (1..20).map(move |poll| step * 2 * MS + poll * 100 * US))
+            {
+                trace.call_returning(status, "hipStreamQuery", time, Some(time + US));
+            }
+        })
+    };
+    let polling = asking(NOT_READY);
+    assert_eq!(polling["gpus"][0]["idle"]["host_waiting_ns"], 19 * 891 * US);
+    assert_eq!([&polling["findings"], &polling["blocking_calls"]], [&json!([]), &json!({})]);
+    assert_eq!(asking(0)["findings"][0]["rule"], "host-bound");
+}
+
+#[test]
+fn short_kernels_beside_or_between_another_streams_work_cost_nothing() {
+    let beside = rules(|trace| {
+        kernels(trace, 0, 300, [2 * US, 4 * US]);
+        (trace.queue, trace.stream) = (2, Some(0));
+        trace.kernel("long", US, 2 * US, 2 * MS);
+    });
+    let between = rules(|trace| {
+        for (step, start) in (1..=300).map(|step| (step, step * 2 * MS)) {
+            (trace.queue, trace.stream) = (1, None);
+            trace.kernel("long", step * 2 * US, start, start + 1700 * US);
+            (trace.queue, trace.stream) = (2, Some(0));
+            trace.kernel("short", step * 2 * US + US, start + 1850 * US, start + 1852 * US);
+        }
+    });
+    assert_eq!([beside, between], [[""; 0]; 2]);
+}
+
+#[test]
+fn a_wait_that_finds_the_gpu_idle_is_not_blamed() {
+    let found = rules(|trace| {
+        for start in (1..=31).map(|round| round * 200 * US) {
+            wait(trace, start - 95 * US, start - 92 * US);
+            trace.kernel("step", start - 90 * US, start, start + 100 * US);
+        }
+    });
+    assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn traces_that_share_a_host_are_said_to_be_added_up() {
+    let folder = Folder::new();
+    ["out/0", "out/1"].into_iter().for_each(|name| folder.capture(name, three_gaps));
+    folder.run("analyze out").exits(0).says("several traces of one host");
+    assert!(!folder.run("analyze out/0").stdout.contains("several traces"));
+}
+
+#[test]
 fn each_short_kernel_of_a_run_counts_for_its_own_place() {
     let advice = analyzed(|trace| {
         for step in 1..=300 {

@@ -14,8 +14,13 @@ const CONTEXT_CLASS: u64 = 10;
 const MEMORY_CLASS: u64 = 11;
 const STACKS_CLASS: u64 = 12;
 const PACKET: usize = 4096;
-pub const FUNCTIONS: [&str; 4] =
-    ["hipLaunchKernel", "hipDeviceSynchronize", "hipMalloc", "hipEventElapsedTime"];
+pub const FUNCTIONS: [&str; 5] = [
+    "hipLaunchKernel",
+    "hipDeviceSynchronize",
+    "hipMalloc",
+    "hipEventElapsedTime",
+    "hipStreamQuery",
+];
 
 struct Event {
     time: u64,
@@ -228,6 +233,16 @@ impl Builder {
 
     /// One of [`FUNCTIONS`]. Returns its correlation id. With a stack, it must start after 0.
     pub fn call(&mut self, function: &str, start: u64, end: Option<u64>) -> u64 {
+        self.call_returning(0, function, start, end)
+    }
+
+    pub fn call_returning(
+        &mut self,
+        status: u32,
+        function: &str,
+        start: u64,
+        end: Option<u64>,
+    ) -> u64 {
         let index = FUNCTIONS.iter().position(|name| *name == function).unwrap();
         let id = self.new_id();
         if index == 0 {
@@ -235,10 +250,10 @@ impl Builder {
         } else if self.stack != 0 {
             self.add(CONTEXT_CLASS, start - 1, 1, &[longs(&[self.stack, 0])]);
         }
-        let arguments = [longs(&[id, 0xbeef]), vec![], longs(&[4096]), vec![]];
+        let arguments = [longs(&[id, 0xbeef]), vec![], longs(&[4096]), vec![], vec![]];
         self.add(2, start, 2 * index as u16, &arguments[index..=index]);
         if let Some(end) = end {
-            self.add(2, end, 2 * index as u16 + 1, &[words(&[0])]);
+            self.add(2, end, 2 * index as u16 + 1, &[words(&[status])]);
         }
         id
     }

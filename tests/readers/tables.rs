@@ -108,6 +108,7 @@ fn the_documented_joins_keep_hosts_and_passes_apart() {
 #[test]
 fn the_example_joins_the_tables_on_a_dask_cluster() {
     let folder = job();
+    on_host(&folder, "out/bare", "bare", |trace| trace.kernel_of_call(0, "gemm", [1, 4], 1, &[]));
     folder.run(EXPORT).exits(0);
     let example = here("../../examples/dask_tables.py");
     let output = folder.shell(&format!("TMPDIR=$PWD {PYTHON} {example:?} tables")).exits(0);
@@ -118,6 +119,7 @@ fn the_example_joins_the_tables_on_a_dask_cluster() {
         "007,relu,hipLaunchKernel,2,2",
         "8,gemm,hipLaunchKernel,2,256",
         "8,relu,hipLaunchKernel,2,2",
+        "bare,gemm,unknown,1,3",
         "host,name,launched_by,calls,total_ns",
     ];
     assert_eq!(lines, expected);

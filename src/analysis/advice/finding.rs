@@ -70,7 +70,9 @@ impl Findings {
             let most = if verdict.span == 0 { u64::MAX } else { verdict.span };
             let (at_stake_ns, count) = (tally.at_stake.min(most), tally.count);
             let mut places = places(tally.into_sites(), capture, trace, lines);
-            places.iter_mut().for_each(|place| place.at_stake_ns = place.at_stake_ns.min(most));
+            places
+                .iter_mut()
+                .for_each(|place| place.at_stake_ns = place.at_stake_ns.min(at_stake_ns));
             self.join(Finding {
                 rule: rule.name,
                 seen,

@@ -13,12 +13,14 @@ use crate::trace::{Operation, Trace};
 
 /// Past this many calls and open gaps in all, the busiest thread gives up its older half.
 const MAX_REMEMBERED: usize = 1 << 16;
+/// A thread that asks again so soon whether work has finished is polling for it.
+const MAX_POLL_INTERVAL_NS: u64 = 2_000_000;
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Causes {
     /// The next work was not launched yet, and its thread was not waiting.
     pub host_late_ns: u64,
-    /// That thread was in a call that stops the host.
+    /// That thread was in a call that stops the host, or was polling.
     pub host_waiting_ns: u64,
     /// The work was launched, and waited for other work or for its dispatch.
     pub work_waiting_ns: u64,
@@ -59,11 +61,12 @@ pub struct Gap<'t> {
     launched: Option<u64>,
 }
 
-/// A call, and how long its thread had been in calls before it.
+/// A call or a time of polling, and how long its thread had been in such before it.
 struct Past<'t> {
     start: u64,
     end: u64,
     before: Spent,
+    is_waiting: bool,
     blocking: Option<Rc<HostCall<'t>>>,
 }
 
@@ -76,7 +79,7 @@ struct Spent {
 impl Past<'_> {
     fn spent_until(&self, time: u64) -> Spent {
         let inside = time.min(self.end).saturating_sub(self.start);
-        let waiting = self.before.waiting + if self.blocking.is_some() { inside } else { 0 };
+        let waiting = self.before.waiting + if self.is_waiting { inside } else { 0 };
         Spent { in_calls: self.before.in_calls + inside, waiting }
     }
 }
@@ -86,11 +89,29 @@ struct Thread<'t> {
     calls: VecDeque<Past<'t>>,
     /// The calls before this time are forgotten.
     known_from: u64,
+    /// The end of its last call, if that was a query that found the work unfinished.
+    asked_in_vain: Option<u64>,
     /// Their launching call has not returned yet.
     open: Vec<Gap<'t>>,
 }
 
 impl<'t> Thread<'t> {
+    /// False for a call that overlaps the last, as a signal handler's does.
+    fn push(
+        &mut self,
+        time: Range<u64>,
+        is_waiting: bool,
+        blocking: Option<Rc<HostCall<'t>>>,
+    ) -> bool {
+        let (Range { start, end }, last) = (time, self.calls.back());
+        if last.is_some_and(|last| start < last.end) {
+            return false;
+        }
+        let before = last.map(|last| last.spent_until(start)).unwrap_or_default();
+        self.calls.push_back(Past { start, end, before, is_waiting, blocking });
+        true
+    }
+
     fn has_passed(&self, time: u64) -> bool {
         self.calls.back().is_some_and(|last| last.start >= time)
     }
@@ -167,18 +188,30 @@ impl<'t> Gaps<'t> {
 
     pub fn add_call(&mut self, call: HostCall<'t>, mut visit: impl FnMut(&Gap<'t>)) {
         let thread = self.threads.entry((call.pid, call.tid)).or_default();
-        let (start, end, last) = (call.start, call.end, thread.calls.back());
-        // A signal handler's call lies inside another.
-        if last.is_some_and(|last| start < last.end) {
+        thread.asked_in_vain = None;
+        let (time, is_waiting) = (call.start..call.end, call.stops_host);
+        if !thread.push(time, is_waiting, is_waiting.then(|| Rc::new(call))) {
             return;
         }
-        let before = last.map(|last| last.spent_until(start)).unwrap_or_default();
-        let blocking = call.stops_host.then(|| Rc::new(call));
-        thread.calls.push_back(Past { start, end, before, blocking });
         if !thread.open.is_empty() {
             self.remembered -= thread.close(false, &mut visit);
         }
         self.remember(&mut visit);
+    }
+
+    pub fn add_query(&mut self, call: &HostCall, is_ready: bool, mut visit: impl FnMut(&Gap<'t>)) {
+        let thread = self.threads.entry((call.pid, call.tid)).or_default();
+        let asked = std::mem::replace(&mut thread.asked_in_vain, (!is_ready).then_some(call.end));
+        let is_recent = |&since: &u64| {
+            (since..=since.saturating_add(MAX_POLL_INTERVAL_NS)).contains(&call.start)
+        };
+        let Some(since) = asked.filter(is_recent) else { return };
+        if let Some(polling) = thread.calls.back_mut().filter(|it| it.is_waiting && it.end == since)
+        {
+            polling.end = call.end;
+        } else if thread.push(since..call.end, true, None) {
+            self.remember(&mut visit);
+        }
     }
 
     pub fn add_operation(&mut self, operation: &Operation<'t>, mut visit: impl FnMut(&Gap<'t>)) {

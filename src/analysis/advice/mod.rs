@@ -31,6 +31,8 @@ const FORMAT: &str = "rocprof-rs analyze";
 const VERSION: u64 = 1;
 const COUNTED: &str = "counters were collected, which makes kernels run one by one and leaves \
     gaps between them; analyze a run without --pmc";
+const SPLIT: &str = "the folder holds several traces of one host, whose times are added up; in \
+    each, the others' work on its GPUs counts as idle time";
 
 #[derive(Serialize)]
 pub struct Advice {
@@ -87,6 +89,7 @@ pub fn analyze(capture: &Capture, window: Window, lines: &mut Lines) -> Advice {
     condition.notes.extend(lines.notes());
     let has_counters = |trace: &Trace| !trace.names().dispatch_counters.is_empty();
     condition.notes.extend(capture.traces.iter().any(has_counters).then(|| COUNTED.to_owned()));
+    condition.notes.extend(capture.splits_a_host().then(|| SPLIT.to_owned()));
     if !findings.is_empty() && !capture.traces.iter().any(Trace::has_stacks) {
         let how = stacks::how_to_get(&capture.traces);
         condition.notes.push(format!("the findings have no lines: {how}"));

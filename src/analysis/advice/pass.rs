@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::HostCalls;
+use super::calls::{HostCalls, Kind};
 use super::idle::{Gap, Gaps};
 use super::time::Times;
 use super::watcher::{Rule, Verdict, Watcher};
@@ -61,6 +61,9 @@ impl<'t> Pass<'t> {
     #[inline]
     fn add_call(&mut self, call: &Call<'t, '_>, calls: &mut HostCalls<'t>, gaps: &mut Gaps<'t>) {
         let Some(call) = calls.describe(call) else { return };
+        if let Kind::Query { is_ready } = call.kind {
+            return gaps.add_query(&call, is_ready, |gap| self.add_gap(gap));
+        }
         if call.stops_host && self.window.contains(&call.start) {
             *self.blocking_calls.entry(call.function).or_default() += 1;
         }

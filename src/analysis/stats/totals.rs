@@ -70,17 +70,13 @@ impl Totals {
                     .to_owned(),
             );
         }
-        let first_passes: Vec<_> =
-            capture.traces.iter().filter(|trace| !capture.is_repeat(trace)).collect();
-        if first_passes.iter().map(|trace| trace.hostname()).collect::<BTreeSet<_>>().len()
-            < first_passes.len()
-        {
+        if capture.splits_a_host() {
             notes
                 .push("the folder holds several traces of one host, which are added up".to_owned());
         }
         if self.unfinished > 0 {
             notes.push(format!(
-                "calls and ranges that never ended are left out: {}",
+                "calls and ranges that never ended are left out of the totals: {}",
                 self.unfinished
             ));
         }

@@ -100,6 +100,10 @@ fn a_fault_that_costs_next_to_nothing_is_no_finding() {
     // On a loaded machine the copies do cost something.
     let findings = analyzed(&run)["findings"].clone();
     assert!(findings[0].is_null() || lulls > span / 201, "{lulls} of {span}: {findings:#}");
+    // A run in which they cost more must not fail the gate.
+    let baseline = run.then().words("stats out --format json").run().stdout;
+    let baseline: Value = serde_json::from_str(&baseline).unwrap();
+    assert_eq!(baseline["findings"]["blocking-copy"]["slight"], true);
 }
 
 #[test]

@@ -133,6 +133,32 @@ fn the_search_finds_names_ranges_lines_and_marks() {
 }
 
 #[test]
+fn the_search_says_that_it_has_not_seen_all_of_a_long_name() {
+    let name = format!("{0}zq{0}", "a".repeat(200));
+    let mut tab = report_of(|trace| trace.kernel(&name, 100, 200, 300));
+    tab.click_on("#search");
+    tab.press("z q");
+    assert_eq!(tab.text("#matches"), "0 found in what the page holds");
+    tab.press("Escape a a Enter");
+    assert_eq!(tab.text("#matches"), "1 of 1 in what the page holds");
+}
+
+#[test]
+fn what_never_ended_has_no_end_and_does_not_outlive_its_process() {
+    let mut tab = report_of(|trace| {
+        trace.begin_range("open", 1000, true);
+        trace.kernel("first", 2000, 3000, 40_000);
+        trace.start_process(200, -1, "gfx90a");
+        trace.kernel("later", 50_000, 60_000, 100_000);
+        trace.end_process(true);
+    });
+    tab.click_on("#zoom-all");
+    assert_eq!([30_000, 70_000].map(|time| tab.colour_at("ROCTx", time)[3]), [255, 0]);
+    tab.click_at("ROCTx", 30_000);
+    assert_eq!(tab.details(), json!({ "Start": "1.000 us", "State": "never ended" }));
+}
+
+#[test]
 fn overlapping_work_has_rows_and_many_streams_share_their_queue() {
     let mut tab = report_of(|trace| {
         for index in 1..=200 {

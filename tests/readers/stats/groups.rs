@@ -149,7 +149,8 @@ fn only_a_grouping_that_needs_them_reads_streams_and_stacks() {
     }
     let is_partial =
         |by| folder.run(&format!("stats out --format json{by}")).json()["partial"] == true;
-    assert_eq!(["", " --by range", " --by stream"].map(is_partial), [false, false, true]);
+    // A whole summary is a baseline, which needs the streams for its findings.
+    assert_eq!([" --top 9", " --by range", " --by stream"].map(is_partial), [false, false, true]);
 }
 
 #[test]

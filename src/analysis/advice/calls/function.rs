@@ -63,6 +63,7 @@ impl<'t> Function<'t> {
             _ if has(&["hipEventRecord", "EventElapsedTime", "StreamWaitEvent"]) => {
                 kind(Kind::Event)
             }
+            _ if has(&["StreamQuery", "EventQuery"]) => kind(Kind::Query { is_ready: false }),
             _ if has(&["BeginCapture"]) => Some(Role::BeginCapture),
             _ if has(&["EndCapture"]) => Some(Role::EndCapture),
             _ if has(&IMPORTS) => Some(Role::Import),

@@ -31,6 +31,10 @@ pub enum Kind {
     Wait,
     /// It orders or times GPU work by an event, and so is a part of feeding the GPU.
     Event,
+    /// It asks whether GPU work has finished.
+    Query {
+        is_ready: bool,
+    },
     Allocate,
     Free,
 }
@@ -164,6 +168,7 @@ impl Process {
         let addresses = function.addresses(arguments);
         match call.kind {
             Kind::Wait => call.stops_host = true,
+            Kind::Query { .. } => call.kind = Kind::Query { is_ready: true },
             Kind::Allocate => self.memory.expect_allocation(),
             Kind::Free => {
                 call.freed = self.memory.take_freed(tid);

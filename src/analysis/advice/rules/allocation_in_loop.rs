@@ -94,7 +94,9 @@ impl<'t> Watcher<'t> for AllocationInLoop<'t> {
 
     fn conclude(self: Box<Self>, verdict: &mut Verdict<'t>) {
         let Seen { delays, turns, allocations, .. } = self.seen;
-        if let Some(cost) = delays.conclude(verdict).filter(|_| turns >= MIN_TURNS) {
+        if turns >= MIN_TURNS
+            && let Some(cost) = delays.conclude(verdict)
+        {
             let seen = format!(
                 "{allocations} allocations, of {} in all, asked for memory like that which the \
                 program had freed before. Each release also waits for all of the GPU's work.",

@@ -69,6 +69,8 @@ pub struct Delays<'t> {
     open: BTreeMap<(u32, u64), Round<'t>>,
     gpus: FxHashMap<usize, Gpu<'t>>,
     kernels: Option<Range<u64>>,
+    /// The rounds between kernels, whether or not they have let a GPU run dry.
+    turns: u64,
     cost: Cost<'t>,
 }
 
@@ -137,6 +139,7 @@ impl<'t> Delays<'t> {
             }
             return;
         }
+        let is_first = self.kernels.is_none();
         let kernels = self.kernels.get_or_insert(start..end);
         kernels.end = end.max(kernels.end);
         let gpu = self.gpus.entry(operation.gpu).or_default();
@@ -144,6 +147,8 @@ impl<'t> Delays<'t> {
             && let Some((&key, _)) = self.open.range((tid, 0)..(tid, time)).next()
             && let Some(round) = self.open.remove(&key)
         {
+            let calls = round.parts.iter().map(|part| part.calls).sum::<u64>();
+            self.turns += u64::from(!is_first && calls >= self.min_calls);
             match &mut gpu.due {
                 Some(due) => {
                     due.copying = due.copying.saturating_add(round.copying);
@@ -164,12 +169,13 @@ impl<'t> Delays<'t> {
 
     /// `None` unless the calls are in a loop, and cost something beside the kernels.
     pub fn conclude(self, verdict: &mut Verdict) -> Option<Cost<'t>> {
-        let Self { min_calls, open, kernels, mut cost, .. } = self;
+        let Self { min_calls, open, kernels, turns, mut cost, .. } = self;
         let kernels = kernels.unwrap_or_default();
         for round in open.into_values() {
             let lull = round.last.end.saturating_sub(kernels.end);
             cost.add(round, lull, false, min_calls);
         }
+        verdict.is_slight = turns >= MIN_ROUNDS || cost.repeats >= MIN_REPEATS;
         // One costly round may be a program's start, or the system's doing.
         let habitual = match cost {
             Cost { repeats: MIN_REPEATS.., rounds: ..MIN_ROUNDS, .. } => cost.tally.at_stake,

@@ -16,7 +16,8 @@ pub const RULE: Rule = Rule {
 };
 
 const ADVICE: &str = "Wait only where the host needs a result. A stream runs its work in order \
-    without any wait, and hipStreamWaitEvent orders two streams without stopping the host.";
+    without any wait, and hipStreamWaitEvent orders two streams without stopping the host. To time \
+    kernels, give each its own events and read them after the loop.";
 const MAX_OPERATIONS: u64 = 4;
 /// Beside a longer wait, the restart of the GPU costs nothing that matters.
 const MAX_WAIT_NS: u64 = 5_000_000;
@@ -56,8 +57,10 @@ impl<'t> Watcher<'t> for FrequentSync<'t> {
     }
 
     fn gap(&mut self, gap: &Gap<'t>) {
-        // A blocking copy right after the wait would have stopped the host by itself.
+        // A blocking copy right after the wait would have stopped the host by itself, and a wait
+        // that found the GPU idle is not why it ran dry.
         if let (Some(wait), None) = (&gap.after, &gap.within)
+            && wait.start < gap.time.start
             && wait.end - wait.start <= MAX_WAIT_NS
             && let Some(index) = self.needless.iter().position(|&start| start == wait.start)
         {

@@ -18,8 +18,8 @@ pub const RULE: Rule = Rule {
 const ADVICE: &str = "Fuse neighbouring kernels into one. Or, if each step launches the same ones, \
     capture them once into a HIP graph and replay it with hipGraphLaunch.";
 const SHORT_NS: u64 = 10_000;
-/// A host that takes longer between two launches is busy with something that a graph would not remove.
-const MAX_LAUNCH_INTERVAL_NS: u64 = 100_000;
+/// A longer time between two launches, or two kernels, goes into something that a graph would not remove.
+const MAX_INTERVAL_NS: u64 = 100_000;
 const MIN_RUN: u64 = 5;
 const MIN_KERNELS: u64 = 250;
 const MIN_PERCENT: u64 = 10;
@@ -49,6 +49,15 @@ struct ShortKernels<'t> {
     found: Found<'t>,
     /// In runs or not, which a busy machine can change.
     all: u64,
+    gpus: FxHashMap<usize, Gpu>,
+}
+
+#[derive(Default)]
+struct Gpu {
+    has_runs: bool,
+    /// How long it was busy with other work, which hides the runs beside it, and until when.
+    other_time: u64,
+    other_end: u64,
 }
 
 #[derive(Default)]
@@ -79,6 +88,9 @@ impl<'t> Watcher<'t> for ShortKernels<'t> {
         self.all += u64::from(is_short);
         let Some(launch) = launched.filter(|_| is_short) else {
             self.open.remove(&key);
+            let gpu = self.gpus.entry(gpu).or_default();
+            gpu.other_time += end.saturating_sub(start.max(gpu.other_end));
+            gpu.other_end = end.max(gpu.other_end);
             return;
         };
         if self.open.len() == MAX_STREAMS {
@@ -87,7 +99,9 @@ impl<'t> Watcher<'t> for ShortKernels<'t> {
         let run = self.open.entry(key).or_default();
         // Older traces do not name graphs, but a graph's kernels share their launch.
         let interval = launch.saturating_sub(run.last_launch);
-        if run.kernels == 0 || !(1..=MAX_LAUNCH_INTERVAL_NS).contains(&interval) {
+        let follows = (1..=MAX_INTERVAL_NS).contains(&interval)
+            && start.saturating_sub(run.end) <= MAX_INTERVAL_NS;
+        if run.kernels == 0 || !follows {
             (run.kernels, run.end) = (0, start);
             run.undecided.clear();
         }
@@ -97,14 +111,20 @@ impl<'t> Watcher<'t> for ShortKernels<'t> {
         if run.kernels < MIN_RUN {
             return run.undecided.push(kernel);
         }
-        self.found.runs += u64::from(run.kernels == MIN_RUN);
-        run.undecided.drain(..).for_each(|earlier| self.found.add(&earlier));
+        if run.kernels == MIN_RUN {
+            self.found.runs += 1;
+            self.gpus.entry(gpu).or_default().has_runs = true;
+            run.undecided.drain(..).for_each(|earlier| self.found.add(&earlier));
+        }
         self.found.add(&kernel);
     }
 
     fn conclude(self: Box<Self>, verdict: &mut Verdict<'t>) {
         verdict.is_slight = self.all >= MIN_KERNELS;
-        let Found { kernels, runs, kernel_time } = self.found;
+        let Found { mut kernels, runs, kernel_time } = self.found;
+        let others = self.gpus.values().filter(|gpu| gpu.has_runs).map(|gpu| gpu.other_time);
+        let free = verdict.span.saturating_sub(others.min().unwrap_or(0));
+        kernels.at_stake = kernels.at_stake.min(free);
         if kernels.count >= MIN_KERNELS && verdict.matters(kernels.at_stake, MIN_PERCENT) {
             let seen = format!(
                 "{} kernels of {} on average were launched one by one, in {} without a wait.",

@@ -9,12 +9,16 @@ const MAX_LINKS_LISTED = 5;
 /** @param {number} time */
 const exactly = (time) => moment(time, 1);
 
+/** @param {Block} block */
+const isEndless = (block) => detailsAt(block.details).some(([label]) => label === "State");
+
 /**
  * @param {Block} block
  * @param {number} step How far apart the times are that the reader can tell apart.
  */
 export function briefly(block, step) {
   const { start, end, count, busy, row } = block;
+  if (isEndless(block)) return [nameOf(block), `never ended; began at ${moment(start, step)}`];
   const length = row.lane.side === "stuck" ? "never finished; due " : end > start ? `${duration(end - start)} ` : "";
   return [nameOf(block), `${length}at ${moment(start, step)}`, count > 1 ? `joined, busy for ${busy}%` : ""];
 }
@@ -23,7 +27,9 @@ export function briefly(block, step) {
  * @param {Block} block
  * @returns {string[][]}
  */
-function timesOf({ start, end, count, busy, launched, row }) {
+function timesOf(block) {
+  const { start, end, count, busy, launched, row } = block;
+  if (isEndless(block)) return [["Start", exactly(start)]];
   if (row.lane.side === "stuck") return [["State", "never finished"], ["Due", exactly(start)]];
   if (start === end) return [["Time", exactly(start)]];
   return [

@@ -31,7 +31,7 @@ import { element } from "./dom.js";
 /** @typedef {[start: number, length: number, mean: number, most: number, last: number]} Step */
 /** @typedef {{title: string, unit: "percent" | "bytes" | "number", mark: number | null, steps: Step[]}} Chart */
 /**
- * @type {{end: number, texts: string[], details: number[][], lanes: Lane[], charts: Chart[],
+ * @type {{end: number, is_whole: boolean, texts: string[], details: number[][], lanes: Lane[], charts: Chart[],
  *   stretches: {start: number, end: number}[], targets: Target[]}}
  */
 export const data = JSON.parse(element("data").textContent);

@@ -4,6 +4,10 @@ import { allBlocks, data } from "./model.js";
 import { reveal } from "./navigate.js";
 import { view } from "./view.js";
 
+// What is joined with other names, left out or clipped may match too.
+const isAll = data.is_whole && allBlocks.every((block) => block.name && block.details);
+const scope = isAll ? "" : " in what the page holds";
+
 /** @param {string} words */
 export function search(words) {
   const wanted = words.trim().toLowerCase();
@@ -11,10 +15,8 @@ export function search(words) {
   const details = data.details.map((list) => list.some((text, at) => at % 2 && texts[text]));
   const found = allBlocks.filter((block) => texts[block.name] || details[block.details]);
   const spans = found.reduce((sum, block) => sum + block.count, 0);
-  // What is joined with other names, or has lost its own, may match too.
-  const isAll = allBlocks.every((block) => block.name && block.details);
   view.matches = wanted ? new Set(found) : undefined;
-  element("matches").textContent = wanted ? `${spans} found${isAll ? "" : " in what the page holds"}` : "";
+  element("matches").textContent = wanted ? `${spans} found${scope}` : "";
   view.onchange();
 }
 
@@ -29,6 +31,6 @@ export function selectMatch(direction) {
   const firstInView = Math.max(0, found.findIndex((block) => block.start >= view.from));
   const next = current < 0 ? firstInView + Math.min(direction, 0) : current + direction;
   const index = (next + found.length) % found.length;
-  element("matches").textContent = `${index + 1} of ${found.length}`;
+  element("matches").textContent = `${index + 1} of ${found.length}${scope}`;
   reveal(found[index]);
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::series::Series;
 use super::since;
+use super::stretches::Zone;
 use crate::analysis::capture::Capture;
 use crate::analysis::memory::{self, Level};
 use crate::trace::Trace;
@@ -19,8 +20,9 @@ use crate::util::format::{bytes, clipped, duration, text};
 const MAX_CHARTS: usize = 32;
 /// Of all charts together. A step takes at most 80 bytes of the page.
 const MAX_STEPS: usize = 8000;
-/// Of the steps in stretches, which are not joined. Under half, since each can part two others.
-const MAX_KEPT: usize = 3500;
+/// Of the steps in the cores of stretches, and in the rest of them, which are not joined. Together
+/// under half, since each can part two others.
+const MAX_KEPT: [usize; 2] = [2000, 1500];
 const TITLE_WIDTH: usize = 100;
 
 /// With the index of a trace. They sort in the order of the page.
@@ -54,29 +56,29 @@ pub struct Charts {
     pub is_short: bool,
     all: BTreeMap<Subject, Series>,
     steps: usize,
-    kept: usize,
+    kept: [usize; 2],
 }
 
 impl Charts {
-    pub fn add_row(&mut self, (trace, zero): (usize, u64), row: &Row, is_kept: bool) {
+    pub fn add_row(&mut self, (trace, zero): (usize, u64), row: &Row, zone: Zone) {
         let (Some(gpu), (start, Some(end))) = (row.gpu(), row.times()) else { return };
         let [start, end] = [start, end].map(|time| since(zero, time));
         if let Some(busy_since) = row.run().and_then(|run| run.busy_since) {
-            self.add(Subject::Busy { trace, gpu }, since(zero, busy_since), 100.0, is_kept);
-            self.add(Subject::Busy { trace, gpu }, end, 0.0, is_kept);
+            self.add(Subject::Busy { trace, gpu }, since(zero, busy_since), 100.0, zone);
+            self.add(Subject::Busy { trace, gpu }, end, 0.0, zone);
         }
         for (index, &value) in row.counters().iter().flat_map(|all| &all.values).enumerate() {
             let subject = |kind| Subject::Counter { trace, gpu, kind, index };
             let Row::Sample(sample) = row else {
-                self.add(subject(CounterKind::OfKernels), start, value, is_kept);
-                self.add(subject(CounterKind::OfKernels), end, value, is_kept);
+                self.add(subject(CounterKind::OfKernels), start, value, zone);
+                self.add(subject(CounterKind::OfKernels), end, value, zone);
                 continue;
             };
             if let Some(&rate) = sample.rates.values.get(index).filter(|rate| rate.is_finite()) {
                 self.all.remove(&subject(CounterKind::Sampled));
-                self.add(subject(CounterKind::Rate), start, rate, is_kept);
+                self.add(subject(CounterKind::Rate), start, rate, zone);
             } else if !self.all.contains_key(&subject(CounterKind::Rate)) {
-                self.add(subject(CounterKind::Sampled), start, value, is_kept);
+                self.add(subject(CounterKind::Sampled), start, value, zone);
             }
         }
     }
@@ -85,13 +87,14 @@ impl Charts {
         let zero = trace.start();
         let Ok(()) = memory::levels(trace, |Level { time, space, bytes }| {
             let time = since(zero, time);
-            let is_kept = stretches.iter().any(|stretch| stretch.contains(&time));
-            self.add(Subject::Memory { trace: index, space }, time, bytes as f64, is_kept);
+            let is_inside = stretches.iter().any(|stretch| stretch.contains(&time));
+            let zone = if is_inside { Zone::Core } else { Zone::Outside };
+            self.add(Subject::Memory { trace: index, space }, time, bytes as f64, zone);
             Ok::<_, Infallible>(())
         });
     }
 
-    fn add(&mut self, subject: Subject, time: u64, value: f64, is_kept: bool) {
+    fn add(&mut self, subject: Subject, time: u64, value: f64, zone: Zone) {
         if !(value as f32).is_finite() {
             return;
         }
@@ -103,8 +106,9 @@ impl Charts {
                 return self.is_short = true;
             }
         }
-        let is_kept = is_kept && self.kept < MAX_KEPT;
-        self.kept += usize::from(is_kept);
+        let budget = usize::from(zone != Zone::Core);
+        let is_kept = zone != Zone::Outside && self.kept[budget] < MAX_KEPT[budget];
+        self.kept[budget] += usize::from(is_kept);
         self.steps += usize::from(self.all.entry(subject).or_default().add(time, value, is_kept));
         while self.steps > MAX_STEPS {
             self.all

@@ -12,6 +12,8 @@ pub type Details = Vec<(&'static str, String)>;
 
 /// `scripts/model.js` finds the launch of GPU work by this detail.
 const THREAD: &str = "Thread";
+/// `scripts/details.js` gives no end for a block that has this one.
+const STATE: &str = "State";
 const ORIGINS: [(&str, &str); 6] = [
     ("stream", "Stream"),
     ("graph", "Graph"),
@@ -38,7 +40,7 @@ pub fn of(row: &Row, origins: &mut Origins) -> Details {
         };
         details.extend(ORIGINS.iter().find(|it| it.0 == key).map(|it| (it.1, value)));
     }
-    details.extend(row.times().1.is_none().then(|| ("State", "never ended".to_owned())));
+    details.extend(row.times().1.is_none().then(|| (STATE, "never ended".to_owned())));
     details
 }
 

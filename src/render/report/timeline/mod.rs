@@ -12,11 +12,12 @@ mod texts;
 
 use std::ops::RangeInclusive;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use self::charts::{Chart, Charts};
 use self::lanes::{Block, DrawnLane, Lane, Lanes};
-use self::stretches::Stretches;
+use self::stretches::{Stretches, Zone};
 use self::texts::{Claim, Texts};
 use super::json::script_json;
 use crate::analysis::capture::Capture;
@@ -25,7 +26,7 @@ use crate::analysis::unfinished::{self, Stuck};
 use crate::render::origin::Origins;
 use crate::trace::rows::{Query, Row};
 use crate::trace::stacks::UserCode;
-use crate::trace::{Domain, Extras, Trace};
+use crate::trace::{Domain, Ending, Extras, Trace};
 use crate::util::format::{counted, duration};
 
 /// Work that never finished is drawn over at least this part of the traced time.
@@ -50,6 +51,8 @@ pub struct Timeline {
     pub stuck: Vec<(usize, Stuck)>,
     targets: Vec<Target>,
     stretches: Vec<RangeInclusive<u64>>,
+    /// By pid, the last time seen of each process of the current trace that has exited.
+    exits: FxHashMap<u32, u64>,
     lanes: Lanes,
     charts: Charts,
     texts: Texts,
@@ -59,6 +62,8 @@ pub struct Timeline {
 #[derive(Serialize)]
 struct Data<'a> {
     end: u64,
+    /// No span is left out, and no text clipped.
+    is_whole: bool,
     texts: &'a [String],
     details: &'a [Vec<usize>],
     lanes: Vec<DrawnLane>,
@@ -95,9 +100,10 @@ impl Timeline {
                 timeline.stuck.push((index, work));
             }
             let (is_repeat, zero) = (capture.is_repeat(trace), trace.start());
+            let exited = trace.processes().iter().filter(|it| it.ending == Ending::Clean);
+            timeline.exits = exited.map(|process| (process.pid, 0)).collect();
             let mut stretches = stretches.of_trace(index, zero);
-            let mut add =
-                |row: &Row, is_kept| timeline.add((index, zero), row, is_kept, &mut origins);
+            let mut add = |row: &Row, zone| timeline.add((index, zero), row, zone, &mut origins);
             query.skim_with(trace, Extras::IN_STEP | Extras::CONTEXTS, |row| {
                 if !is_repeat || matches!(row, Row::Sample(_)) {
                     stretches.pass(row, &mut add);
@@ -114,21 +120,18 @@ impl Timeline {
         Self { targets, ..timeline }
     }
 
-    fn add(
-        &mut self,
-        (trace, zero): (usize, u64),
-        row: &Row,
-        is_kept: bool,
-        origins: &mut Origins,
-    ) {
-        self.charts.add_row((trace, zero), row, is_kept);
+    fn add(&mut self, (trace, zero): (usize, u64), row: &Row, zone: Zone, origins: &mut Origins) {
+        self.charts.add_row((trace, zero), row, zone);
+        let is_kept = zone != Zone::Outside;
         if matches!(row, Row::Sample(_)) {
             return;
         }
         let (start, end) = row.times();
         let start = since(zero, start);
         // What never ended comes last.
-        let end = end.map_or(self.end, |end| since(zero, end)).max(start);
+        let last_seen = self.exits.get_mut(&row.pid()).unwrap_or(&mut self.end);
+        let end = end.map_or(*last_seen, |end| since(zero, end)).max(start);
+        *last_seen = end.max(*last_seen);
         self.end = self.end.max(end);
         let [name_claim, details_claim] =
             if is_kept { [Claim::Kept; 2] } else { [Claim::Name, Claim::Details] };
@@ -160,6 +163,7 @@ impl Timeline {
     pub fn script_json(&self, capture: &Capture) -> Option<String> {
         let data = Data {
             end: self.lanes.end().max(self.end).max(1),
+            is_whole: self.lanes.left_out == 0 && !self.texts.has_clipped,
             texts: self.texts.texts(),
             details: self.texts.lists(),
             lanes: self.lanes.drawn(capture),

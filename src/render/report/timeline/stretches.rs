@@ -9,6 +9,16 @@ use crate::trace::rows::Row;
 
 /// The rows of all stretches together. As many again are kept for reaching into a stretch.
 const MAX_ROWS: usize = 8000;
+/// A stretch is so many times as long as its core.
+const CORE_PART: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Zone {
+    Outside,
+    Stretch,
+    /// The middle of a stretch, where the page jumps to.
+    Core,
+}
 
 pub struct Stretches<'a> {
     targets: &'a [Target],
@@ -25,6 +35,9 @@ pub struct Delay<'a, 's, 't> {
     /// The latest first.
     moments: Vec<u64>,
     rows: VecDeque<Row<'t>>,
+    /// How many rows have left, and the numbers of those at which a moment came.
+    released: usize,
+    centres: Vec<usize>,
     /// How many of the next rows to leave belong to a stretch.
     due: usize,
     /// How many more may be kept for having begun, or been launched, in a stretch.
@@ -44,14 +57,25 @@ impl<'a> Stretches<'a> {
         let targets = self.targets.iter().filter(|target| target.trace == trace);
         let mut moments = Vec::from_iter(targets.map(|target| target.time));
         moments.sort_by(|a, b| b.cmp(a));
-        let (rows, found) = Default::default();
-        Delay { all: self, zero, moments, rows, due: 0, spare: 0, last: (0, false), found }
+        let (rows, released, centres, found) = Default::default();
+        Delay {
+            all: self,
+            zero,
+            moments,
+            rows,
+            released,
+            centres,
+            due: 0,
+            spare: 0,
+            last: (0, false),
+            found,
+        }
     }
 }
 
 impl<'t> Delay<'_, '_, 't> {
-    /// Takes rows in the order of their ends, and later visits each with whether it is kept.
-    pub fn pass(&mut self, row: Row<'t>, visit: impl FnOnce(&Row<'t>, bool)) {
+    /// Takes rows in the order of their ends, and later visits each with its zone.
+    pub fn pass(&mut self, row: Row<'t>, visit: impl FnOnce(&Row<'t>, Zone)) {
         let end = self.end_of(&row);
         let mut is_moment = false;
         while self.moments.pop_if(|moment| *moment <= end).is_some() {
@@ -63,6 +87,7 @@ impl<'t> Delay<'_, '_, 't> {
         }
         if is_moment {
             self.due = self.rows.len() + self.all.reach;
+            self.centres.push(self.released + self.rows.len());
             self.spare += 2 * self.all.reach;
         }
         self.rows.push_back(row);
@@ -72,14 +97,14 @@ impl<'t> Delay<'_, '_, 't> {
     }
 
     /// Returns the times of the stretches.
-    pub fn finish(mut self, mut visit: impl FnMut(&Row<'t>, bool)) -> Vec<RangeInclusive<u64>> {
+    pub fn finish(mut self, mut visit: impl FnMut(&Row<'t>, Zone)) -> Vec<RangeInclusive<u64>> {
         while !self.rows.is_empty() {
             self.release(&mut visit);
         }
         self.found
     }
 
-    fn release(&mut self, visit: impl FnOnce(&Row<'t>, bool)) {
+    fn release(&mut self, visit: impl FnOnce(&Row<'t>, Zone)) {
         let Some(row) = self.rows.front() else { return };
         let (before, was_due) = self.last;
         let (end, is_due) = (self.end_of(row).max(before), self.due > 0);
@@ -91,7 +116,14 @@ impl<'t> Delay<'_, '_, 't> {
         let is_spare = !is_due && self.spare > 0 && self.reaches_into_a_stretch(row);
         self.spare -= usize::from(is_spare);
         self.last = (end, is_due);
-        visit(row, is_due || is_spare);
+        let is_near = |centre: &usize| centre.abs_diff(self.released) <= self.all.reach / CORE_PART;
+        let zone = match is_due || is_spare {
+            true if self.centres.iter().any(is_near) => Zone::Core,
+            true => Zone::Stretch,
+            false => Zone::Outside,
+        };
+        visit(row, zone);
+        self.released += 1;
         self.rows.pop_front();
     }
 

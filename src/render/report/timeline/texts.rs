@@ -27,6 +27,7 @@ pub enum Claim {
 pub struct Texts {
     /// Something did not fit.
     pub is_short: bool,
+    pub has_clipped: bool,
     texts: Vec<String>,
     /// Each has the indexes of a label and its value, in turn.
     lists: Vec<Vec<usize>>,
@@ -39,6 +40,7 @@ impl Default for Texts {
     fn default() -> Self {
         Self {
             is_short: false,
+            has_clipped: false,
             texts: vec![String::new()],
             lists: vec![Vec::new()],
             text_indexes: FxHashMap::default(),
@@ -58,7 +60,9 @@ impl Texts {
         if !self.has_room(claim) {
             return MISSING;
         }
-        let shown = clipped(&printable(text), WIDTH).into_owned();
+        let whole = printable(text);
+        let shown = clipped(&whole, WIDTH).into_owned();
+        self.has_clipped |= shown != whole;
         self.bytes += script_json(&shown).len() + 1;
         self.text_indexes.insert(key.to_vec(), self.texts.len());
         self.texts.push(shown);
