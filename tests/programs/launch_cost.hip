@@ -74,6 +74,9 @@ template <typename Work> static long count_system_calls(Work work) {
 template <typename Work> static long count_instructions(Work work) {
     return least(kSteppedRepeats, [&] {
         Alone alone;
+        // After a sleep, the system clock is slow to read. The tracer then rejects the reading and
+        // takes another in the next launch, which must not be the one that is counted.
+        launch(4);
         return count_stops(INSTRUCTIONS, work);
     });
 }
