@@ -95,7 +95,13 @@ def read_perfetto(path):
             if event.type == TrackEvent.TYPE_SLICE_BEGIN:
                 stack.append(slices[-1])
     pids = [track.process.pid for track in tracks.values() if track.HasField("process")]
-    return {"slices": slices, "counters": counters, "pids": pids, "starts": starts, "clocks": clocks}
+    return {
+        "slices": slices,
+        "counters": counters,
+        "pids": pids,
+        "starts": starts,
+        "clocks": clocks,
+    }
 
 
 READERS = {"csv": read_csv, "junit": read_junit, "perfetto": read_perfetto}

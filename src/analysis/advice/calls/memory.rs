@@ -123,7 +123,7 @@ impl AddressSpace {
         };
         // Its addresses will look like pageable memory.
         self.is_complete &=
-            !new.is_some_and(|it| (it.memory, it.origin) == (Memory::Pinned, Origin::Mapped));
+            new.is_none_or(|it| (it.memory, it.origin) != (Memory::Pinned, Origin::Mapped));
         if let Some(block) = new.filter(|it| !matches!(it.origin, Origin::Array | Origin::Mapped)) {
             self.is_complete &= *total < MAX_BLOCKS;
             self.blocks.extend((*total < MAX_BLOCKS).then_some((block.address, block)));
