@@ -1,8 +1,11 @@
 //! Where a host's file of a table lies, and how it gets there whole.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use tempfile::{Builder, TempPath};
 
 use crate::util::format::text;
 
@@ -24,27 +27,22 @@ pub fn partition(host: &[u8]) -> String {
 }
 
 /// A file under a name that readers pass over. It is removed unless it is published.
-pub struct Draft(PathBuf);
-
-impl Draft {
-    pub fn create(folder: &Path) -> io::Result<(Self, File)> {
-        fs::create_dir_all(folder)?;
-        let number = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
-        let path = folder.join(format!(".rocprof-rs-{number:016x}.tmp"));
-        let file = File::create_new(&path)?;
-        Ok((Self(path), file))
-    }
-
-    /// Returns whether it took the place of an earlier one.
-    pub fn publish(self) -> io::Result<bool> {
-        let path = self.0.with_file_name(NAME);
-        let existed = path.exists();
-        fs::rename(&self.0, path).map(|()| existed)
-    }
+pub fn draft(folder: &Path) -> io::Result<(File, TempPath)> {
+    fs::create_dir_all(folder)?;
+    // Like any other file, it is for all whom the umask allows.
+    let mode = Permissions::from_mode(0o666);
+    let file = Builder::new()
+        .prefix(".rocprof-rs-")
+        .suffix(".tmp")
+        .permissions(mode)
+        .tempfile_in(folder)?;
+    Ok(file.into_parts())
 }
 
-impl Drop for Draft {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
-    }
+/// Returns whether it took the place of an earlier one.
+pub fn publish(draft: TempPath) -> io::Result<bool> {
+    let path = draft.with_file_name(NAME);
+    let existed = path.exists();
+    draft.persist(path)?;
+    Ok(existed)
 }

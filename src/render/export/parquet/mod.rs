@@ -16,7 +16,6 @@ use serde_json::json;
 use self::columns::{
     Allocations, Calls, Copies, Counters, Kernels, Part, Place, Ranges, Reading, Stacks,
 };
-use self::files::Draft;
 use self::table::Table;
 use super::Options;
 use crate::analysis::capture::Capture;
@@ -64,7 +63,7 @@ fn write_host(
 ) -> Result<bool, ParquetError> {
     let mut drafts = Vec::new();
     let mut open = |name: &str, columns: Vec<_>| {
-        let (draft, file) = Draft::create(&folder.join(name).join(partition))?;
+        let (file, draft) = files::draft(&folder.join(name).join(partition))?;
         drafts.push(draft);
         Table::new(file, &columns)
     };
@@ -94,7 +93,7 @@ fn write_host(
         ("notes", json!(condition.notes).to_string()),
         ("window", json!(options.window).to_string()),
     ])?;
-    drafts.into_iter().try_fold(false, |replaced, draft| Ok(draft.publish()? || replaced))
+    drafts.into_iter().try_fold(false, |replaced, draft| Ok(files::publish(draft)? || replaced))
 }
 
 /// Those of one host.
