@@ -30,6 +30,9 @@ pub struct Call<'t, 'a> {
     pub range: Option<&'a Enclosing>,
     /// Empty unless the walk asked for it.
     pub stack: StackId,
+    /// It has the correlation id of a call around it, as an HSA call has inside a HIP call. False
+    /// unless the walk is in step.
+    pub repeats_id: bool,
     pub(super) class: &'t EventClass,
     pub(super) arguments: Option<&'a [u8]>,
     pub(super) end_event: Option<&'a Event<'t, 'a>>,
@@ -63,10 +66,16 @@ struct Open<'t> {
     start: u64,
 }
 
+/// What the rest of the trace says of a call when it begins.
+pub struct Surroundings {
+    pub range: Option<Enclosing>,
+    pub stack: StackId,
+    pub repeats_id: bool,
+}
+
 /// What only some walks keep of an open call. Apart from `Open`, so that the others stay fast.
 struct Details {
-    range: Option<Enclosing>,
-    stack: StackId,
+    surroundings: Surroundings,
     /// Where in the stack's `arguments`.
     arguments: Range<usize>,
 }
@@ -106,7 +115,7 @@ impl<'t> CallStacks<'t> {
     pub fn begin<E>(
         &mut self,
         event: &Event<'t, '_>,
-        surroundings: impl FnOnce() -> (Option<Enclosing>, StackId),
+        surroundings: impl FnOnce() -> Surroundings,
         mut visit: impl FnMut(&Call<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.follow_thread(event);
@@ -126,8 +135,7 @@ impl<'t> CallStacks<'t> {
                 kept.truncate(start);
                 kept.extend_from_slice(event.fields.data);
             }
-            let (range, stack) = surroundings();
-            details.push(Details { range, stack, arguments: start..kept.len() });
+            details.push(Details { surroundings: surroundings(), arguments: start..kept.len() });
         }
         Ok(())
     }
@@ -219,6 +227,7 @@ impl<'t> CallStacks<'t> {
         let (open, details) = (&self.stack.open[depth], self.stack.details.get(depth));
         let kept = details.filter(|_| self.keep_arguments);
         let arguments = kept.map(|details| &self.stack.arguments[details.arguments.clone()]);
+        let surroundings = details.map(|details| &details.surroundings);
         Call {
             api: self.api,
             function: open.id / 2,
@@ -228,8 +237,9 @@ impl<'t> CallStacks<'t> {
             end: end.map(|event| event.time),
             is_abandoned: open.is_abandoned,
             depth,
-            range: details.and_then(|details| details.range.as_ref()),
-            stack: details.map(|details| details.stack).unwrap_or_default(),
+            range: surroundings.and_then(|it| it.range.as_ref()),
+            stack: surroundings.map(|it| it.stack).unwrap_or_default(),
+            repeats_id: surroundings.is_some_and(|it| it.repeats_id),
             arguments,
             end_event: end,
             class: open.class,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{Call, CallStacks};
+use super::calls::{Call, CallStacks, Surroundings};
 use super::contexts::Contexts;
 use super::launches::{Launch, Launches};
 use super::merge::merge;
@@ -85,6 +85,8 @@ struct Walker<'t> {
     attribute_ranges: bool,
     /// The thread that asked last and its range, until a range begins or ends.
     last_range: Option<((u32, u32), Option<Enclosing>)>,
+    /// Each thread's last correlation id.
+    last_ids: FxHashMap<(u32, u32), u64>,
     activity: Activity,
 }
 
@@ -127,6 +129,7 @@ pub fn walk<'t, E>(
         ranges: FxHashMap::default(),
         attribute_ranges: in_step && has_work && has(Class::Roctx),
         last_range: None,
+        last_ids: FxHashMap::default(),
         activity: Activity::default(),
     };
     let hurried = |file: &StreamFile| file.class.holds_calls() && !in_step;
@@ -217,9 +220,15 @@ impl<'t> Walker<'t> {
                 state.calls.as_mut().map_or(Ok(()), |calls| {
                     let surroundings = || {
                         let contexts = self.contexts.as_mut().filter(|_| self.attribute_stacks);
-                        let id = || event.fields.read(*correlation_id);
-                        let stack = contexts.map(|all| all.stack_of_call((pid, tid), id()));
-                        (range_of(tid), stack.unwrap_or_default())
+                        let id = event.fields.read(*correlation_id);
+                        let stack = contexts.map(|all| all.stack_of_call((pid, tid), id));
+                        let repeats_id =
+                            id != 0 && self.last_ids.insert((pid, tid), id) == Some(id);
+                        Surroundings {
+                            range: range_of(tid),
+                            stack: stack.unwrap_or_default(),
+                            repeats_id,
+                        }
                     };
                     calls.begin(event, surroundings, |call| visit(Item::Call(call)))
                 })

@@ -69,6 +69,10 @@ pub enum Link {
 
 /// A file format. Times are nanoseconds from the timeline's zero.
 pub trait Canvas {
+    /// Whether spans must come in the order of their starts, which takes a second pass over the
+    /// trace. Otherwise they come as they end.
+    const IS_SORTED: bool;
+
     /// Comes before all else. Each trace starts at the time that it comes with, and nothing that is
     /// drawn starts before `first`.
     fn begin(&mut self, _starts: &[(&Trace, u64)], _first: u64) -> io::Result<()> {

@@ -100,6 +100,8 @@ impl<W: Write> Chrome<W> {
 }
 
 impl<W: Write> Canvas for Chrome<W> {
+    const IS_SORTED: bool = true;
+
     fn declare(&mut self, track: Track, kind: Kind, name: &str, _: Track) -> io::Result<()> {
         match kind {
             Kind::Counter | Kind::Bytes => return Ok(()),

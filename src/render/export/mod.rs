@@ -6,6 +6,7 @@ mod folded;
 pub mod kernels;
 mod parquet;
 pub mod perfetto;
+mod places;
 mod tracks;
 
 use std::path::Path;

@@ -8,14 +8,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
 use super::canvas::{Canvas, Details, Kind, Link, Site, Span, Track};
+use super::places::{ALL_PROCESSES, Place, name_of};
 use crate::analysis::capture::Capture;
 use crate::analysis::memory::{self, Level};
 use crate::analysis::unfinished::{self, Stuck};
 use crate::render::origin::{Origin, Origins, Source};
-use crate::trace::memory::Space;
-use crate::trace::rows::{CopyRow, Counters, GpuRun, KernelRow, Query, Row, Shape};
-use crate::trace::{Domain, StackId, Stream, Trace, Value, pass_of};
-use crate::util::format::{clipped, text};
+use crate::trace::rows::{CallRow, CopyRow, Counters, GpuRun, KernelRow, Query, Row, Shape};
+use crate::trace::{Domain, StackId, Stream, Trace, Value};
 
 /// Past this, overlapping spans share a line, where a viewer may draw them wrongly.
 const MAX_LINES: usize = 256;
@@ -25,42 +24,10 @@ const MAX_WAITING: usize = 16;
 const MAX_STACKS: usize = 1 << 18;
 /// Above every real pid and tid, and far below those that stand in for a repeated one.
 const FIRST_MADE_UP_ID: u32 = 1 << 22;
-/// In place of a pid, for what the processes of a trace have together.
-const ALL_PROCESSES: u32 = u32::MAX;
 /// Viewers keep times as signed numbers.
 const LATEST: u64 = i64::MAX as u64;
 /// Starts the name of work on its stream's track, so that a sum by name does not count it twice.
 const REPEATED: &str = "· ";
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Place {
-    Process,
-    Thread(u32),
-    PushedRanges(u32),
-    StartedRanges,
-    Queue {
-        gpu: usize,
-        queue: u32,
-    },
-    Stream {
-        gpu: usize,
-        stream: Stream,
-    },
-    /// The work of a queue that never finished.
-    Stuck {
-        gpu: usize,
-        queue: u32,
-    },
-    Driver,
-    Allocations(u32),
-    Memory(Space),
-    /// With what a value is counted over, as the end of its title.
-    Counter {
-        gpu: usize,
-        name: String,
-        per: &'static str,
-    },
-}
 
 struct Layout<'a, C> {
     canvas: C,
@@ -70,11 +37,12 @@ struct Layout<'a, C> {
     taken_pids: FxHashSet<u32>,
     /// The rest is about the current trace. Each line of a place has its track and the end of its last span.
     lines: FxHashMap<(u32, Place), Vec<(Track, u64)>>,
-    last_launch: FxHashMap<(u32, u32), u64>,
+    /// The pid, tid and track of the last call, which most calls share with the next.
+    last_thread: Option<(u32, u32, Track)>,
     stacks: FxHashMap<StackId, Option<u64>>,
 }
 
-pub fn draw(capture: &Capture, options: Options, mut canvas: impl Canvas) -> io::Result<()> {
+pub fn draw<C: Canvas>(capture: &Capture, options: Options, mut canvas: C) -> io::Result<()> {
     let time_of_day = |trace: &Trace| i128::from(trace.start()) + i128::from(trace.epoch());
     let traces = capture.traces.iter().filter(|trace| !trace.files().is_empty());
     let earliest = traces.clone().map(time_of_day).min().unwrap_or(0);
@@ -87,7 +55,7 @@ pub fn draw(capture: &Capture, options: Options, mut canvas: impl Canvas) -> io:
         track_count: 0,
         taken_pids: FxHashSet::default(),
         lines: FxHashMap::default(),
-        last_launch: FxHashMap::default(),
+        last_thread: None,
         stacks: FxHashMap::default(),
     };
     let mut domains = capture.domains();
@@ -110,14 +78,14 @@ pub fn draw(capture: &Capture, options: Options, mut canvas: impl Canvas) -> io:
                 layout.add_stuck(index, &work, &origin, shifted(since), drawn(work.launched))?;
             }
         }
-        query.by_start(trace, |row| {
+        let mut add = |row: &Row| {
             let (start, end) = row.times();
-            let (domain, origin) = (row.domain(), origins.of(&row));
+            let (domain, origin) = (row.domain(), origins.of(row));
             let span = Span {
                 name: row.name(),
                 category: domain.name(),
                 is_instant: row.shape() == Shape::Instant,
-                details: Details::Of(&row),
+                details: Details::Of(row),
                 origin: &origin,
                 stack: origin.source.as_ref().and_then(|source| layout.stack(source)),
                 gpu_time: row.run().map(GpuRun::duration),
@@ -125,18 +93,22 @@ pub fn draw(capture: &Capture, options: Options, mut canvas: impl Canvas) -> io:
                 end: end.map(shifted),
                 launched: drawn(row.run().and_then(|run| run.launched)),
             };
-            layout.add(index, &row, &span)?;
+            layout.add(index, row, &span)?;
             match row.run().zip(origin.stream).filter(|_| options.has_stream_tracks) {
                 Some((run, stream)) => layout.repeat_on_stream(trace, run, stream, &span),
                 None => Ok(()),
             }
-        })?;
+        };
+        match C::IS_SORTED {
+            true => query.by_start(trace, |row| add(&row))?,
+            false => query.by_end(trace, add)?,
+        }
         if options.has_memory {
             layout.add_memory(trace, &window, shifted)?;
         }
         layout.stacks.clear();
         layout.lines.clear();
-        layout.last_launch.clear();
+        layout.last_thread = None;
     }
     layout.canvas.finish(&capture.condition())
 }
@@ -157,7 +129,7 @@ impl<C: Canvas> Layout<'_, C> {
         }
         let (place, correlation_id) = match row {
             Row::Sample(_) => return Ok(()),
-            Row::Call(call) => (Place::Thread(tid), call.correlation_id()),
+            Row::Call(call) => return self.add_call(trace_index, call, span),
             Row::Kernel(KernelRow { run, .. }) | Row::Copy(CopyRow { run, .. }) => {
                 (Place::Queue { gpu, queue: run.queue }, run.correlation_id)
             }
@@ -166,25 +138,43 @@ impl<C: Canvas> Layout<'_, C> {
             Row::Event(event) if event.domain == Domain::Memory => (Place::Allocations(tid), 0),
             Row::Event(_) => (Place::Driver, 0),
         };
-        let id = link_id(trace_index, correlation_id);
-        let link = match (&place, span.launched) {
-            (_, Some(launched)) => Link::Work {
-                id,
-                thread: self.track(trace, pid, Place::Thread(tid), None)?,
-                launched,
-            },
-            // The HSA calls under a HIP call repeat its id.
-            (Place::Thread(_), None)
-                if correlation_id != 0 && self.last_launch.insert((pid, tid), id) != Some(id) =>
-            {
-                Link::Launch { id }
-            }
-            _ => Link::None,
-        };
+        let link = self.link_to_launch(trace_index, (pid, tid), correlation_id, span.launched)?;
         let occupied =
             (row.shape() == Shape::Overlapping).then(|| (span.start, span.end.unwrap_or(u64::MAX)));
         let track = self.track(trace, pid, place, occupied)?;
         self.canvas.span(track, span, link)
+    }
+
+    fn add_call(&mut self, trace_index: usize, call: &CallRow, span: &Span) -> io::Result<()> {
+        let link = match call.correlation_id() {
+            id @ 1.. if !call.repeats_id => Link::Launch { id: link_id(trace_index, id) },
+            _ => Link::None,
+        };
+        let track = self.thread(trace_index, (call.pid, call.tid))?;
+        self.canvas.span(track, span, link)
+    }
+
+    fn link_to_launch(
+        &mut self,
+        trace_index: usize,
+        thread: (u32, u32),
+        correlation_id: u64,
+        launched: Option<u64>,
+    ) -> io::Result<Link> {
+        let Some(launched) = launched else { return Ok(Link::None) };
+        let (id, thread) =
+            (link_id(trace_index, correlation_id), self.thread(trace_index, thread)?);
+        Ok(Link::Work { id, thread, launched })
+    }
+
+    #[inline]
+    fn thread(&mut self, trace_index: usize, (pid, tid): (u32, u32)) -> io::Result<Track> {
+        if let Some((.., track)) = self.last_thread.filter(|last| (last.0, last.1) == (pid, tid)) {
+            return Ok(track);
+        }
+        let track = self.track(&self.capture.traces[trace_index], pid, Place::Thread(tid), None)?;
+        self.last_thread = Some((pid, tid, track));
+        Ok(track)
     }
 
     fn add_counters(
@@ -268,14 +258,7 @@ impl<C: Canvas> Layout<'_, C> {
             ("correlation_id", Value::Unsigned(correlation_id)),
             ("state", Value::Text(work.state().as_bytes())),
         ]);
-        let link = match launched {
-            Some(launched) => Link::Work {
-                id: link_id(trace_index, correlation_id),
-                thread: self.track(trace, pid, Place::Thread(tid), None)?,
-                launched,
-            },
-            None => Link::None,
-        };
+        let link = self.link_to_launch(trace_index, (pid, tid), correlation_id, launched)?;
         let track = self.track(trace, pid, Place::Stuck { gpu, queue }, Some((start, u64::MAX)))?;
         let (name, category) = (&*work.name, "unfinished");
         let span = Span {
@@ -343,43 +326,4 @@ impl<C: Canvas> Layout<'_, C> {
 
 fn link_id(trace_index: usize, correlation_id: u64) -> u64 {
     correlation_id ^ (trace_index as u64) << 48
-}
-
-fn name_of(capture: &Capture, trace: &Trace, pid: u32, place: &Place) -> String {
-    let simulated = if trace.simulated() { " (simulated)" } else { "" };
-    let thread = |tid| trace.thread_title(pid, tid).unwrap_or_else(|| format!("thread {tid}"));
-    match place {
-        Place::Process => {
-            let process = trace.process(pid);
-            let unnamed = if pid == ALL_PROCESSES { "All processes" } else { "" };
-            let command = process.map_or(unnamed.into(), |process| text(&process.command));
-            let rank = process
-                .and_then(|process| process.rank)
-                .map(|rank| format!("rank {rank} "))
-                .unwrap_or_default();
-            let pass =
-                pass_of(trace.folder()).map(|pass| format!("pass {pass} ")).unwrap_or_default();
-            format!("{}{pass}{rank}{}", capture.host_prefix(trace), clipped(&command, 100))
-        }
-        Place::Thread(tid) => {
-            trace.thread_title(pid, *tid).unwrap_or_else(|| format!("Thread {tid}"))
-        }
-        Place::PushedRanges(tid) => format!("ROCTx, {}", thread(*tid)),
-        Place::Allocations(tid) => format!("Allocations, {}", thread(*tid)),
-        Place::Memory(space) => format!("Memory in use: {}", space.title(trace)),
-        Place::StartedRanges => "ROCTx, start and stop".to_owned(),
-        Place::Queue { gpu, queue } => {
-            format!("{} queue {queue}{simulated}", trace.gpu_title(*gpu))
-        }
-        Place::Stream { gpu, stream } => {
-            format!("HIP {stream} on {}{simulated}", trace.gpu_title(*gpu))
-        }
-        Place::Stuck { gpu, queue } => {
-            format!("{} queue {queue}, never finished", trace.gpu_title(*gpu))
-        }
-        Place::Driver => "Driver events".to_owned(),
-        Place::Counter { gpu, name, per } => {
-            format!("{} {name}{per}{simulated}", trace.gpu_title(*gpu))
-        }
-    }
 }

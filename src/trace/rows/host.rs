@@ -54,6 +54,8 @@ pub struct CallRow<'t> {
     /// The ROCTx range in which it began.
     pub range: Option<Enclosing>,
     pub stack: StackId,
+    /// It has the correlation id of a call around it, which is the launch.
+    pub repeats_id: bool,
     correlation_id: u64,
     arguments: Option<KeptFields<'t>>,
     results: Option<KeptFields<'t>>,
@@ -83,6 +85,7 @@ impl<'t> CallRow<'t> {
             depth,
             range,
             stack,
+            repeats_id: call.repeats_id,
             correlation_id,
             arguments,
             results,
@@ -98,6 +101,12 @@ impl<'t> CallRow<'t> {
     #[inline]
     pub fn results(&self) -> Option<Record<'_>> {
         self.results.as_ref().map(KeptFields::record)
+    }
+
+    /// The arguments and the results as the trace holds them.
+    #[inline]
+    pub fn encoded(&self) -> [&[u8]; 2] {
+        [self.arguments(), self.results()].map(|record| record.map_or(&[][..], |it| it.data))
     }
 
     /// 0 for a call that queues no work.

@@ -43,7 +43,8 @@ impl Query {
         trace: &'t Trace,
         mut visit: impl FnMut(&Row<'t>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.walk(trace, Extras::ARGUMENTS | Extras::CONTEXTS | Extras::IN_STEP, |row| visit(&row))
+        let extras = Extras::ARGUMENTS | Extras::CONTEXTS | Extras::IN_STEP;
+        self.walk(trace, extras, |item| visit(&Row::new(trace, self.kernel_names, item)))
     }
 
     /// Visits the kernels in the order of their starts.
@@ -60,8 +61,8 @@ impl Query {
 
     /// Faster than [`Self::by_end`], by what `extras` leaves out.
     pub fn skim_with<'t>(&self, trace: &'t Trace, extras: Extras, mut visit: impl FnMut(Row<'t>)) {
-        let Ok(()) = self.walk(trace, extras, |row| {
-            visit(row);
+        let Ok(()) = self.walk(trace, extras, |item| {
+            visit(Row::new(trace, self.kernel_names, item));
             Ok::<_, Infallible>(())
         });
     }
@@ -70,14 +71,12 @@ impl Query {
         &self,
         trace: &'t Trace,
         extras: Extras,
-        mut visit: impl FnMut(Row<'t>) -> Result<(), E>,
+        mut visit: impl FnMut(Item<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut walk = Walk::of_domains(&self.domains);
         walk.extras.set(Extras::IN_STEP, self.kernel_names == KernelNames::Range);
         let is_chosen = self.filter(trace);
-        trace.walk(&walk.with(extras), |item| {
-            if is_chosen(item) { visit(Row::new(trace, self.kernel_names, item)) } else { Ok(()) }
-        })
+        trace.walk(&walk.with(extras), |item| if is_chosen(item) { visit(item) } else { Ok(()) })
     }
 
     fn filter<'t>(&self, trace: &'t Trace) -> impl Fn(Item<'t, '_>) -> bool {

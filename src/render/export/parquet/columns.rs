@@ -3,7 +3,8 @@
 
 use std::borrow::Cow;
 
-use super::table::{Kind, Table};
+use super::encoder::Kind;
+use super::table::Table;
 use crate::render::origin::Origin;
 use crate::trace::allocations::Allocation;
 use crate::trace::rows::{CallRow, CopyRow, GpuRun, KernelRow, RangeRow};
@@ -221,5 +222,9 @@ fn exactly<T>(known: Known<T>) -> Option<T> {
 }
 
 fn as_text(value: Value<'_>) -> Cow<'_, [u8]> {
-    value.text().map_or_else(|| value.to_string().into_bytes().into(), Cow::Borrowed)
+    match value {
+        // Nearly every call returns this, so it is not formatted each time.
+        Value::Signed(0) | Value::Unsigned(0) => b"0".into(),
+        _ => value.text().map_or_else(|| value.to_string().into_bytes().into(), Cow::Borrowed),
+    }
 }

@@ -1,11 +1,13 @@
 //! A folder of Parquet tables, in which each host has one file of each table.
 
 mod columns;
+mod encoder;
 mod files;
 mod table;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::thread::{self, Scope};
 
 use anyhow::{Context, Result};
 use parquet::errors::ParquetError;
@@ -37,7 +39,8 @@ pub fn write(capture: &Capture, options: Options, folder: &Path) -> Result<()> {
     }
     let mut replaced = Vec::new();
     for (partition, traces) in &hosts {
-        let written = write_host(capture, traces, &options, folder, partition);
+        let written =
+            thread::scope(|scope| write_host(scope, capture, traces, &options, folder, partition));
         // The crate's own words for an error of the file add nothing.
         let written = written.map_err(|error| match error {
             ParquetError::External(cause) => anyhow::Error::from_boxed(cause),
@@ -54,7 +57,8 @@ pub fn write(capture: &Capture, options: Options, folder: &Path) -> Result<()> {
 }
 
 /// Returns whether the host had tables before. They stay until all the new ones are whole.
-fn write_host(
+fn write_host<'s>(
+    scope: &'s Scope<'s, '_>,
     capture: &Capture,
     traces: &[&Trace],
     options: &Options,
@@ -65,7 +69,7 @@ fn write_host(
     let mut open = |name: &str, columns: Vec<_>| {
         let (file, draft) = files::draft(&folder.join(name).join(partition))?;
         drafts.push(draft);
-        Table::new(file, &columns)
+        Table::new(scope, file, &columns)
     };
     let mut tables = Tables {
         kernels: open("kernels", Kernels::columns())?,
@@ -97,14 +101,14 @@ fn write_host(
 }
 
 /// Those of one host.
-struct Tables<'a> {
-    kernels: Table,
-    copies: Table,
-    calls: Table,
-    ranges: Table,
-    allocations: Table,
-    counters: Table,
-    stacks: Table,
+struct Tables<'a, 's> {
+    kernels: Table<'s>,
+    copies: Table<'s>,
+    calls: Table<'s>,
+    ranges: Table<'s>,
+    allocations: Table<'s>,
+    counters: Table<'s>,
+    stacks: Table<'s>,
     options: &'a Options,
     /// Of the current trace.
     stack_ids: FxHashMap<StackId, u64>,
@@ -112,7 +116,7 @@ struct Tables<'a> {
     kernel_count: u64,
 }
 
-impl Tables<'_> {
+impl Tables<'_, '_> {
     fn add_trace(&mut self, part: &Part) -> Result<(), ParquetError> {
         let (trace, options) = (part.trace, self.options);
         self.stack_ids.clear();

@@ -2,6 +2,7 @@
 
 mod interner;
 mod messages;
+mod repeats;
 mod wire;
 
 use std::convert::Infallible;
@@ -17,12 +18,14 @@ use self::messages::{
     ProcessDescriptor, REALTIME, SLICE_BEGIN, SLICE_END, STATE_CLEARED, ThreadDescriptor,
     TracingServiceEvent, TrackDescriptor, UNIT_SIZE_BYTES, annotation, event, packet,
 };
+use self::repeats::Repeats;
 use self::wire::Wire;
-use super::canvas::{Canvas, Kind, Link, Site, Span, Track};
+use super::canvas::{Canvas, Details, Kind, Link, Site, Span, Track};
 use super::{Options, tracks};
 use crate::analysis::capture::{Capture, Condition};
 use crate::render::origin::Fact;
 use crate::trace::operators::Label;
+use crate::trace::rows::Row;
 use crate::trace::{Domain, Trace, Value, pass_of};
 use crate::util::format::text;
 use crate::util::output;
@@ -41,6 +44,7 @@ struct Perfetto<W> {
     out: W,
     wire: Wire,
     interner: Interner,
+    repeats: Repeats,
     sequence_flags: u64,
 }
 
@@ -50,6 +54,7 @@ impl<W: Write> Perfetto<W> {
             out,
             wire: Wire::default(),
             interner: Interner::default(),
+            repeats: Repeats::default(),
             sequence_flags: STATE_CLEARED,
         }
     }
@@ -121,7 +126,7 @@ fn annotate(wire: &mut Wire, prefix: &str, name: &str, value: &Value) {
     });
 }
 
-fn describe(span: &Span, link: Link, wire: &mut Wire, interner: &mut Interner) {
+fn describe(span: &Span, wire: &mut Wire, interner: &mut Interner) {
     // PyTorch numbers each of its ranges, which would leave no room for names that do repeat.
     let repeats = span.category != Domain::Roctx.name() || Label::parse(span.name).is_none();
     match repeats.then(|| interner.event_name(span.name)).flatten() {
@@ -133,6 +138,9 @@ fn describe(span: &Span, link: Link, wire: &mut Wire, interner: &mut Interner) {
         annotate(wire, part.prefix(), name, value);
         Ok::<_, Infallible>(())
     });
+}
+
+fn add_origin(span: &Span, link: Link, wire: &mut Wire, interner: &mut Interner) {
     for (name, fact) in span.origin.known_facts() {
         wire.nested(event::DEBUG_ANNOTATIONS, |wire| {
             wire.text(annotation::NAME, name);
@@ -158,6 +166,9 @@ fn describe(span: &Span, link: Link, wire: &mut Wire, interner: &mut Interner) {
 }
 
 impl<W: Write> Canvas for Perfetto<W> {
+    /// Perfetto sorts by time, and no two calls or ranges of a thread begin at the same time.
+    const IS_SORTED: bool = false;
+
     fn begin(&mut self, starts: &[(&Trace, u64)], first: u64) -> io::Result<()> {
         let time_of_day = |trace: &Trace| trace.start().saturating_add_signed(trace.epoch());
         if let Some(timestamp) = starts.iter().map(|(trace, _)| time_of_day(trace)).min() {
@@ -219,9 +230,17 @@ impl<W: Write> Canvas for Perfetto<W> {
 
     fn span(&mut self, track: Track, span: &Span, link: Link) -> io::Result<()> {
         let r#type = if span.is_instant { INSTANT } else { SLICE_BEGIN };
+        let mut repeats = std::mem::take(&mut self.repeats);
         self.event(r#type, track.id, span.start, |wire, interner| {
-            describe(span, link, wire, interner)
+            match span.details {
+                Details::Of(Row::Call(call)) if !call.is_abandoned => {
+                    repeats.write(call, wire, |wire| describe(span, wire, interner))
+                }
+                _ => describe(span, wire, interner),
+            }
+            add_origin(span, link, wire, interner);
         })?;
+        self.repeats = repeats;
         match span.end {
             Some(end) if !span.is_instant => self.event(SLICE_END, track.id, end, |_, _| ()),
             _ => Ok(()),

@@ -63,10 +63,18 @@ impl Wire {
         }
     }
 
-    /// A piece of a text, inside [`Self::nested`].
+    /// A piece of a text inside [`Self::nested`], or a result of [`Self::copying`].
     #[inline(always)]
-    pub fn append(&mut self, text: &str) {
-        self.0.extend_from_slice(text.as_bytes());
+    pub fn append(&mut self, bytes: impl AsRef<[u8]>) {
+        self.0.extend_from_slice(bytes.as_ref());
+    }
+
+    /// Returns the fields that `fill` has written.
+    #[inline]
+    pub fn copying(&mut self, fill: impl FnOnce(&mut Self)) -> &[u8] {
+        let start = self.0.len();
+        fill(self);
+        &self.0[start..]
     }
 
     /// In place of the byte before `start`.
