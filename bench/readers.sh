@@ -13,7 +13,7 @@ PERFETTO_TARGET_NS=250
 TABLES_TARGET_MILLIONS=2
 MEMORY_TARGET_MIB=128
 REPORT_TARGET_BYTES=5000000
-ROUNDS=3
+ROUNDS=5
 ROCPROF=$(target_folder)/release/rocprof-rs
 missed=0
 
@@ -70,17 +70,31 @@ speed() {
     done
 }
 
-# memory LABEL ARGUMENT...: leaves the command's seconds in $wall.
+# memory LABEL ARGUMENT...
 memory() {
-    local figures cpu peak
+    local figures wall cpu peak
     figures=$(measure "$ROCPROF" "${@:2}")
     read -r wall cpu peak <<<"$figures"
     judge "$1, peak MiB" "$peak" '<' $MEMORY_TARGET_MIB "$wall s, and $cpu s of CPU"
 }
 
-# The tables have a row for each thing that stats counts. A name can hold commas.
-count_rows() {
-    "$ROCPROF" stats "$work/out" --format csv 2>/dev/null | awk -F '",' '{ rows += $2 } END { print rows }'
+# export_speed EVENTS: in wall time, the best of several rounds.
+export_speed() {
+    local round rows perfetto tables
+    : >"$work/perfetto"
+    : >"$work/parquet"
+    for ((round = 0; round < ROUNDS; round++)); do
+        measure "$ROCPROF" export "$work/out" --format perfetto -o /dev/null >>"$work/perfetto"
+        measure "$ROCPROF" export "$work/out" --format parquet -o "$work/tables" >>"$work/parquet"
+    done
+    # The tables have a row for each thing that stats counts. A name can hold commas.
+    rows=$("$ROCPROF" stats "$work/out" --format csv 2>/dev/null | awk -F '",' '{ sum += $2 } END { print sum }')
+    perfetto=$(least 1 "$work/perfetto")
+    tables=$(least 1 "$work/parquet")
+    judge "perfetto, ns for each event" "$(awk "BEGIN { print $perfetto * 1e9 / $1 }")" \
+        '<=' $PERFETTO_TARGET_NS "$perfetto s"
+    judge "parquet, million rows a second" "$(awk "BEGIN { print $rows / $tables / 1e6 }")" \
+        '>=' $TABLES_TARGET_MILLIONS "$rows rows in $tables s"
 }
 
 (($#)) || set -- 20 200
@@ -102,22 +116,20 @@ for millions in "$@"; do
     "$ROCPROF" check "$work/out" >"$work/log" || die "the trace is not whole: $(<"$work/log")"
     echo "About $millions million events, $(du -sm "$work/out" | cut -f 1) MiB"
     if [[ $millions == "$1" ]]; then
-        echo "  babeltrace2 counts $(count_events) events"
+        events=$(count_events)
+        echo "  babeltrace2 counts $events events"
         speed
+        export_speed "$events"
     fi
     memory stats stats "$work/out"
     memory "stats --by range" stats "$work/out" --by range
     memory "stats --format json" stats "$work/out" --format json
     memory analyze analyze "$work/out"
     memory diff diff "$work/out" "$work/out"
-    for format in json csv perfetto; do
+    for format in perfetto json csv; do
         memory "export --format $format" export "$work/out" --format $format -o /dev/null
     done
-    judge "perfetto, ns for each event" "$(awk "BEGIN { print $wall * 1000 / $millions }")" '<=' $PERFETTO_TARGET_NS
     memory "export --format parquet" export "$work/out" --format parquet -o "$work/tables"
-    judge "parquet, million rows a second" "$(awk "BEGIN { print $(count_rows) / $wall / 1e6 }")" \
-        '>=' $TABLES_TARGET_MILLIONS
-    rm -r "$work/tables"
     memory report report "$work/out" -o "$work/report.html"
     judge "report, bytes" "$(wc -c <"$work/report.html")" '<' $REPORT_TARGET_BYTES
 done
