@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::ranges::Enclosing;
 use super::role::Role;
 use super::schema::EventClass;
-use super::{Api, Event, Extras, Record, StackId};
+use super::scope::FunctionChoice;
+use super::{Api, Event, Extras, Record, StackId, Walk};
 
 /// In layout 1, calls left by `longjmp` or an exception never end. Past this depth the oldest is given up.
 const MAX_DEPTH: usize = 256;
@@ -50,13 +51,14 @@ impl<'t> Call<'t, '_> {
     }
 
     pub fn name(&self) -> &'t str {
-        let suffix = if let Role::CallBegin { suffix_length, .. } = self.class.role {
-            suffix_length
-        } else {
-            0
-        };
-        &self.class.name[..self.class.name.len() - suffix]
+        function_of(self.class)
     }
+}
+
+fn function_of(begin: &EventClass) -> &str {
+    let suffix =
+        if let Role::CallBegin { suffix_length, .. } = begin.role { suffix_length } else { 0 };
+    &begin.name[..begin.name.len() - suffix]
 }
 
 struct Open<'t> {
@@ -93,6 +95,9 @@ pub struct CallStacks<'t> {
     api: &'t Api,
     keep_arguments: bool,
     keep_details: bool,
+    functions: Option<FunctionChoice>,
+    /// Its answers, by the id of the begin event.
+    chosen: Vec<Option<bool>>,
     thread: (u32, u32),
     stack: Stack<'t>,
     /// Threads that have handed the file on with calls still open.
@@ -100,11 +105,13 @@ pub struct CallStacks<'t> {
 }
 
 impl<'t> CallStacks<'t> {
-    pub fn new(api: &'t Api, extras: Extras) -> Self {
+    pub fn new(api: &'t Api, &Walk { extras, functions, .. }: &Walk) -> Self {
         Self {
             api,
             keep_arguments: extras.contains(Extras::ARGUMENTS),
             keep_details: extras.intersects(Extras::ARGUMENTS | Extras::IN_STEP),
+            functions,
+            chosen: Vec::new(),
             thread: (0, 0),
             stack: Stack::default(),
             parked: FxHashMap::default(),
@@ -118,6 +125,9 @@ impl<'t> CallStacks<'t> {
         surroundings: impl FnOnce() -> Surroundings,
         mut visit: impl FnMut(&Call<'t, '_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        if self.functions.is_some_and(|choice| !self.is_chosen(choice, event)) {
+            return Ok(());
+        }
         self.follow_thread(event);
         if self.stack.open.len() == MAX_DEPTH {
             self.give_up(0..1, &mut visit)?;
@@ -138,6 +148,15 @@ impl<'t> CallStacks<'t> {
             details.push(Details { surroundings: surroundings(), arguments: start..kept.len() });
         }
         Ok(())
+    }
+
+    #[inline]
+    fn is_chosen(&mut self, choice: FunctionChoice, begin: &Event) -> bool {
+        let id = usize::from(begin.id);
+        if id >= self.chosen.len() {
+            self.chosen.resize(id + 1, None);
+        }
+        *self.chosen[id].get_or_insert_with(|| choice(function_of(begin.class), begin.fields))
     }
 
     #[cold]

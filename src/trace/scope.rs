@@ -2,6 +2,7 @@
 
 use super::class::Class;
 use super::domain::Domain;
+use super::record::Record;
 
 bitflags::bitflags! {
     /// Each of these makes a walk slower.
@@ -20,16 +21,21 @@ bitflags::bitflags! {
     }
 }
 
+/// It is asked once for each function, with its name and the arguments of its first call.
+pub type FunctionChoice = fn(&str, Record) -> bool;
+
 #[derive(Clone)]
 pub struct Walk {
     /// Files of other classes are not opened.
     pub classes: Vec<Class>,
     pub extras: Extras,
+    /// If set, the calls of other functions are passed over.
+    pub functions: Option<FunctionChoice>,
 }
 
 impl Walk {
     pub fn of_classes(classes: &[Class]) -> Self {
-        Self { classes: classes.to_vec(), extras: Extras::empty() }
+        Self { classes: classes.to_vec(), extras: Extras::empty(), functions: None }
     }
 
     /// Finds the things of these domains with their launches and ranges, and whatever else is in

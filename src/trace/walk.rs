@@ -112,7 +112,7 @@ pub fn walk<'t, E>(
         events: 0,
         calls: match file.class {
             Class::Calls(name) if walk.classes.contains(&file.class) => {
-                trace.api(name).map(|api| CallStacks::new(api, walk.extras))
+                trace.api(name).map(|api| CallStacks::new(api, walk))
             }
             _ => None,
         },

@@ -41,6 +41,7 @@ impl<'t> Pass<'t> {
         let walk = Walk::of_domains(&[Domain::Kernel, Domain::HIP, Domain::Memory, Domain::Driver]);
         let mut walk = walk.with(Extras::IN_STEP | Extras::CONTEXTS | Extras::ARGUMENTS);
         walk.classes.push(Class::Context);
+        walk.functions = Some(HostCalls::describes);
         trace.for_each(&walk, |item| match item {
             Item::Call(call) => pass.add_call(call, &mut calls, &mut gaps),
             Item::Operation(operation) => {

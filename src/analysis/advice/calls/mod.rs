@@ -109,6 +109,10 @@ impl<'t> HostCalls<'t> {
         }
     }
 
+    pub fn describes(function: &str, arguments: Record) -> bool {
+        Function::new(function, arguments).role.is_some()
+    }
+
     /// Every call that queues GPU work has a description, since gaps look for their launch among them.
     #[inline]
     pub fn describe(&mut self, call: &Call<'t, '_>) -> Option<HostCall<'t>> {
