@@ -30,7 +30,7 @@ pub enum Format {
 #[derive(Args, Clone, Debug, Default)]
 pub struct Flags {
     /// Also write rocprof's CSV files of kernel times and statistics
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub stats: bool,
     /// Write the result files of rocprof, or those of -f, under this name. For rocprof's files the
     /// default is `results`

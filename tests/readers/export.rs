@@ -137,10 +137,10 @@ fn long_and_short_things_that_start_together_come_in_order_and_nest() {
     };
     let (thread, second_row) = ("ROCTx, thread 100", "GPU 0 queue 1, row 2");
     let mut ranges = vec![json!([thread, "whole", 100, end])];
-    let mut kernels = vec![json!(["GPU 0 queue 1", "long", 100, end])];
+    let mut kernels = vec![json!([second_row, "long", 100, end])];
     for time in (1..=steps).map(|step| 100 * step) {
         ranges.extend(["outer", "inner"].map(|name| json!([thread, name, time, time + 40])));
-        kernels.push(json!([second_row, "short", time + 50, time + 140]));
+        kernels.push(json!(["GPU 0 queue 1", "short", time + 50, time + 140]));
     }
     assert!(of("roctx") == json!(ranges) && of("kernel") == json!(kernels));
 }

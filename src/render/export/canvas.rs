@@ -70,7 +70,7 @@ pub enum Link {
 /// A file format. Times are nanoseconds from the timeline's zero.
 pub trait Canvas {
     /// Whether spans must come in the order of their starts, which takes a second pass over the
-    /// trace. Otherwise they come as they end.
+    /// trace. Otherwise all but ranges come as they end.
     const IS_SORTED: bool;
 
     /// Comes before all else. Each trace starts at the time that it comes with, and nothing that is

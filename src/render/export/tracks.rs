@@ -62,7 +62,11 @@ pub fn draw<C: Canvas>(capture: &Capture, options: Options, mut canvas: C) -> io
     domains.retain(|&domain| {
         domain != Domain::Process && (domain != Domain::Memory || options.has_memory)
     });
-    let query = Query { takes_unknown_events: true, ..options.query(&domains) };
+    // Ranges are always sorted. That costs little, and puts the outer of two first.
+    let (sorted, unsorted): (Vec<_>, Vec<_>) =
+        domains.into_iter().partition(|&domain| C::IS_SORTED || domain == Domain::Roctx);
+    let sorted = Query { takes_unknown_events: unsorted.is_empty(), ..options.query(&sorted) };
+    let unsorted = Query { takes_unknown_events: true, ..options.query(&unsorted) };
     for (index, trace) in capture.traces.iter().enumerate() {
         let (zero, start) = (trace.start(), start_of(trace));
         let shifted = |time: u64| time.saturating_add(start).saturating_sub(zero).min(LATEST);
@@ -99,10 +103,8 @@ pub fn draw<C: Canvas>(capture: &Capture, options: Options, mut canvas: C) -> io
                 None => Ok(()),
             }
         };
-        match C::IS_SORTED {
-            true => query.by_start(trace, |row| add(&row))?,
-            false => query.by_end(trace, add)?,
-        }
+        sorted.by_start(trace, |row| add(&row))?;
+        unsorted.by_end(trace, add)?;
         if options.has_memory {
             layout.add_memory(trace, &window, shifted)?;
         }

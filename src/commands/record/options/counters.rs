@@ -71,7 +71,7 @@ pub struct CounterOptions {
     pub dry_run: bool,
 
     /// List the hardware counters that each GPU offers
-    #[arg(short = 'L', long, alias = "list-avail", group = "listing")]
+    #[arg(hide_short_help = true, short = 'L', long, alias = "list-avail", group = "listing")]
     pub list_counters: bool,
 
     /// List only the counters that the hardware counts directly

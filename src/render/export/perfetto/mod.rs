@@ -166,7 +166,7 @@ fn add_origin(span: &Span, link: Link, wire: &mut Wire, interner: &mut Interner)
 }
 
 impl<W: Write> Canvas for Perfetto<W> {
-    /// Perfetto sorts by time, and no two calls or ranges of a thread begin at the same time.
+    /// Perfetto sorts by time, and no two calls of a thread begin at the same time.
     const IS_SORTED: bool = false;
 
     fn begin(&mut self, starts: &[(&Trace, u64)], first: u64) -> io::Result<()> {
