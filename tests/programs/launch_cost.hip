@@ -71,12 +71,13 @@ template <typename Work> static long count_system_calls(Work work) {
     return (stops - count_stops(SYSTEM_CALLS, [] {})) / 2;
 }
 
-template <typename Work> static long count_instructions(Work work) {
+// `warm_up` must make the tracer read the clock, if `work` does.
+template <typename Work, typename WarmUp> static long count_instructions(Work work, WarmUp warm_up) {
     return least(kSteppedRepeats, [&] {
         Alone alone;
-        // After a sleep, the system clock is slow to read. The tracer then rejects the reading and
-        // takes another in the next launch, which must not be the one that is counted.
-        launch(4);
+        // After a sleep the tracer asks the system clock, and asks again while that is slow to
+        // answer. This must be over before the count.
+        for (int i = 0; i < 4; i++) warm_up();
         return count_stops(INSTRUCTIONS, work);
     });
 }
@@ -89,7 +90,8 @@ static void report(long allocated, long system_calls, long instructions) {
 static void measure_launches() {
     auto many = [] { launch(kMany); };
     long allocated = count_allocations(many), system_calls = count_system_calls(many);
-    long instructions = count_instructions([] { launch(1); });
+    auto one = [] { launch(1); };
+    long instructions = count_instructions(one, one);
     report(allocated, system_calls, instructions - count_stops(INSTRUCTIONS, [] {}));
 }
 
@@ -114,7 +116,7 @@ public:
 
 // Differences between two sizes, which leave out what a replay costs whatever its size.
 static void measure_graphs() {
-    Graph few(kFew), twice_few(2 * kFew), many(kFew + kMany);
+    Graph one(1), few(kFew), twice_few(2 * kFew), many(kFew + kMany);
     // HIP makes new signals for its first two dozen replays.
     for (int i = 0; i < 32; i++) {
         Alone alone;
@@ -122,7 +124,7 @@ static void measure_graphs() {
     }
     long allocated = count_allocations(many) - count_allocations(few);
     long system_calls = count_system_calls(many) - count_system_calls(few);
-    long instructions = count_instructions(twice_few) - count_instructions(few);
+    long instructions = count_instructions(twice_few, one) - count_instructions(few, one);
     report(std::max(allocated, 0L), std::max(system_calls, 0L), instructions / kFew);
 }
 
