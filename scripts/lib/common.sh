@@ -26,18 +26,20 @@ as_root() {
     fi
 }
 
-install_packages() {
+install_packages() (
     local package missing=()
+    # Two scripts can run at once, and `apt-get update` does not wait for another.
+    mkdir -p "$DEV_CACHE" && exec 8>"$DEV_CACHE/packages.lock" && flock 8 || exit
     for package in "$@"; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
             missing+=("$package")
     done
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
-    as_root apt-get update -qq &&
+    as_root apt-get update -qq 8>&- &&
         as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 \
-            install -y -qq --no-install-recommends "${missing[@]}"
-}
+            install -y -qq --no-install-recommends "${missing[@]}" 8>&-
+)
 
 # provide COMMAND:PACKAGE[,PACKAGE...]...
 # Installs the packages on Debian 12. Elsewhere their names differ, so it only checks the commands.
