@@ -14,13 +14,14 @@ pub struct Description {
     pub functions: Vec<Function>,
 }
 
+#[derive(Clone)]
 pub struct Function {
     pub name: String,
     /// Counts the functions of its API.
     pub cid: usize,
     pub api: ApiId,
     pub arguments: Members,
-    keys: BTreeMap<String, String>,
+    pub keys: BTreeMap<String, String>,
 }
 
 /// What a function does that its wrapper must act on.
@@ -43,12 +44,22 @@ impl Function {
     }
 
     pub fn returns(&self) -> &str {
-        self.get("returns").unwrap_or("void")
+        self.get("returns").unwrap_or(if self.api == ApiId::MPI { "status" } else { "void" })
     }
 
     /// The name and type of the main out value.
     pub fn out(&self) -> Option<(&str, &str)> {
         self.get("out")?.split_once(':')
+    }
+
+    /// Of MPI and RCCL: what the tracer has to do around it.
+    pub fn does(&self) -> Option<&str> {
+        self.get("does")
+    }
+
+    /// The arguments that its begin event has.
+    pub fn recorded_arguments(&self) -> impl DoubleEndedIterator<Item = &(String, String)> {
+        self.arguments.iter().filter(|(_, kind)| !kind.is_empty() && !kind.starts_with("hidden."))
     }
 
     pub fn queues(&self) -> bool {
@@ -78,7 +89,8 @@ impl Function {
 }
 
 impl Description {
-    pub fn read() -> Self {
+    /// `forms` gives all functions that one line stands for.
+    pub fn read(forms: fn(Function) -> Vec<Function>) -> Self {
         let mut description = Self::default();
         for api in ApiId::all() {
             let file = format!("metadata/{}.api", api.row().name);
@@ -86,11 +98,11 @@ impl Description {
                 .unwrap_or_else(|error| panic!("cannot read {file}: {error}"));
             let first = description.functions.len();
             for line in text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()) {
-                let cid = description.functions.len() - first;
                 description
-                    .add(line, api, cid)
+                    .add(line, api, forms)
                     .unwrap_or_else(|| panic!("{file} has a malformed line: {line}"));
             }
+            description.functions[first..].iter_mut().zip(0..).for_each(|(it, cid)| it.cid = cid);
         }
         description
     }
@@ -100,7 +112,7 @@ impl Description {
         &found.unwrap_or_else(|| panic!("the structure {name} is not described")).1
     }
 
-    fn add(&mut self, line: &str, api: ApiId, cid: usize) -> Option<()> {
+    fn add(&mut self, line: &str, api: ApiId, forms: fn(Function) -> Vec<Function>) -> Option<()> {
         let mut words = line.split(' ');
         let (kind, name) = (words.next()?, words.next()?.to_owned());
         match kind {
@@ -117,13 +129,12 @@ impl Description {
                 let keys = pairs(words.by_ref().take_while(|word| *word != "args"), '=')?
                     .into_iter()
                     .collect();
-                self.functions.push(Function {
-                    name,
-                    cid,
-                    api,
-                    keys,
-                    arguments: pairs(words, ':')?,
-                });
+                let arguments = if api == ApiId::MPI {
+                    words.map(|name| (name.to_owned(), String::new())).collect()
+                } else {
+                    pairs(words, ':')?
+                };
+                self.functions.extend(forms(Function { name, cid: 0, api, keys, arguments }));
             }
             _ => return None,
         }
@@ -135,4 +146,10 @@ fn pairs<'a>(words: impl Iterator<Item = &'a str>, separator: char) -> Option<Me
     words
         .map(|word| word.split_once(separator).map(|(key, value)| (key.into(), value.into())))
         .collect()
+}
+
+/// `all_reduce` becomes `AllReduce`.
+pub fn camel_case(word: &str) -> String {
+    let capitalised = |part: &str| part[..1].to_ascii_uppercase() + &part[1..];
+    word.split('_').map(capitalised).collect()
 }

@@ -11,7 +11,7 @@ use std::process::Command;
 
 use rustc_hash::FxHasher;
 
-const LIBRARIES: [&str; 4] = ["tracer", "first_tool", "sdk_tool", "virtual_gpu"];
+const LIBRARIES: [&str; 5] = ["tracer", "first_tool", "sdk_tool", "kokkos_tool", "virtual_gpu"];
 
 /// Further linker arguments, one a line, with which `scripts/package` links against an old glibc.
 /// `RUSTFLAGS` would also reach the build scripts, and have every dependency compiled again.

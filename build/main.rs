@@ -5,6 +5,8 @@
 mod apis;
 mod description;
 mod libraries;
+mod mpi;
+mod rccl;
 mod schema;
 mod wrappers;
 
@@ -15,7 +17,7 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     println!("cargo::rerun-if-changed=build");
     println!("cargo::rerun-if-changed=metadata");
-    let description = description::Description::read();
+    let description = description::Description::read(mpi::forms);
     for (name, code) in [
         ("api_schema.rs", schema::generate(&description)),
         ("api_wrappers.rs", wrappers::generate(&description)),

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
+use crate::apis::ApiId;
 use crate::description::{Description, Function, Role};
+use crate::{mpi, rccl};
 
 pub fn generate(description: &Description) -> String {
     let mut code = String::from("pub static ENUMERATIONS: &[Enumeration] = &[\n");
@@ -15,10 +17,13 @@ pub fn generate(description: &Description) -> String {
         let correlation = (function.queues() || function.role() == Some(Role::Doorbell))
             .then_some(("correlation_id", "u64"));
         let arguments =
-            function.arguments.iter().map(|(name, kind)| (name.as_str(), kind.as_str()));
-        let begin = fields(description, correlation.into_iter().chain(arguments));
-        let end =
-            fields(description, [("retval", function.returns())].into_iter().chain(function.out()));
+            function.recorded_arguments().map(|(name, kind)| (name.as_str(), kind.as_str()));
+        let (exchanges, [before, after]) =
+            if *api == ApiId::MPI { mpi::fields(function) } else { rccl::fields(function) };
+        let before = exchanges.then_some(("", "exchange")).into_iter().chain(before);
+        let begin = fields(description, before.chain(correlation).chain(arguments));
+        let result = [("retval", function.returns())].into_iter();
+        let end = fields(description, result.chain(function.out()).chain(after));
         let _ = writeln!(
             code,
             "    Function {{ api: {api:?}, cid: {cid}, name: {name:?}, begin: &[{begin}], end: &[{end}] }},"
@@ -46,6 +51,7 @@ fn field(description: &Description, name: &str, kind: &str) -> String {
     }
     let declared = match kind {
         "void" => return String::new(),
+        "exchange" => return "(\"\", Exchange::TYPE), ".into(),
         "ptr" => "x64".into(),
         "str" => "string".into(),
         "bool" => "u8".into(),

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use crate::apis::ApiId;
 use crate::description::{Description, Function, Members, Role};
+use crate::{mpi, rccl};
 
 pub fn generate(description: &Description) -> String {
     let mut code: String =
@@ -15,37 +16,52 @@ pub fn generate(description: &Description) -> String {
                 write!(unknown, "({:?}, {}, {:?}), ", function.api, function.cid, function.name);
             continue;
         }
+        if function.api == ApiId::MPI {
+            for (module, wrapper, symbols) in mpi::wrappers(function) {
+                code += &wrapper;
+                hooks
+                    .extend(symbols.iter().map(|it| hook(function, &module, None, Some(it), None)));
+            }
+            continue;
+        }
         let symbols: Vec<_> =
             function.get("symbols").map_or(vec![None], |list| list.split(',').map(Some).collect());
         for (variant, symbol) in symbols.into_iter().enumerate() {
-            let Function { name, .. } = function;
-            let module = format!("{name}_{variant}");
+            let module = format!("{}_{variant}", function.name);
             code += &wrapper(&module, function);
-            let capturable =
-                capturable(&module, function).map_or("None".into(), |(wrapper, row)| {
-                    code += &wrapper;
-                    format!("Some({row})")
-                });
-            let slot = function
-                .get("slot")
-                .filter(|_| variant == 0)
-                .map_or("None".into(), |slot| format!("Some({slot})"));
-            let _ = writeln!(
-                hooks,
-                "    Hook {{ name: {name:?}, group: {:?}, slot: {slot}, symbol: {symbol:?}, queues: {}, \
-                 concerns_graphs: {}, capturable: {capturable}, \
-                 wrapper: {module}::wrapper as *const (), original: &{module}::ORIGINAL }},",
-                function.group(),
-                function.queues(),
-                matches!(function.role(), Some(Role::Capture { .. })) || function.launches_graph(),
-            );
+            let (second, capturable) = capturable(&module, function).unzip();
+            code.extend(second);
+            let slot = function.get("slot").filter(|_| variant == 0);
+            hooks += &hook(function, &module, slot, symbol, capturable.as_deref());
         }
     }
     let _ = writeln!(code, "\npub static UNKNOWN: &[(ApiId, u16, &str)] = &[{unknown}];");
     code + "\npub static HOOKS: &[Hook] = &[\n" + &hooks + "];\n"
 }
 
+fn hook(
+    function: &Function,
+    module: &str,
+    slot: Option<&str>,
+    symbol: Option<&str>,
+    capturable: Option<&str>,
+) -> String {
+    let [slot, capturable] =
+        [slot, capturable].map(|code| code.map_or("None".into(), |code| format!("Some({code})")));
+    format!(
+        "    Hook {{ name: {:?}, group: {:?}, slot: {slot}, symbol: {symbol:?}, queues: {}, \
+         concerns_graphs: {}, is_counted: {}, capturable: {capturable}, \
+         wrapper: {module}::wrapper as *const (), original: &{module}::ORIGINAL }},\n",
+        function.name,
+        function.group(),
+        function.queues(),
+        matches!(function.role(), Some(Role::Capture { .. })) || function.launches_graph(),
+        function.does().is_some(),
+    )
+}
+
 fn rust_type(kind: &str) -> String {
+    let kind = kind.trim_start_matches("hidden.");
     match kind {
         "void" => "()".into(),
         "ptr" | "str" => "u64".into(),
@@ -90,6 +106,9 @@ fn wrapper(module: &str, function: &Function) -> String {
             format!("capturing[]({id}, ({:?}, {begins}))", function.name)
         }
         Some(Role::Doorbell) => format!("doorbell[]({id}, c_signal)"),
+        _ if function.does().is_some() => {
+            format!("rccl[]({}, {})", function.cid, rccl::task(function))
+        }
         _ if function.launches_graph() => {
             format!("replaying[]({id}, ({:?}, c_graphExec, {}))", function.name, stream(function))
         }
@@ -106,12 +125,15 @@ fn wrapper(module: &str, function: &Function) -> String {
     let out = function
         .out()
         .map(|(name, kind)| format!("call::result::<{}>(*result, c_{name})", rust_type(kind)));
+    let results = match function.does() {
+        Some(_) => "()".into(),
+        None => format!("|result| {}", payload(["*result".to_owned()].into_iter().chain(out))),
+    };
     format!(
-        "wrapper!({module}({}) -> {}, {enter}, || {}, |result| {});\n",
+        "wrapper!({module}({}) -> {}, {enter}, || {}, {results});\n",
         declarations(&function.arguments),
         rust_type(function.returns()),
-        payload(function.arguments.iter().map(argument)),
-        payload(["*result".to_owned()].into_iter().chain(out)),
+        payload(function.recorded_arguments().map(argument)),
     )
 }
 

@@ -35,6 +35,29 @@ pub const APIS: &[Api] = &[
         is_in_sys_trace: true,
         records_own_calls: true,
     },
+    Api {
+        name: "rccl",
+        title: "RCCL",
+        stream_class: 13,
+        suffixes: ["_begin", "_end"],
+        groups: &[Group { table: "rccl", word: "rccl", flag: "rccl", is_default: true }],
+        reach: Reach::Symbols(&["ncclAllReduce", "ncclCommInitRank", "ncclCommCuDevice"]),
+        queues_gpu_work: true,
+        is_in_sys_trace: true,
+        records_own_calls: false,
+    },
+    Api {
+        name: "mpi",
+        title: "MPI",
+        stream_class: 14,
+        suffixes: ["_begin", "_end"],
+        groups: &[Group::optional("mpi", "mpi")],
+        // Other tools define only the names without the P.
+        reach: Reach::Symbols(&["PMPI_Init", "PMPI_Comm_rank", "PMPI_Type_size_x"]),
+        queues_gpu_work: false,
+        is_in_sys_trace: false,
+        records_own_calls: false,
+    },
 ];
 
 pub struct Api {
@@ -42,7 +65,7 @@ pub struct Api {
     pub name: &'static str,
     /// The name in a sentence.
     pub title: &'static str,
-    /// The CTF id of its streams, which is part of the trace format. 0 to 12 are taken.
+    /// The CTF id of its streams, which is part of the trace format. 0 to 15 are taken.
     pub stream_class: u8,
     /// What follows a function's name in its begin event and in its end event.
     pub suffixes: [&'static str; 2],
@@ -90,9 +113,11 @@ pub enum Reach {
 pub struct ApiId(pub u8);
 
 impl ApiId {
-    // These two are the GPU's own runtimes, so other code has more to say about them.
+    // Other code has more to say about these.
     pub const HIP: Self = Self(0);
     pub const HSA: Self = Self(1);
+    pub const RCCL: Self = Self(2);
+    pub const MPI: Self = Self(3);
 
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..APIS.len() as u8).map(Self)

@@ -25,6 +25,7 @@ enum Flag {
     /// rocprofv3's name for [`Flag::Roctx`].
     Marker,
     Kfd,
+    Kokkos,
     Group(GroupId),
 }
 
@@ -39,6 +40,7 @@ static FLAGS: LazyLock<Vec<(Flag, String)>> = LazyLock::new(|| {
         .chain(ApiId::all().map(Flag::Api))
         .chain(OLD_APIS.map(Flag::CallsAlone))
         .chain([Flag::Kernels, Flag::Copies, Flag::Memory, Flag::Roctx, Flag::Marker, Flag::Kfd])
+        .chain([Flag::Kokkos])
         .chain(groups.map(Flag::Group))
         .map(|flag| (flag, flag.long()))
         .collect()
@@ -57,6 +59,7 @@ impl Flag {
             Self::Roctx => "roctx",
             Self::Marker => "marker",
             Self::Kfd => "kfd",
+            Self::Kokkos => "kokkos",
             Self::Group(group) => group.row().flag,
         };
         format!("{source}-trace")
@@ -75,6 +78,7 @@ impl Flag {
             Self::Memory => Domains::MEMORY,
             Self::Roctx | Self::Marker => Domains::ROCTX,
             Self::Kfd => Domains::KFD,
+            Self::Kokkos => Domains::KOKKOS | Domains::ROCTX,
             Self::Group(group) => Domains::of_group(group),
         }
     }
@@ -84,6 +88,7 @@ impl Flag {
         match self {
             Self::Sys | Self::Runtime => Domains::empty(),
             Self::Api(api) => Domains::of_api(api),
+            Self::Kokkos => Domains::KOKKOS,
             _ => self.turns_on(),
         }
     }
@@ -110,6 +115,7 @@ impl Flag {
                 "Record requests to the GPU driver, and the events that it reports, such as page faults"
                     .into()
             }
+            Self::Kokkos => "Record the regions and kernel labels of Kokkos as ROCTx ranges".into(),
             Self::Group(group) => {
                 let (api, name) = (group.api.row(), group.row().flag);
                 let part = name.strip_prefix(api.name).map_or(name, |part| part.trim_matches('-'));
@@ -151,8 +157,8 @@ pub fn flags_of_calls() -> Vec<String> {
 
 /// One flag for each source, as it is typed.
 pub fn flags_of_all_sources() -> Vec<String> {
-    [flags_of_calls(), [Flag::Roctx, Flag::Kernels, Flag::Copies, Flag::Memory].map(typed).into()]
-        .concat()
+    let others = [Flag::Roctx, Flag::Kokkos, Flag::Kernels, Flag::Copies, Flag::Memory];
+    [flags_of_calls(), others.map(typed).into()].concat()
 }
 
 fn typed(flag: Flag) -> String {

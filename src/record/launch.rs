@@ -14,7 +14,7 @@ use super::environment::Environment;
 use super::other_users::Tally;
 use super::recording::{Recording, counter_names, counts_kernels};
 use super::virtual_gpu::LoadedFiles;
-use super::{child, explain, libraries, signals, summary, virtual_gpu};
+use super::{child, explain, kokkos, libraries, signals, summary, virtual_gpu};
 use crate::folder::claim::{Claim, Pass, RunId};
 use crate::folder::lines::{self, Scope};
 use crate::folder::session::{Ended, Session};
@@ -134,6 +134,9 @@ fn add_tracer(environment: &mut Environment, tracer: PathBuf, settings: &Setting
         && !settings.options.contains(Options::NO_INTERCEPT)
     {
         keep_queues_in_reach(environment);
+    }
+    if settings.domains.intersects(Domains::KOKKOS) {
+        kokkos::add_tool(environment)?;
     }
     Ok(())
 }

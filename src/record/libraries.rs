@@ -40,6 +40,7 @@ macro_rules! embedded {
 pub static TRACER: Library = embedded!("tracer");
 pub static FIRST_TOOL: Library = embedded!("first_tool");
 pub static SDK_TOOL: Library = embedded!("sdk_tool");
+pub static KOKKOS_TOOL: Library = embedded!("kokkos_tool");
 pub static VIRTUAL_GPU: Library = embedded!("virtual_gpu");
 
 impl Library {

@@ -7,6 +7,7 @@ mod environment;
 pub mod explain;
 pub mod functions;
 mod job_control;
+mod kokkos;
 pub mod launch;
 pub mod libraries;
 mod other_users;

@@ -165,6 +165,12 @@ impl Process {
         self.next_id.fetch_add(count, Relaxed)
     }
 
+    /// No id that is taken from now on is lower.
+    #[inline(always)]
+    pub fn next_id(&self) -> u64 {
+        self.next_id.load(Relaxed)
+    }
+
     /// Where a further series of ids may start, which then has none of another process's.
     pub fn first_id(&self) -> u64 {
         first_id(&self.store)

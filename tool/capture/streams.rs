@@ -29,7 +29,8 @@ impl StreamKind {
     pub const ROCTX: Self = Self(Self::KFD.0 + 1);
     pub const CONTEXT: Self = Self(Self::KFD.0 + 2);
     pub const MEMORY: Self = Self(Self::KFD.0 + 3);
-    pub const COUNT: usize = Self::MEMORY.index() + 1;
+    pub const COMMUNICATION: Self = Self(Self::KFD.0 + 4);
+    pub const COUNT: usize = Self::COMMUNICATION.index() + 1;
 
     #[inline(always)]
     pub const fn of(api: ApiId) -> Self {
@@ -51,6 +52,7 @@ impl StreamKind {
             Self::ROCTX => LazyWriter::new("roctx", Class::Roctx),
             Self::CONTEXT => LazyWriter::new("context", Class::Context),
             Self::MEMORY => LazyWriter::new("memory", Class::Memory),
+            Self::COMMUNICATION => LazyWriter::new("communication", Class::Communication),
             Self(api) => LazyWriter::new(ApiId(api).stream_name(), Class::Api(ApiId(api))),
         }
     }

@@ -41,6 +41,9 @@ pub struct Thread {
     pub has_dispatched: Cell<bool>,
     /// The HIP stream that the trace takes its work to be on, or [`Thread::NOTHING_NOTED`].
     pub noted_stream: Cell<u64>,
+    /// How many of RCCL's groups it is in, and whether there is more to do when the outermost ends.
+    pub group_depth: Cell<u32>,
+    pub has_group_work: Cell<bool>,
     recorder: Recorder,
     pub ranges: RangeStack,
 }
@@ -112,6 +115,7 @@ impl Thread {
             thread.leave_frames(|_| true);
             thread.ranges.clear();
             thread.reserved_id.set(0);
+            thread.group_depth.set(0);
             thread.process.name_threads(Roster::note_own_name);
             thread.process.roster.leave();
             Word::Traced.set(0);
@@ -140,6 +144,8 @@ impl Thread {
             last_slot: Cell::new(0),
             has_dispatched: Cell::new(false),
             noted_stream: Cell::new(NO_STREAM),
+            group_depth: Cell::new(0),
+            has_group_work: Cell::new(false),
             recorder: Recorder::new(),
             ranges: RangeStack::default(),
         }

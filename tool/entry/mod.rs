@@ -10,6 +10,8 @@ pub mod hsa_tool;
 pub mod ioctl;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod jumps;
+#[cfg(any(not(preload), preload = "kokkos_tool"))]
+pub mod kokkos_tool;
 #[cfg(any(not(preload), preload = "tracer"))]
 pub mod life;
 #[cfg(any(not(preload), preload = "tracer"))]

@@ -1,6 +1,7 @@
 //! The events of the APIs' functions, generated from `metadata/*.api`.
 
-use super::payload::Type;
+use super::exchange::Exchange;
+use super::payload::{Field, Type};
 use super::schema::Fields;
 use crate::apis::ApiId;
 

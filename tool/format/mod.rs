@@ -3,6 +3,7 @@
 pub mod api;
 pub mod calls;
 pub mod events;
+pub mod exchange;
 pub mod ioctls;
 pub mod labels;
 pub mod operation;
@@ -12,7 +13,7 @@ pub mod schema;
 pub mod tsdl;
 
 /// Raised whenever an event or field is added.
-pub const LAYOUT_VERSION: u32 = 4;
+pub const LAYOUT_VERSION: u32 = 5;
 
 pub const TRACE_FOLDER: &str = "CTF_trace";
 pub const METADATA: &str = "metadata";

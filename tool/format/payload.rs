@@ -11,6 +11,8 @@ pub enum Type {
     Bytes(usize),
     /// As many elements as the earlier field `count` says.
     Sequence(&'static str),
+    /// These fields in its place.
+    Group(&'static [(&'static str, Type)]),
 }
 
 /// The part of an event that is still to be written.

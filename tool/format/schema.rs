@@ -18,6 +18,7 @@ pub enum Class {
     Context,
     Memory,
     Stacks,
+    Communication,
 }
 
 impl Class {
@@ -36,6 +37,7 @@ impl Class {
             Self::Context => 10,
             Self::Memory => 11,
             Self::Stacks => 12,
+            Self::Communication => 15,
         }
     }
 
@@ -43,7 +45,7 @@ impl Class {
     pub fn all() -> Vec<Self> {
         use Class::*;
         let mut all = vec![Strings, MetricNames, Kfd, Roctx, Gpu, Process, KfdEvents, Samples];
-        all.extend([Context, Memory, Stacks]);
+        all.extend([Context, Memory, Stacks, Communication]);
         all.extend(ApiId::all().map(Api));
         all.sort_by_key(|class| class.id());
         all
@@ -58,9 +60,12 @@ impl Class {
     pub fn owner_fields(self) -> &'static [&'static str] {
         match self {
             Self::Strings | Self::MetricNames => &[],
-            Self::Api(_) | Self::Kfd | Self::Roctx | Self::Context | Self::Memory => {
-                &["pid", "_thread_id"]
-            }
+            Self::Api(_)
+            | Self::Kfd
+            | Self::Roctx
+            | Self::Context
+            | Self::Memory
+            | Self::Communication => &["pid", "_thread_id"],
             Self::Gpu => &["pid", "_agent_id", "_queue_id"],
             Self::Process | Self::KfdEvents | Self::Stacks => &["pid"],
             Self::Samples => &["pid", "_agent_id"],

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use super::api::{self, Enumeration};
 use super::calls::{ABANDONED_ID, ABANDONED_NAME, CallClass};
+use super::exchange::{Form, Pattern};
 use super::payload::Type;
 use super::schema::{Class, Event, EventClass, Fields};
 use super::{LAYOUT_VERSION, events, ioctls, labels};
@@ -121,6 +122,7 @@ typealias integer {{ size = 64; align = 8; signed = false; map = clock.monotonic
     let transfers: Vec<_> =
         (0..).zip(labels::FIXED).skip(1).map(|(value, name)| format!("{name} = {value}")).collect();
     writeln!(out, "typealias enum : u32 {{ {} }} := transfer_t;", transfers.join(", "))?;
+    out.extend([Pattern::declaration(), Form::declaration()]);
     api::ENUMERATIONS.iter().try_for_each(|enumeration| enumeration_type(out, enumeration))
 }
 
@@ -231,5 +233,6 @@ fn field(out: &mut String, name: &str, kind: Type) -> fmt::Result {
         Type::Named(kind) => write!(out, " {kind} {escape}{name};"),
         Type::Bytes(count) => write!(out, " u8 {escape}{name}[{count}];"),
         Type::Sequence(element) => write!(out, " {element} {escape}{name}[count];"),
+        Type::Group(fields) => fields.iter().try_for_each(|&(name, kind)| field(out, name, kind)),
     }
 }

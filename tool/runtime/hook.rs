@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::apis::GroupId;
+use crate::apis::{ApiId, GroupId};
 use crate::settings::{Domains, Options, Settings};
+use crate::sys::elf::Object;
 
 /// The hooks of all APIs.
 #[derive(Clone, Copy)]
@@ -13,6 +14,8 @@ pub struct Hooks {
     pub borrowed: &'static [&'static [Borrowed]],
     /// Is given a slot that has no hook, and its number in the group's table.
     pub wrap_unknown: fn(GroupId, usize, &AtomicUsize, &Settings),
+    /// Is shown a library before its symbols are redirected.
+    pub prepare: fn(ApiId, &Object, &Settings),
 }
 
 impl Hooks {
@@ -111,6 +114,8 @@ pub struct Hook {
     pub queues: bool,
     /// It begins or ends a capture, or launches a graph.
     pub concerns_graphs: bool,
+    /// The numbers of other calls depend on it, so its wrapper decides itself whether to record.
+    pub is_counted: bool,
     pub capturable: Option<Capturable>,
     pub wrapper: *const (),
     pub original: &'static AtomicUsize,
@@ -127,7 +132,7 @@ impl Hook {
             && self.queues
             && settings.domains.intersects(Domains::GPU);
         let is_asked = settings.domains.intersects(Domains::of_group(self.group)) || explains_work;
-        (is_asked && settings.selects(self.name))
+        (is_asked && (self.is_counted || settings.selects(self.name)))
             || (self.concerns_graphs && settings.domains.intersects(Domains::GPU))
     }
 

@@ -43,6 +43,7 @@ pub fn hook_library(library: &Object, hooks: Hooks, settings: &Settings) {
         } else if routes().intersects(Routes::SYMBOLS) {
             hooked.store(first_address(library), Relaxed);
             announce(api.row().name, Some(*library), Routes::SYMBOLS);
+            (hooks.prepare)(api, library, settings);
             redirect(api, library, hooks, |_| true, settings);
         }
     }

@@ -16,6 +16,7 @@ bitflags! {
         const KERNELS = 1 << 2;
         const COPIES = 1 << 3;
         const MEMORY = 1 << 4;
+        const KOKKOS = 1 << 5;
         const _ = ((1 << GroupId::COUNT) - 1) << FIRST_GROUP_BIT;
     }
 
@@ -43,7 +44,7 @@ impl Options {
     pub const STACKS: Self = Self::PYTHON_STACKS.union(Self::NATIVE_STACKS);
 }
 
-const FIRST_GROUP_BIT: usize = 5;
+const FIRST_GROUP_BIT: usize = 6;
 
 impl Domains {
     pub const HIP: Self = Self::of_api(ApiId::HIP);

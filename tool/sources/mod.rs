@@ -1,6 +1,7 @@
 //! The sources of records.
 
 pub mod api;
+pub mod communication;
 pub mod context;
 pub mod counters;
 pub mod gpu;

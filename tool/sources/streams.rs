@@ -67,7 +67,7 @@ impl Created {
         if status == 0 && thread.is_current() {
             // SAFETY: the runtime has just written there.
             let stream = Address(unsafe { self.0.read_unaligned() });
-            let correlation_id = thread.process.take_ids(0);
+            let correlation_id = thread.process.next_id();
             context::record(thread, StreamCreated { correlation_id, stream });
         }
         status

@@ -16,10 +16,11 @@ use crate::sys::retry;
 pub const LIMIT_REACHED: i32 = libc::ERANGE;
 
 /// The last digit is the version of this file, and of the staging files that go with it.
-const MAGIC: &[u8; 8] = b"RPRSLDG4";
+const MAGIC: &[u8; 8] = b"RPRSLDG5";
 /// Version 1 has no notes, and keeps all GPU work in the journal. Version 3 uses space in the
-/// staging files that is zero in version 2. Version 4 has streams of contexts, memory and stacks.
-const OLDER_MAGICS: [&[u8; 8]; 3] = [b"RPRSLDG1", b"RPRSLDG2", b"RPRSLDG3"];
+/// staging files that is zero in version 2. Version 4 has streams of contexts, memory and stacks,
+/// and version 5 those of RCCL, MPI and communication.
+const OLDER_MAGICS: [&[u8; 8]; 4] = [b"RPRSLDG1", b"RPRSLDG2", b"RPRSLDG3", b"RPRSLDG4"];
 const NAMES: u64 = 256;
 
 #[derive(Clone, Copy)]
@@ -62,6 +63,8 @@ pub enum Lock {
     Launchers,
     /// Looking up the lines of native frames, which can take too long for [`Lock::Upkeep`].
     Lines,
+    /// Held by the one launcher that tells other hosts how its processes stand.
+    Pulse,
 }
 
 pub struct Ledger(File);

@@ -126,7 +126,8 @@ impl Store {
     pub fn writer(&self, name: &str, class: Class, owner: Owner) -> io::Result<Writer> {
         // Larger buffers are a little faster, but a thousand threads must not need a quarter GiB.
         const LARGE_BUFFERS: usize = 12;
-        let is_sparse = matches!(class, Class::Context | Class::Memory | Class::Stacks);
+        let is_sparse =
+            matches!(class, Class::Context | Class::Memory | Class::Stacks | Class::Communication);
         let size = if !is_sparse && lock(&self.handles).len() < LARGE_BUFFERS {
             writer::LARGE_BUFFER
         } else {

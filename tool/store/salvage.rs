@@ -4,6 +4,7 @@
 
 mod liveness;
 pub mod roster;
+pub mod snapshot;
 mod totals;
 
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ use super::leftovers::Leftovers;
 use super::names;
 use super::notes::Notebook;
 use super::staging::{Area, JournalPage, Slot, Status};
-use super::stream_file::write_packets;
+use super::stream_file::{close, write_packets};
 use super::writer::staged;
 use crate::format::events::FileSize;
 use crate::format::packet::Packer;
@@ -182,12 +183,36 @@ impl Staged {
     }
 
     fn write_streams(&self, target: &mut Target, status: &Status) -> io::Result<()> {
-        let (pid, started) = (status.pid.load(Relaxed), status.started.load(Relaxed));
         let Target { trace, lists_parts, .. } = *target;
+        let (slots, notebooks) = (map_all(&self.slots)?, map_all(&self.notebooks)?);
+        let files = Files { slots, notebooks, journal: map_all(&self.journal)? };
+        let mut ends = Vec::new();
+        let (name, offset, mut packer, totals) =
+            self.pack(target, status, &files, |name, class, offset, packer| {
+                let size = end_stream(&trace.join(&name), class, offset, packer);
+                ends.push(size.map(|size| (name, size)))
+            })?;
+        let mut sizes = ends.into_iter().collect::<io::Result<Vec<_>>>()?;
+        sizes.retain(|&(_, size)| lists_parts && size > 0);
+        sizes.sort();
+        for (name, size) in sizes {
+            packer.push(&FileSize { name: name.as_bytes(), size });
+        }
+        totals.report(status, &mut packer);
+        end_stream(&trace.join(name), Class::Process, offset, packer).map(drop)
+    }
+
+    /// Gives `end` the name, the offset and the rest of each stream. The process's own stream is
+    /// returned instead, with the unfinished work in it.
+    fn pack(
+        &self,
+        target: &mut Target,
+        status: &Status,
+        Files { slots, notebooks, journal }: &Files,
+        mut end: impl FnMut(String, Class, u64, Packer),
+    ) -> io::Result<(String, u64, Packer, Totals)> {
+        let (pid, started) = (status.pid.load(Relaxed), status.started.load(Relaxed));
         let mut totals = Totals::new(status);
-        let (slots, notebooks) =
-            (map_all::<Slot>(&self.slots)?, map_all::<Notebook>(&self.notebooks)?);
-        let journal = map_all::<JournalPage>(&self.journal)?;
         let leftovers = Leftovers::find(
             notebooks.iter().flat_map(|(_, notebook)| &notebook.0).collect(),
             journal.iter().map(|(_, page)| &**page),
@@ -199,13 +224,7 @@ impl Staged {
         })?;
         let names = if leftovers.need_names() { target.names()? } else { &[] };
         let mut own_stream = None;
-        let mut ends = Vec::new();
-        let mut end = |name: String, class, offset, packer| {
-            ends.push(
-                end_stream(&trace.join(&name), class, offset, packer).map(|size| (name, size)),
-            )
-        };
-        for (path, slot) in &slots {
+        for (path, slot) in slots {
             let Some(name) = slot.name() else { continue };
             let damaged =
                 || io::Error::new(ErrorKind::InvalidData, format!("{} is damaged", path.display()));
@@ -226,9 +245,6 @@ impl Staged {
             totals.add_leftovers(&packer);
             end(format!("{pid}_{}_{number}", stream.name()), Class::Gpu, 0, packer);
         }
-        let mut sizes = ends.into_iter().collect::<io::Result<Vec<_>>>()?;
-        sizes.retain(|&(_, size)| lists_parts && size > 0);
-        sizes.sort();
         let (name, offset, mut packer) = own_stream.unwrap_or_else(|| {
             (
                 format!("{pid}_process_{}", 1000 + self.index),
@@ -238,18 +254,22 @@ impl Staged {
         });
         packer.advance(totals.time);
         leftovers.report_unfinished(names, &mut packer);
-        for (name, size) in sizes {
-            packer.push(&FileSize { name: name.as_bytes(), size });
-        }
-        totals.report(status, &mut packer);
-        end_stream(&trace.join(name), Class::Process, offset, packer).map(drop)
+        Ok((name, offset, packer, totals))
     }
+}
+
+/// The staging files of one process, or copies of them.
+struct Files<'a> {
+    slots: Vec<(&'a PathBuf, Mapping<Slot>)>,
+    notebooks: Vec<(&'a PathBuf, Mapping<Notebook>)>,
+    journal: Vec<(&'a PathBuf, Mapping<JournalPage>)>,
 }
 
 /// Writes the end of a stream, and frees the space that was reserved past it. Returns its size.
 fn end_stream(path: &Path, class: Class, offset: u64, packer: Packer) -> io::Result<u64> {
     let packets = packer.finish();
     let size = offset + packets.len() as u64;
+    let open = || sys::fs::options().create(offset == 0).mode(0o666).open(path);
     let write = |file: File| {
         if file.metadata()?.len() < offset {
             return Err(io::Error::new(
@@ -258,10 +278,10 @@ fn end_stream(path: &Path, class: Class, offset: u64, packer: Packer) -> io::Res
             ));
         }
         write_packets(&file, class, offset, &packets)?;
-        file.set_len(size).map(|()| size)
+        file.set_len(size)?;
+        close(file, offset, open).map(|()| size)
     };
-    let opened = sys::fs::options().create(offset == 0).mode(0o666).open(path);
-    opened.and_then(write).map_err(|error| {
+    open().and_then(write).map_err(|error| {
         io::Error::new(error.kind(), format!("cannot complete {}: {error}", path.display()))
     })
 }

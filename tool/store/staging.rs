@@ -107,6 +107,8 @@ pub enum Count {
     UnstagedNotebooks,
     /// Calls that the program left by a jump, an exception or the end of their thread.
     AbandonedCalls,
+    /// Rises with the collectives and messages that the process begins. It is not exact.
+    Exchanges,
 }
 
 #[repr(C)]
@@ -173,6 +175,13 @@ impl Status {
         self.counts[count as usize].fetch_add(amount as u64, Relaxed);
     }
 
+    /// Cheaper than [`Self::add`], and may miss one if another thread does the same.
+    #[inline(always)]
+    pub fn tick(&self, count: Count) {
+        self.counts[count as usize].store(self.get(count) + 1, Relaxed);
+    }
+
+    #[inline]
     pub fn get(&self, count: Count) -> u64 {
         self.counts[count as usize].load(Relaxed)
     }

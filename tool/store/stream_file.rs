@@ -53,7 +53,9 @@ impl StreamFile {
     }
 
     pub fn write(&self, class: Class, offset: u64, packets: &[u8]) -> io::Result<()> {
-        write_packets(&self.open()?, class, offset, packets)
+        let file = self.open()?;
+        write_packets(&file, class, offset, packets)?;
+        close(file, offset, || self.open())
     }
 
     fn reserve_exactly(&mut self, file: &File, end: u64) -> io::Result<()> {
@@ -71,6 +73,12 @@ impl StreamFile {
         let file = sys::fs::options().open(&self.path)?;
         if identity(&file)? == self.identity { Ok(file) } else { Err(ErrorKind::NotFound.into()) }
     }
+}
+
+/// A network file system may tell only now that what was written from `offset` on has not arrived.
+/// Its cache can still show that, so it is cut off, and the next attempt writes it again.
+pub fn close(file: File, offset: u64, reopen: impl FnOnce() -> io::Result<File>) -> io::Result<()> {
+    sys::fs::close(file).inspect_err(|_| drop(reopen().and_then(|file| file.set_len(offset))))
 }
 
 fn identity(file: &File) -> io::Result<(u64, u64)> {

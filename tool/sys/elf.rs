@@ -22,6 +22,7 @@ const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
 
+const STT_OBJECT: u8 = 1;
 const STT_FUNC: u8 = 2;
 const STT_GNU_IFUNC: u8 = 10;
 
@@ -190,7 +191,13 @@ impl Object {
         self.definition(name).map(|symbol| self.base.wrapping_add(symbol.st_value as usize))
     }
 
-    /// The same as the loader would bind it today: in its newest version, and as this object chooses
+    /// The same for a variable.
+    pub fn variable(&self, name: &str) -> Option<usize> {
+        let symbol = self.find(name, |_, kind| kind == STT_OBJECT)?;
+        Some(self.base.wrapping_add(symbol.st_value as usize))
+    }
+
+    /// A function as the loader would bind it today: in its newest version, and as this object chooses
     /// it for the processor.
     pub fn binding(&self, name: &str) -> Option<usize> {
         const OLD_VERSION: u16 = 0x8000;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -39,7 +39,7 @@ pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
         .create_new(true)
         .mode(mode)
         .open(&draft)
-        .and_then(|file| write_at(&file, content, 0))
+        .and_then(|file| write_at(&file, content, 0).and_then(|()| close(file)))
         .and_then(|()| fs::rename(&draft, path));
     if written.is_err() {
         let _ = fs::remove_file(&draft);
@@ -61,6 +61,12 @@ pub fn remove_drafts(folder: &Path) {
 pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     check_size_limit(offset + bytes.len() as u64)?;
     without_raising_by_race(|| file.write_all_at(bytes, offset))
+}
+
+/// Dropping a file would ignore the error. The descriptor is gone either way.
+pub fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor is ours, and nothing else closes it.
+    checked(unsafe { libc::close(file.into_raw_fd()) })
 }
 
 pub fn append_byte(path: &Path) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Deref;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -59,6 +59,18 @@ impl<T: Shared> Mapping<T> {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         Self::map(Some(file), length)
+    }
+
+    /// The first `length` bytes of a file, and at least the `T`, as they are now.
+    pub fn copy_of(file: &File, length: usize) -> io::Result<Self> {
+        let copy = Self::map(None, length.max(Self::TAIL))?;
+        // SAFETY: the memory is new and ours alone, and any bytes make a `T`.
+        let bytes =
+            unsafe { std::slice::from_raw_parts_mut(copy.start.as_ptr().cast(), copy.length) };
+        // The head first: it says how much of the rest is valid.
+        let (head, tail) = bytes.split_at_mut(Self::TAIL);
+        file.read_exact_at(head, 0)?;
+        file.read_exact_at(tail, Self::TAIL as u64).map(|()| copy)
     }
 
     /// Zeroed memory with no file behind it.

@@ -112,6 +112,7 @@ fn is_runtime(name: &[u8]) -> bool {
          libhiptensor* librocblas* librocfft* librocrand* librocsolver* librocsparse* \
          librocalution* librocshmem* librocdecode* librocjpeg* librocm-* librocm_* librocprofiler* \
          libroctracer* libroctx* libMIOpen* libmigraphx* librccl* libOpenCL.* \
+         libmpi.* libmpi_* libmpich* libmpifort* libopen_mpi* libkokkos* libtrilinos_kokkos* \
          libc.* libc-?.* libpthread.* libpthread-?.* ld-linux* ld-?.* libstdc++.* libc++* libgcc_s* \
          libgomp* libomp.* libomptarget* libgfortran* libffi.* libffi-* _ctypes.*"
     )

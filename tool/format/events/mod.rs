@@ -3,6 +3,7 @@
 //! Names and fields are a promise to users: add, never rename or remove.
 
 mod code;
+mod communication;
 mod context;
 mod counters;
 mod ending;
@@ -12,6 +13,7 @@ mod memory;
 mod stacks;
 
 pub use self::code::*;
+pub use self::communication::*;
 pub use self::context::*;
 pub use self::counters::*;
 pub use self::ending::*;
@@ -24,7 +26,7 @@ use super::schema::{EventClass, events};
 
 /// Those that the metadata declares as they stand.
 pub fn all() -> impl Iterator<Item = &'static EventClass> {
-    let of_origins = [context::ALL, graphs::ALL, memory::ALL, stacks::ALL];
+    let of_origins = [context::ALL, graphs::ALL, memory::ALL, stacks::ALL, communication::ALL];
     [ALL, code::ALL, counters::ALL, ending::ALL, gpu::ALL].into_iter().chain(of_origins).flatten()
 }
 

@@ -11,6 +11,7 @@ use crate::format::events::NO_STREAM;
 use crate::format::labels::Transfer;
 use crate::format::payload::Payload;
 use crate::settings::Domains;
+pub use crate::sources::communication::rccl;
 use crate::sources::gpu::launches;
 use crate::sources::gpu::layers;
 use crate::sources::observer::{caller, is_outside};

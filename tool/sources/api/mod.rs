@@ -5,7 +5,7 @@ mod unknown;
 
 use std::sync::atomic::AtomicUsize;
 
-use super::{graphs, memory, streams};
+use super::{communication, graphs, memory, streams};
 use crate::runtime::hook::{Hook, Hooks};
 
 pub static HOOKS: Hooks = Hooks {
@@ -19,6 +19,7 @@ pub static HOOKS: Hooks = Hooks {
     ],
     borrowed: &[graphs::FUNCTIONS, memory::DEVICE_FUNCTIONS, memory::GRAPH_FUNCTIONS],
     wrap_unknown: unknown::wrap,
+    prepare: communication::prepare,
 };
 
 /// Defines the module of one wrapper. `$enter` is the module of [`call`] that suits it, with the
@@ -59,6 +60,25 @@ macro_rules! wrapper {
     };
 }
 
+/// The same for a function of MPI, whose arguments are all words. `$rest` fills up the array of them.
+#[cfg(preload)]
+macro_rules! mpi_wrapper {
+    ($module:ident($($argument:ident),*) [$($rest:literal)*], $function:expr) => {
+        mod $module {
+            use super::*;
+
+            pub static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
+            static FUNCTION: Function = $function;
+
+            pub unsafe extern "C-unwind" fn wrapper($($argument: u64),*) -> i32 {
+                let original = ORIGINAL.load(std::sync::atomic::Ordering::Relaxed);
+                // SAFETY: the hook stored the function before exposing the wrapper, and the arguments are the caller's.
+                unsafe { mpi::trace(&FUNCTION, original, &mut [$($argument,)* $($rest),*]) }
+            }
+        }
+    };
+}
+
 /// The command and the tests install no wrapper, and 750 of them would double their build time.
 #[cfg(not(preload))]
 macro_rules! wrapper {
@@ -66,6 +86,9 @@ macro_rules! wrapper {
         use absent as $module;
     };
 }
+
+#[cfg(not(preload))]
+use wrapper as mpi_wrapper;
 
 #[cfg(not(preload))]
 mod absent {
@@ -80,9 +103,12 @@ mod generated {
     use super::*;
     use crate::apis::{ApiId, GroupId};
     use crate::format::events::NO_STREAM;
+    use crate::format::exchange::{Form, NO_PEER, Pattern};
     use crate::format::labels::Transfer;
     use crate::format::payload::{Out, Payload};
     use crate::runtime::hook::Capturable;
+    use crate::sources::communication::mpi::function::{Argument, Counts, Does, Function, Size};
+    use crate::sources::communication::{mpi, rccl};
     use crate::sources::context;
 
     include!(concat!(env!("OUT_DIR"), "/api_wrappers.rs"));

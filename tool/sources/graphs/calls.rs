@@ -207,7 +207,7 @@ fn begin_capture(stream: u64) {
 
 fn add(thread: &Thread, graph: Graph, node: Node, parameters: Parameters) {
     let bytes = if let Parameters::Copy(bytes) = parameters { bytes } else { 0 };
-    let maker = Maker { stacks: stacks::capture(thread), bytes };
+    let maker = Maker { stacks: stacks::capture(thread), bytes, ..Maker::default() };
     with_graphs(|graphs| graphs.makers.add(graph, node, maker));
     if let Parameters::Child(child) = parameters {
         inherit(graph, child, ask(|hip| hip.child(node)));

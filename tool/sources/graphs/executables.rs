@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::makers::CapturedExchange;
 use super::shape::{Member, Shape, Work};
 use super::types::Node;
 use crate::capture::Thread;
 use crate::format::events::{
-    COPY_NODE, FILL_NODE, GraphDescribed, GraphDestroyed, GraphEdge, GraphKernel, GraphLaunch,
-    GraphNode, KERNEL_NODE, OTHER_NODE,
+    COPY_NODE, FILL_NODE, GraphDescribed, GraphDestroyed, GraphEdge, GraphExchange, GraphKernel,
+    GraphLaunch, GraphNode, KERNEL_NODE, OTHER_NODE,
 };
 use crate::sources::context::record;
 
@@ -133,10 +134,11 @@ impl Executable {
         let mut pairs = self.shape.nodes[nodes.clone()].iter().zip(&new.nodes);
         let fits = pairs.all(|(old, new)| old.work.is_like(&new.work))
             && self.shape.is_joined_like(nodes.clone(), &new);
-        for (index, Member { work, stacks, .. }) in nodes.zip(new.nodes).filter(|_| fits) {
+        for (index, Member { work, stacks, exchanges, .. }) in nodes.zip(new.nodes).filter(|_| fits)
+        {
             let old = &mut self.shape.nodes[index];
-            if (&old.work, old.stacks) != (&work, stacks) {
-                (old.work, old.stacks) = (work, stacks);
+            if (&old.work, old.stacks, &old.exchanges) != (&work, stacks, &exchanges) {
+                (old.work, old.stacks, old.exchanges) = (work, stacks, exchanges);
                 self.written.owe(index);
             }
         }
@@ -169,7 +171,7 @@ impl Executable {
             written.has_begun = true;
         }
         while let Some(&index) = written.owed.last() {
-            let Member { work, stacks, .. } = &self.shape.nodes[index];
+            let Member { work, stacks, exchanges, .. } = &self.shape.nodes[index];
             let (kind, kernel, blocks, workgroup, bytes) = match *work {
                 Work::Kernel { ref symbol, blocks, workgroup } => {
                     (KERNEL_NODE, kernels.number(thread, symbol)?, blocks, workgroup, 0)
@@ -197,6 +199,9 @@ impl Executable {
                 native_stack: stacks.native,
             };
             record(thread, event).then_some(())?;
+            for &CapturedExchange { exchange, cid } in exchanges {
+                record(thread, GraphExchange { graph, node: index as u32 + 1, exchange, cid });
+            }
             written.owed.pop();
             written.is_owed[index] = false;
             written.events += 1;

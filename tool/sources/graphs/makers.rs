@@ -3,13 +3,22 @@
 use rustc_hash::FxHashMap;
 
 use super::types::{Graph, Node};
+use crate::format::exchange::Exchange;
 use crate::sources::stacks::StackIds;
 
-#[derive(Clone, Copy, Default)]
+/// A call of RCCL that a kernel carries out at each replay.
+#[derive(Clone, Copy, PartialEq)]
+pub struct CapturedExchange {
+    pub exchange: Exchange,
+    pub cid: u16,
+}
+
+#[derive(Clone, Default)]
 pub struct Maker {
     pub stacks: StackIds,
     /// Of a copy. HIP gives no size for most of them.
     pub bytes: u64,
+    pub exchanges: Vec<CapturedExchange>,
 }
 
 /// Handles come back, so a graph's entries go when it is destroyed, and again when its handle is given
@@ -26,8 +35,12 @@ impl Makers {
         self.0.entry(graph).or_default().entry(node).or_insert(maker);
     }
 
+    pub fn add_exchange(&mut self, graph: Graph, node: Node, exchange: CapturedExchange) {
+        self.0.entry(graph).or_default().entry(node).or_default().exchanges.push(exchange);
+    }
+
     pub fn get(&self, graph: Graph, node: Node) -> Option<Maker> {
-        self.0.get(&graph)?.get(&node).copied()
+        self.0.get(&graph)?.get(&node).cloned()
     }
 
     pub fn resize(&mut self, node: Node, bytes: u64) {

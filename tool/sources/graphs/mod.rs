@@ -17,9 +17,10 @@ pub use self::calls::OBSERVERS;
 use self::executables::Executables;
 pub use self::hip::FUNCTIONS;
 use self::hip::Hip;
+pub use self::makers::CapturedExchange;
 use self::makers::{Maker, Makers};
 use self::shape::Shape;
-use self::types::{Graph, NodeType};
+use self::types::{Graph, Node, NodeType};
 use super::stacks;
 use crate::capture::Thread;
 use crate::settings::Domains;
@@ -67,8 +68,31 @@ pub fn note_captured(thread: &Thread, stream: u64, is_launch: bool, bytes: u64) 
         ((hip.type_of(node)? == NodeType::Kernel) == is_launch).then_some((graph, node))
     });
     if let Some((graph, node)) = captured {
-        let maker = Maker { stacks: stacks::capture(thread), bytes };
+        let maker = Maker { stacks: stacks::capture(thread), bytes, ..Maker::default() };
         // Some calls succeed without adding a node, such as a copy of nothing.
         with_graphs(|graphs| graphs.makers.add_if_new(graph, node, maker));
+    }
+}
+
+/// A stream that is being captured, and the node that its next one would follow.
+pub struct Frontier {
+    stream: u64,
+    last: Option<Node>,
+}
+
+impl Frontier {
+    pub fn of(stream: u64) -> Option<Self> {
+        ask(|hip| hip.capture_of(stream)).map(|(_, last)| Self { stream, last })
+    }
+}
+
+/// RCCL has launched. If its stream now ends in a new kernel, that one carries out the exchange.
+pub fn note_exchange(before: Frontier, exchange: CapturedExchange) {
+    let captured = ask(|hip| {
+        let (graph, node) = hip.capture_of(before.stream).filter(|now| now.1 != before.last)?;
+        (hip.type_of(node?)? == NodeType::Kernel).then_some((graph, node?))
+    });
+    if let Some((graph, node)) = captured {
+        with_graphs(|graphs| graphs.makers.add_exchange(graph, node, exchange));
     }
 }

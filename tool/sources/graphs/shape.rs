@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::hip::Hip;
-use super::makers::{Maker, Makers};
+use super::makers::{CapturedExchange, Maker, Makers};
 use super::types::{Graph, KernelParameters, Node, NodeType};
 use crate::sources::stacks::StackIds;
 
@@ -45,6 +45,7 @@ pub struct Member {
     pub handle: Node,
     pub work: Work,
     pub stacks: StackIds,
+    pub exchanges: Vec<CapturedExchange>,
     /// An index into the shape's `graphs`.
     graph: usize,
 }
@@ -52,7 +53,7 @@ pub struct Member {
 impl Member {
     pub fn maker(&self) -> Maker {
         let bytes = if let Work::Copy(bytes) = self.work { bytes } else { 0 };
-        Maker { stacks: self.stacks, bytes }
+        Maker { stacks: self.stacks, bytes, exchanges: self.exchanges.clone() }
     }
 }
 
@@ -93,8 +94,8 @@ impl Shape {
         // Of each node, its index and that of the node which those after it wait for.
         let mut places = FxHashMap::default();
         for &handle in &handles {
-            let (index, stacks) = (self.nodes.len(), StackIds::default());
-            self.nodes.push(Member { handle, work: Work::Other, stacks, graph: own });
+            let (index, stacks, exchanges) = (self.nodes.len(), StackIds::default(), Vec::new());
+            self.nodes.push(Member { handle, work: Work::Other, stacks, exchanges, graph: own });
             let mut end = Some(index);
             self.nodes[index].work = match hip.type_of(handle)? {
                 NodeType::Kernel => {
@@ -133,8 +134,8 @@ impl Shape {
             let around = |graph: &(Graph, Option<usize>)| Some(self.graphs[graph.1?]);
             let mut graphs = std::iter::successors(Some(self.graphs[node.graph]), around);
             let maker = graphs.find_map(|(graph, _)| makers.get(graph, node.handle));
-            let Maker { stacks, bytes } = maker.unwrap_or_default();
-            node.stacks = stacks;
+            let Maker { stacks, bytes, exchanges } = maker.unwrap_or_default();
+            (node.stacks, node.exchanges) = (stacks, exchanges);
             // Older releases have further types for copies.
             if matches!(node.work, Work::Copy(_) | Work::Other) && bytes > 0 {
                 node.work = Work::Copy(bytes);

@@ -73,6 +73,12 @@ pub fn place_of(device: Option<usize>) -> Place {
     }))
 }
 
+/// It may clear the last error, as [`learn`] does.
+pub fn agent_of(device: usize) -> Option<u32> {
+    learn();
+    if let Place::Device(agent) = place_of(Some(device)) { agent } else { None }
+}
+
 pub fn current() -> Place {
     place_of(number_of(NULL_STREAM))
 }

@@ -21,6 +21,6 @@ pub mod hsa;
 mod sizes;
 
 pub use self::call::finish;
-pub use self::devices::BORROWED as DEVICE_FUNCTIONS;
+pub use self::devices::{BORROWED as DEVICE_FUNCTIONS, agent_of};
 pub use self::graphs::{BORROWED as GRAPH_FUNCTIONS, OBSERVERS as GRAPH_OBSERVERS};
 pub use self::hip::OBSERVERS;

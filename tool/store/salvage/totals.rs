@@ -97,6 +97,7 @@ impl Totals {
             ("context_events", events(Class::Context)),
             ("memory_events", events(Class::Memory)),
             ("stacks_events", events(Class::Stacks)),
+            ("communication_events", events(Class::Communication)),
             ("lost", status.get(Count::Lost) + status.get(Count::Held) + 2 * kernelless),
             ("launches_without_kernel", kernelless),
             ("pm4_packets", pm4),

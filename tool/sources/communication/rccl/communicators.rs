@@ -1,0 +1,148 @@
+//! The process's RCCL communicators. In a group, or if it does not block, one is ready only later.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rustc_hash::FxHashMap;
+
+use crate::apis::ApiId;
+use crate::format::events::NO_AGENT;
+use crate::format::exchange::{Exchange, Form, Pattern};
+use crate::sources::communication::call::{Book, Call};
+use crate::sources::communication::communicator::Communicator;
+use crate::sources::memory;
+use crate::sys::elf::Object;
+use crate::sys::memory::words;
+use crate::sys::thread::as_guest;
+
+const QUESTIONS: [&str; 4] =
+    ["ncclCommGetAsyncError", "ncclCommUserRank", "ncclCommCount", "ncclCommCuDevice"];
+const MOST_PROMISED: usize = 1024;
+
+static ADDRESSES: [AtomicUsize; QUESTIONS.len()] = [const { AtomicUsize::new(0) }; _];
+static KNOWN: Book<Known> = Book::new();
+
+#[derive(Default)]
+struct Known {
+    /// Each with its GPU, once it has been asked.
+    by_handle: FxHashMap<u64, (Communicator, Option<i32>)>,
+    /// The newest first.
+    promised: Vec<Promise>,
+    uses: FxHashMap<u64, u64>,
+}
+
+/// A place where RCCL has yet to store a handle.
+#[derive(Clone, Copy)]
+struct Promise {
+    place: u64,
+    id: u64,
+    /// The thread that waits for it, or 0.
+    tid: u32,
+}
+
+pub fn prepare(library: &Object) {
+    for (name, address) in QUESTIONS.iter().zip(&ADDRESSES) {
+        address.store(library.function(name).unwrap_or(0), Relaxed);
+    }
+}
+
+/// How often this has been asked of `key` before.
+pub fn count_use(key: u64) -> u64 {
+    KNOWN
+        .with(|known| *known.uses.entry(key).and_modify(|uses| *uses += 1).or_default())
+        .unwrap_or(0)
+}
+
+pub fn id_of_handle(comm: u64) -> Option<u64> {
+    KNOWN.with(|known| Some(known.by_handle.get(&comm)?.0.id))?
+}
+
+pub fn forget(comm: u64) {
+    KNOWN.with(|known| known.by_handle.remove(&comm));
+}
+
+/// RCCL has stored the handle of communicator `id` at `place`, or will.
+pub fn promise(call: &Call, place: u64, id: u64) {
+    KNOWN.with(|known| {
+        known.promised.retain(|promised| promised.place != place);
+        known.promised.truncate(MOST_PROMISED);
+        known.promised.insert(0, Promise { place, id, tid: call.thread.tid() });
+    });
+}
+
+/// For a thread whose last promises are due, since it has left all groups. The program may reuse
+/// the places from now on, so those that are still empty are only searched for a handle in use.
+#[inline(never)]
+pub fn collect_due(call: &Call) {
+    let tid = call.thread.tid();
+    collect(call, |promise, _| promise.tid == tid);
+    KNOWN.with(|known| {
+        known.promised.iter_mut().filter(|it| it.tid == tid).for_each(|it| it.tid = 0)
+    });
+}
+
+fn collect(call: &Call, is_wanted: impl Fn(&Promise, u64) -> bool) {
+    for promise in KNOWN.with(|known| known.promised.clone()).unwrap_or_default() {
+        // SAFETY: the place is probed first.
+        let comm = unsafe { words(promise.place as usize, 1) }.map_or(0, |words| words[0]);
+        if comm != 0 && is_wanted(&promise, comm) {
+            KNOWN.with(|known| {
+                known.promised.retain(|other| other.place != promise.place);
+                known.by_handle.insert(comm, (Communicator::new(promise.id, -1, -1), None));
+            });
+            describe(call, comm);
+        }
+    }
+}
+
+/// For the first use of a communicator that was not ready when it was made.
+#[cold]
+fn catch_up(call: &Call, comm: u64) {
+    if id_of_handle(comm).is_some() {
+        describe(call, comm);
+    } else {
+        collect(call, |_, found| found == comm);
+    }
+}
+
+/// Any other question to a communicator that is not ready would put it in error.
+fn describe(call: &Call, comm: u64) -> Option<()> {
+    let ask = |question: usize| {
+        type Question = unsafe extern "C-unwind" fn(u64, *mut i32) -> i32;
+        let (address, mut answer) = (ADDRESSES[question].load(Relaxed), -1);
+        // SAFETY: RCCL has given out the handle, and each of these functions stores one number.
+        let status =
+            unsafe { std::mem::transmute::<usize, Option<Question>>(address)?(comm, &mut answer) };
+        (status == 0).then_some(answer)
+    };
+    let (rank, size, agent) = as_guest(|| {
+        ask(0).filter(|&state| state == 0)?;
+        let agent = memory::agent_of(ask(3)?.try_into().ok()?);
+        Some((ask(1)?, ask(2)?, agent.map_or(NO_AGENT, u32::cast_signed)))
+    })??;
+    let announcement = KNOWN.with(|known| {
+        let (communicator, known_agent) = known.by_handle.get_mut(&comm)?;
+        (communicator.rank, communicator.size, *known_agent) = (rank, size, Some(agent));
+        Some(communicator.announcement(ApiId::RCCL, agent))
+    })??;
+    call.record(announcement);
+    Some(())
+}
+
+/// Numbers an exchange, and gives the GPU that it runs on.
+#[inline(always)]
+pub fn begin(call: &Call, comm: u64, pattern: Pattern, form: Form, peer: i32) -> (Exchange, i32) {
+    let begin = |must_be_described: bool| {
+        KNOWN.with(|known| {
+            let (communicator, agent) = known.by_handle.get_mut(&comm)?;
+            let agent = agent.or((!must_be_described).then_some(NO_AGENT))?;
+            Some((communicator.begin(pattern, form, peer), agent))
+        })?
+    };
+    call.note_progress();
+    begin(true)
+        .or_else(|| {
+            catch_up(call, comm);
+            begin(false)
+        })
+        .unwrap_or((Exchange::of_unknown(pattern, form, peer), NO_AGENT))
+}
