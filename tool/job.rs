@@ -1,9 +1,9 @@
-//! The MPI, Slurm or torchrun job that a process belongs to, as its environment tells.
+//! The MPI, Slurm, Flux or torchrun job that a process belongs to, as its environment tells.
 
-use std::fmt;
-use std::ops::RangeInclusive;
-use std::str::FromStr;
+mod hydra;
+mod ranks;
 
+pub use self::ranks::RankSet;
 use crate::sys::environment::variable;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,81 +19,137 @@ pub struct Job {
 
 impl Job {
     pub fn of_this_process() -> Option<Self> {
-        Self::read(&|name| variable(name)?.into_string().ok().filter(|value| !value.is_empty()))
+        let get = |name: &str| variable(name)?.into_string().ok().filter(|value| !value.is_empty());
+        Variables(&get).job(hydra::control_port)
+    }
+}
+
+struct Variables<'a>(&'a dyn Fn(&str) -> Option<String>);
+
+impl Variables<'_> {
+    /// A process inherits the variables of every starter above it, and the innermost counts. `srun`
+    /// or `mpirun` start torchrun on each host, and `srun` starts the daemons of MPI and of Flux.
+    fn job(&self, hydra_name: fn() -> Option<String>) -> Option<Job> {
+        let has_false_pals = self.has("FLUX_TASK_RANK") || self.slurm_acts_as_pals();
+        let without_false_pals =
+            |name: &str| self.0(name).filter(|_| !(has_false_pals && name.starts_with("PALS_")));
+        self.torchrun()
+            .or_else(|| self.flux())
+            .or_else(|| Variables(&without_false_pals).mpi(hydra_name))
+            .or_else(|| self.slurm())
     }
 
-    fn read(get: &dyn Fn(&str) -> Option<String>) -> Option<Self> {
-        let number = |names: &[&str]| names.iter().find_map(|name| get(name)?.parse::<u32>().ok());
-        let joined = |names: &[&str]| {
-            names.iter().filter_map(|name| get(name)).collect::<Vec<_>>().join(".")
-        };
-        // torchrun comes first, since it is what `srun` or `mpirun` start on each host. Scripts set
-        // RANK for their own ends, so that alone says nothing.
-        let (size, local_size) = (number(&["WORLD_SIZE"]), number(&["LOCAL_WORLD_SIZE"]));
-        if let (Some(rank), Some(_), Some(_)) = (number(&["RANK"]), size, local_size)
-            && (get("TORCHELASTIC_RUN_ID").is_some() || get("GROUP_RANK").is_some())
+    fn has(&self, name: &str) -> bool {
+        self.0(name).is_some()
+    }
+
+    fn number(&self, names: &[&str]) -> Option<u32> {
+        names.iter().find_map(|name| self.0(name)?.parse().ok())
+    }
+
+    fn joined(&self, names: &[&str]) -> String {
+        Vec::from_iter(names.iter().filter_map(|name| self.0(name))).join(".")
+    }
+
+    fn torchrun(&self) -> Option<Job> {
+        // Scripts set RANK for their own ends, so that alone says nothing.
+        let is_torchrun = self.has("TORCHELASTIC_RUN_ID") || self.has("GROUP_RANK");
+        let rank = self.number(&["RANK"]).filter(|_| is_torchrun)?;
+        let (size, here) = (self.number(&["WORLD_SIZE"])?, self.number(&["LOCAL_WORLD_SIZE"])?);
+        let id = self.joined(&[
+            "SLURM_JOB_ID",
+            "TORCHELASTIC_RUN_ID",
+            "TORCHELASTIC_RESTART_COUNT",
+            // Not MASTER_ADDR, which the master may know by another name than the other hosts.
+            "MASTER_PORT",
+            // The others repeat from run to run, and a larger job must not join a smaller one. The
+            // local size can differ between hosts.
+            "WORLD_SIZE",
+            "GROUP_WORLD_SIZE",
+        ]);
+        Some(Job { id, rank, size: Some(size), local_size: Some(here), several_hosts: size > here })
+    }
+
+    fn flux(&self) -> Option<Job> {
+        let (rank, size) = (self.number(&["FLUX_TASK_RANK"])?, self.number(&["FLUX_JOB_SIZE"])?);
+        // Flux sets the rank variables of several MPIs for its own tasks, but not their local sizes.
+        // Those mean an `mpirun` in the task, or else a Hydra that has started Flux itself.
+        let pmi = (self.number(&["PMI_RANK"]), self.number(&["PMI_SIZE"]));
+        if self.has("OMPI_COMM_WORLD_LOCAL_SIZE")
+            || self.has("MPI_LOCALNRANKS") && pmi.0.is_some() && pmi != (Some(rank), Some(size))
         {
-            let id = joined(&[
-                "SLURM_JOB_ID",
-                "TORCHELASTIC_RUN_ID",
-                "TORCHELASTIC_RESTART_COUNT",
-                "MASTER_ADDR",
-                "MASTER_PORT",
-                // The others repeat from run to run, and a larger job must not join a smaller one.
-                "WORLD_SIZE",
-                "LOCAL_WORLD_SIZE",
-            ]);
-            return Some(Self { id, rank, size, local_size, several_hosts: size > local_size });
+            return None;
         }
-        // MPI comes next: under `mpirun` in an allocation, Slurm's variables describe its daemons.
-        let mpi =
-            number(&["OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID", "MPI_RANK"])
-                .or_else(|| {
-                    number(&["PMI_RANK"]).filter(|_| {
-                        get("MPI_LOCALNRANKS").is_some() || get("SLURM_STEP_ID").is_none()
-                    })
-                });
-        if let Some(rank) = mpi {
-            let size =
-                number(&["OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_NRANKS"]);
-            let local_size = number(&[
-                "OMPI_COMM_WORLD_LOCAL_SIZE",
-                "MV2_COMM_WORLD_LOCAL_SIZE",
-                "MPI_LOCALNRANKS",
-                "PALS_LOCAL_SIZE",
-            ]);
-            // Open MPI's job number has 16 bits that vary; its transport key is random.
-            let id = joined(&[
-                "SLURM_JOB_ID",
-                "PALS_APID",
-                "PMIX_NAMESPACE",
-                "PMI_KVSNAME",
-                "OMPI_MCA_orte_precondition_transports",
-            ]);
-            let several_hosts = match (size, local_size) {
-                (Some(all), Some(here)) => all > here,
-                _ => get("PALS_NODEID").is_some(),
-            };
-            return Some(Self { id, rank, size, local_size, several_hosts });
-        }
-        // A batch script has SLURM_PROCID too, but it is no rank: only `srun` sets a step.
-        let batch_script = |rank: &u32| {
-            *rank == 0 && get("SLURM_LOCALID").is_some() && get("SLURM_STEP_ID").is_none()
-        };
-        let rank = number(&["SLURM_PROCID"]).filter(|rank| !batch_script(rank))?;
-        let size = number(&["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"]);
-        let several_hosts =
-            number(&["SLURM_STEP_NUM_NODES", "SLURM_NNODES", "SLURM_JOB_NUM_NODES"])
-                .is_some_and(|hosts| hosts > 1);
-        let per_host = || tasks_on(&get("SLURM_STEP_TASKS_PER_NODE")?, number(&["SLURM_NODEID"])?);
-        let local_size = if several_hosts { per_host() } else { size };
-        Some(Self {
-            id: joined(&["SLURM_JOB_ID", "SLURM_STEP_ID"]),
+        let hosts = self.number(&["FLUX_JOB_NNODES"]).unwrap_or(1);
+        Some(Job {
+            // An id is unique only within one instance, and every batch job is an instance.
+            id: self.0("FLUX_JOB_ID_PATH").or_else(|| self.0("FLUX_JOB_ID")).unwrap_or_default(),
             rank,
-            size,
-            local_size,
-            several_hosts,
+            size: Some(size),
+            // No variable says how the tasks are spread.
+            local_size: if hosts == 1 { Some(size) } else { (hosts == size).then_some(1) },
+            several_hosts: hosts > 1,
         })
+    }
+
+    /// `srun --mpi=cray_shasta` sets some of PALS's variables, but no size. Its `PALS_APID` is
+    /// `job.step`, where the real one is a UUID.
+    fn slurm_acts_as_pals(&self) -> bool {
+        let is_step = |id: String| {
+            id.split_once('.').is_some_and(|(job, step)| {
+                job.parse::<u32>().is_ok() && step.parse::<u32>().is_ok()
+            })
+        };
+        self.has("SLURM_STEP_ID") && self.0("PALS_APID").is_some_and(is_step)
+    }
+
+    fn mpi(&self, hydra_name: fn() -> Option<String>) -> Option<Job> {
+        let is_hydra = self.has("MPI_LOCALNRANKS");
+        // `srun --mpi=pmi2` sets PMI_RANK too, and Slurm's own variables say more.
+        let pmi_rank =
+            || self.number(&["PMI_RANK"]).filter(|_| is_hydra || !self.has("SLURM_STEP_ID"));
+        let rank = self
+            .number(&["OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID", "MPI_RANK"])
+            .or_else(pmi_rank)?;
+        let size =
+            self.number(&["OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_NRANKS"]);
+        let local_size = self.number(&[
+            "OMPI_COMM_WORLD_LOCAL_SIZE",
+            "MV2_COMM_WORLD_LOCAL_SIZE",
+            "MPI_LOCALNRANKS",
+            "PALS_LOCAL_SIZE",
+        ]);
+        // Open MPI's job number has 16 bits that vary; its transport key is random.
+        let mut id = self.joined(&[
+            "SLURM_JOB_ID",
+            "PALS_APID",
+            "PMIX_NAMESPACE",
+            "PMI_KVSNAME",
+            "OMPI_MCA_orte_precondition_transports",
+        ]);
+        if let Some(name) = is_hydra.then(hydra_name).flatten() {
+            id = if id.is_empty() { name } else { format!("{id}.{name}") };
+        }
+        let several_hosts = match (size, local_size) {
+            (Some(all), Some(here)) => all > here,
+            _ => self.has("PALS_NODEID"),
+        };
+        Some(Job { id, rank, size, local_size, several_hosts })
+    }
+
+    fn slurm(&self) -> Option<Job> {
+        // A batch script has SLURM_PROCID too, but it is no rank: only `srun` sets a step.
+        let batch_script =
+            |rank: &u32| *rank == 0 && self.has("SLURM_LOCALID") && !self.has("SLURM_STEP_ID");
+        let rank = self.number(&["SLURM_PROCID"]).filter(|rank| !batch_script(rank))?;
+        let size = self.number(&["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"]);
+        let hosts = self.number(&["SLURM_STEP_NUM_NODES", "SLURM_NNODES", "SLURM_JOB_NUM_NODES"]);
+        let several_hosts = hosts.is_some_and(|hosts| hosts > 1);
+        let per_host =
+            || tasks_on(&self.0("SLURM_STEP_TASKS_PER_NODE")?, self.number(&["SLURM_NODEID"])?);
+        let local_size = if several_hosts { per_host() } else { size };
+        let id = self.joined(&["SLURM_JOB_ID", "SLURM_STEP_ID"]);
+        Some(Job { id, rank, size, local_size, several_hosts })
     }
 }
 
@@ -109,103 +165,16 @@ fn tasks_on(list: &str, mut host: u32) -> Option<u32> {
     None
 }
 
-/// Ranks or passes, written as `0-3,8`. The ranges rise, and do not touch.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RankSet(Vec<RangeInclusive<u32>>);
-
-impl RankSet {
-    pub fn new(ranges: impl IntoIterator<Item = RangeInclusive<u32>>) -> Self {
-        let mut ranges = Vec::from_iter(ranges);
-        ranges.sort_by_key(|range| *range.start());
-        ranges.dedup_by(|next, last| {
-            let touches = *next.start() <= last.end().saturating_add(1);
-            if touches {
-                *last = *last.start()..=*last.end().max(next.end());
-            }
-            touches
-        });
-        Self(ranges)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn count(&self) -> u64 {
-        self.0.iter().map(|range| u64::from(range.end() - range.start()) + 1).sum()
-    }
-
-    pub fn union(&self, other: &Self) -> Self {
-        Self::new(self.0.iter().chain(&other.0).cloned())
-    }
-
-    pub fn without(&self, other: &Self) -> Self {
-        self.complement().union(other).complement()
-    }
-
-    fn complement(&self) -> Self {
-        let (mut gaps, mut next) = (Vec::new(), Some(0));
-        for range in &self.0 {
-            gaps.extend(
-                next.filter(|next| next < range.start()).map(|next| next..=range.start() - 1),
-            );
-            next = range.end().checked_add(1);
-        }
-        gaps.extend(next.map(|next| next..=u32::MAX));
-        Self(gaps)
-    }
-
-    pub fn contains(&self, rank: u32) -> bool {
-        self.0.iter().any(|range| range.contains(&rank))
-    }
-}
-
-impl FromIterator<u32> for RankSet {
-    fn from_iter<I: IntoIterator<Item = u32>>(ranks: I) -> Self {
-        Self::new(ranks.into_iter().map(|rank| rank..=rank))
-    }
-}
-
-impl FromStr for RankSet {
-    type Err = String;
-
-    fn from_str(list: &str) -> Result<Self, String> {
-        let range = |entry: &str| {
-            let (first, last) = entry.split_once('-').unwrap_or((entry, entry));
-            match (first.trim().parse(), last.trim().parse()) {
-                (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
-                _ => Err(format!(
-                    "{entry:?} is neither a rank nor a rising range; write ranks as in 0-3,8"
-                )),
-            }
-        };
-        list.split(',').map(range).collect::<Result<Vec<_>, _>>().map(Self::new)
-    }
-}
-
-/// The alternate form is for people, and writes `8` for `8-8`.
-impl fmt::Display for RankSet {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let written = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
-            (first, last) if first == last && out.alternate() => first.to_string(),
-            (first, last) => format!("{first}-{last}"),
-        };
-        let list = Vec::from_iter(self.0.iter().map(written)).join(",");
-        out.write_str(&list)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn job(variables: &str) -> Option<Job> {
-        Job::read(&|name| {
-            variables
-                .split(' ')
-                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-                .map(String::from)
-        })
+        let get = |name: &str| {
+            let mut pairs = variables.split(' ');
+            pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).map(String::from)
+        };
+        Variables(&get).job(|| Some("login:4711".into()))
     }
 
     #[test]
@@ -245,24 +214,49 @@ mod tests {
         assert_eq!(job(step).unwrap().rank, 1);
     }
 
+    /// The id, the rank, the ranks on this host and whether there are other hosts.
+    fn brief(variables: &[&str]) -> String {
+        let Job { id, rank, local_size, several_hosts, .. } = job(&variables.join(" ")).unwrap();
+        format!("{id} {rank} {local_size:?} {several_hosts}")
+    }
+
+    const STEP: &str = "SLURM_JOB_ID=9 SLURM_STEP_ID=2 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2";
+    const FLUX: &str = "FLUX_JOB_ID=ƒB FLUX_TASK_RANK=3 FLUX_JOB_SIZE=4 FLUX_JOB_NNODES=2";
+    const HYDRA: &str = "PMI_RANK=5 PMI_SIZE=6 MPI_LOCALNRANKS=6";
+
     #[test]
-    fn sets_are_joined_and_subtracted() {
-        let set = |text: &str| text.parse::<RankSet>().unwrap();
-        assert_eq!(set("8,0-3").union(&set("2,4-5")).to_string(), "0-5,8-8");
-        assert_eq!(set("0-4294967295").without(&set("0,2-4,7-4294967295")).to_string(), "1-1,5-6");
+    fn flux_wins_over_what_started_it_and_over_what_it_sets_for_mpi() {
+        let pmi = "PMI_RANK=3 PMI_SIZE=4";
+        let pals = "PALS_RANKID=3 PALS_NODEID=1 PALS_APID=77";
+        for other in [STEP, pals, "OMPI_COMM_WORLD_RANK=3", "MPI_LOCALNRANKS=1"] {
+            assert_eq!(brief(&[FLUX, pmi, other]), "ƒB 3 None true");
+        }
         assert_eq!(
-            (set("0-4294967295").count(), set("3").without(&set("3")).count()),
-            (1 << 32, 0)
+            brief(&["FLUX_JOB_ID_PATH=/ƒA/ƒB FLUX_JOB_NNODES=1", FLUX]),
+            "/ƒA/ƒB 3 Some(4) false"
         );
+        assert_eq!(brief(&["FLUX_JOB_NNODES=4", FLUX]), "ƒB 3 Some(1) true");
     }
 
     #[test]
-    fn rank_lists() {
-        let ranks: RankSet = "0-3, 8".parse().unwrap();
-        assert_eq!(
-            (0..10).filter(|&rank| ranks.contains(rank)).collect::<Vec<_>>(),
-            [0, 1, 2, 3, 8]
-        );
-        assert!("3-1".parse::<RankSet>().is_err() && "".parse::<RankSet>().is_err());
+    fn hydra_is_named_by_its_proxy_wherever_it_runs() {
+        assert_eq!(brief(&[HYDRA]), "login:4711 5 Some(6) false");
+        assert_eq!(brief(&[HYDRA, FLUX, "PALS_RANKID=3"]), "login:4711 5 Some(6) false");
+        let shasta = "PALS_RANKID=1 PALS_APID=9.2";
+        assert_eq!(brief(&[HYDRA, STEP, shasta]), "9.login:4711 5 Some(6) false");
+    }
+
+    #[test]
+    fn pals_counts_unless_slurm_plays_it() {
+        let pals = "PALS_RANKID=7 PALS_NODEID=0";
+        assert_eq!(brief(&[STEP, pals, "PALS_APID=9.2"]), "9.2 1 Some(2) false");
+        assert_eq!(brief(&[STEP, pals, "PALS_APID=5a2e-41"]), "9.5a2e-41 7 None true");
+    }
+
+    #[test]
+    fn the_hosts_of_a_torchrun_job_need_not_be_alike() {
+        let id = |own| job(&format!("GROUP_RANK=0 RANK=0 WORLD_SIZE=3 {own}")).unwrap().id;
+        let master = id("LOCAL_WORLD_SIZE=1 MASTER_ADDR=localhost");
+        assert_eq!(master, id("LOCAL_WORLD_SIZE=2 MASTER_ADDR=node0"));
     }
 }
