@@ -9,7 +9,7 @@ use rocprof_rs::store::salvage::roster::Env;
 
 use crate::folder::membership::Membership;
 use crate::trace::{Ending, Trace, pass_of};
-use crate::util::format::text;
+use crate::util::format::{counted, text};
 use crate::util::path::shown;
 
 #[derive(Default)]
@@ -78,14 +78,24 @@ impl Parts {
             && seen.is_empty()
             && job.iter().all(|member| member.says.ranks.count() >= member.says.launchers as u64);
         let gone = if is_gathered { absent.clone() } else { seen.without(&present) };
-        if !gone.is_empty() {
-            let ranks = named(&gone.union(&absent), "rank", "ranks");
-            self.gone
-                .push(format!("a host's or a rank's folder is gone: there is no trace of {ranks}"));
-        } else if !absent.is_empty() {
+        let nodes = job.iter().map(|member| u64::from(member.says.nodes)).max().unwrap_or(0);
+        let lacking = gone.union(&absent);
+        let (is_gone, lacking) = if nodes > 0 && job.iter().all(|it| it.says.wanted.is_empty()) {
+            // The nodes had no ranks yet when they were started, so they can only be counted.
+            let count = nodes.saturating_sub(present.count()).max(gone.count());
+            let words = || format!("at least {}", counted(count, "node"));
+            (is_gathered || !gone.is_empty(), (count > 0).then(words))
+        } else {
+            let (one, many) = if nodes > 0 { ("node", "nodes") } else { ("rank", "ranks") };
+            (!gone.is_empty(), (!lacking.is_empty()).then(|| named(&lacking, one, many)))
+        };
+        let Some(lacking) = lacking else { return };
+        if is_gone {
+            let whose = if nodes > 0 { "a host's" } else { "a host's or a rank's" };
+            self.gone.push(format!("{whose} folder is gone: there is no trace of {lacking}"));
+        } else {
             self.left_out.push(format!(
-                "this is a part of a job, without {}: recorded elsewhere, or not run under rocprof-rs",
-                named(&absent, "rank", "ranks")
+                "this is a part of a job, without {lacking}: recorded elsewhere, or not run under rocprof-rs"
             ));
         }
     }

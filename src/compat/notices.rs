@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rocprof_rs::job::Job;
+
 use super::command_line::CommandLine;
 use super::flags::Format;
 use super::plan::{Dialect, Style, recorded_domains};
 use super::sources;
 use crate::analysis::kernel_names::KernelNames;
+use crate::folder::torchrun::Node;
 use crate::record::functions;
 use crate::util::output::tell;
 use crate::util::path::shown;
@@ -15,7 +18,8 @@ use crate::util::prose::series;
 
 /// Each notice is given once, however many passes and ranks it applies to.
 pub fn announce(lines: &[CommandLine]) {
-    if rocprof_rs::job::Job::of_this_process().is_some_and(|job| job.rank != 0) {
+    let node = lines.first().and_then(|line| Node::started_by(line.command)?.rank);
+    if node.or_else(|| Some(Job::of_this_process()?.rank)).is_some_and(|rank| rank != 0) {
         return;
     }
     let (mut ignored, mut notices) = (BTreeSet::new(), BTreeSet::new());

@@ -10,6 +10,7 @@ use nix::unistd::{getpgrp, getppid, getsid};
 use rocprof_rs::job::Job;
 
 use crate::folder::claim::Destination;
+use crate::folder::torchrun::Node;
 
 /// These count only if no letter or digit follows. `%rank` comes before `%r`.
 const SHORT: [(&str, &str); 6] = [
@@ -53,7 +54,9 @@ pub fn expand(pattern: &OsStr, command: &[OsString]) -> Result<Expanded> {
             rest = after;
         } else if let Some((key, value, after)) = placeholder(rest, command) {
             expanded.text.push(value);
-            expanded.per_process |= ["pid", "rank", "nid"].contains(&key.as_str());
+            // Nodes that have no rank yet all get 0.
+            let has_rank = || Node::started_by(command).is_none_or(|node| node.rank.is_some());
+            expanded.per_process |= key == "pid" || key == "nid" || key == "rank" && has_rank();
             expanded.per_host |= expanded.per_process || key == "hostname";
             rest = after;
         } else {
@@ -88,8 +91,10 @@ fn placeholder<'a>(text: &'a [u8], command: &[OsString]) -> Option<(String, OsSt
 }
 
 fn value(key: &str, command: &[OsString]) -> Option<OsString> {
-    let job = Job::of_this_process();
-    let rank = job.as_ref().map(|job| job.rank);
+    let (rank, size) = match Node::started_by(command) {
+        Some(node) => (node.rank, Some(node.count)),
+        None => Job::of_this_process().map_or((None, None), |job| (Some(job.rank), job.size)),
+    };
     let tag = || command.first().and_then(|program| Path::new(program).file_name());
     let arguments = || condensed(command.get(1..).unwrap_or_default());
     let number = match key {
@@ -99,7 +104,7 @@ fn value(key: &str, command: &[OsString]) -> Option<OsString> {
         "psid" => getsid(None).map_or(0, |session| session.as_raw() as u32),
         "psize" => siblings(),
         "rank" => rank.unwrap_or(0),
-        "size" => job.and_then(|job| job.size).unwrap_or(1),
+        "size" => size.unwrap_or(1),
         "nid" => rank.unwrap_or_else(std::process::id),
         "hostname" => return Some(OsString::from_vec(rocprof_rs::sys::host_name())),
         "job" => return Some(std::env::var_os("SLURM_JOB_ID").unwrap_or_else(|| "0".into())),

@@ -13,6 +13,7 @@ use super::command_line::CommandLine;
 use super::flags::{Format, Switch};
 use super::placeholders::expand;
 use crate::analysis::kernel_names::KernelNames;
+use crate::folder::torchrun::Node;
 use crate::util::path::shown;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -188,10 +189,9 @@ fn place(line: &CommandLine, style: &Style) -> Result<(PathBuf, OsString)> {
         name.text = from_input.or(stem).unwrap_or(&name.text).to_owned();
     }
     // Each host has a trace of its own, and so files of its own.
-    if Job::of_this_process().is_some_and(|job| job.several_hosts)
-        && !folder.per_host
-        && !name.per_host
-    {
+    let several_hosts = Job::of_this_process().is_some_and(|job| job.several_hosts)
+        || Node::started_by(line.command).is_some();
+    if several_hosts && !folder.per_host && !name.per_host {
         name.text.push(expand(".%hostname%".as_ref(), &[])?.text);
     }
     Ok((folder.text.into(), name.text))

@@ -2,11 +2,11 @@
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Instant;
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
-use nix::sys::statfs::{self, statfs};
+use anyhow::{Context, Result, bail, ensure};
 use rocprof_rs::format::{METADATA, TRACE_FOLDER, tsdl};
 use rocprof_rs::job::{Job, RankSet};
 use rocprof_rs::store::ledger::{Ledger, Lock, Word};
@@ -16,13 +16,18 @@ use rocprof_rs::store::salvage::{self, BALLAST};
 use rocprof_rs::store::staging::Area;
 use rocprof_rs::sys::{self, fs::LockMode};
 
+use super::file_system::suits_staging;
+use super::locks::{self, SoleUse};
 use super::membership::Membership;
 use super::places::Place;
-use super::run_file::{Run, boot_id};
+use super::run_file::{Run, boot_id, ledger_inode};
+pub use super::run_id::RunId;
+use super::run_id::random;
 use super::session::{PATIENCE_MS, Session};
 use super::siblings::Siblings;
 use super::tables::{self, Counters};
-use super::{derived, removal};
+use super::torchrun::Node;
+use super::{derived, elsewhere, removal};
 use crate::util::output::tell;
 use crate::util::path::shown;
 
@@ -55,32 +60,8 @@ pub struct Destination {
     pub max_size: Option<u64>,
     /// Names the files that are derived from the trace, if there are any.
     pub derived_files: Option<String>,
-}
-
-/// What the launchers and passes of one run share, and other runs do not.
-#[derive(Clone)]
-pub struct RunId {
-    /// Among those of one host.
-    on_host: String,
-    /// Among all. A later job may have the same, and is known by its launchers.
-    job: String,
-    /// Among the passes of this launcher.
-    launcher: u64,
-}
-
-impl RunId {
-    pub fn new() -> Self {
-        let (launcher, job) = (random(), Job::of_this_process());
-        let on_host = match &job {
-            Some(job) if !job.id.is_empty() => job.id.clone(),
-            // The ranks of one host have one parent.
-            Some(_) => format!("children of {}", std::os::unix::process::parent_id()),
-            None => format!("{launcher:016x}"),
-        };
-        let nameless = job.filter(|job| job.id.is_empty() && job.several_hosts);
-        let job = nameless.map(|job| format!("{} ranks", job.size.unwrap_or(0)));
-        Self { job: job.unwrap_or_else(|| on_host.clone()), on_host, launcher }
-    }
+    /// If the program is torchrun, on one of several nodes.
+    pub node: Option<Node>,
 }
 
 /// One of the passes of a run.
@@ -89,6 +70,8 @@ pub struct Pass {
     pub folder: String,
     /// The numbers of all passes that have the same output folder.
     pub all: RankSet,
+    /// Whether it is the first of those.
+    pub is_first: bool,
 }
 
 /// One use of an output folder.
@@ -99,6 +82,10 @@ pub struct Claim {
     id: RunId,
     /// As far as this folder is concerned.
     job: Option<Job>,
+    /// With this, the ranks of `job` are torchrun's nodes.
+    node: Option<Node>,
+    /// Held in place of the locks, where the folder has none.
+    sole_use: Arc<OnceLock<SoleUse>>,
     /// Whether a placeholder gives other launchers of the job other folders.
     has_own_folder: bool,
     /// Whether the job has more traces than one.
@@ -113,14 +100,32 @@ pub struct Claim {
 
 impl Claim {
     pub fn new(destination: &Destination, id: &RunId, simulated: bool, paused: bool) -> Self {
-        let Destination { directory, per_process, per_host, existing, max_size, derived_files } =
-            destination.clone();
-        let job = Job::of_this_process();
+        let Destination {
+            directory,
+            per_process,
+            per_host,
+            existing,
+            max_size,
+            derived_files,
+            node,
+        } = destination.clone();
+        let id = node.as_ref().map_or_else(|| id.clone(), |node| id.in_job(&node.job));
+        let of_nodes = |node: &Node| Job {
+            id: node.job.clone(),
+            // A node without a rank still needs a number, by which its neighbours can miss it.
+            rank: node.rank.unwrap_or(id.launcher as u32),
+            size: node.rank.and(Some(node.count)),
+            local_size: Some(1),
+            several_hosts: true,
+        };
+        let job = node.as_ref().map(of_nodes).or_else(Job::of_this_process);
         let last_rank = job.as_ref().and_then(|job| job.size?.checked_sub(1));
         Self {
             directory,
             stepped_aside: false,
-            id: id.clone(),
+            id,
+            node,
+            sole_use: Arc::default(),
             has_own_folder: per_host,
             is_spread: job.as_ref().is_some_and(|job| job.several_hosts || per_process),
             wanted_ranks: RankSet::new(last_rank.map(|last| 0..=last)),
@@ -139,7 +144,8 @@ impl Claim {
 
     /// If only `chosen` ranks are traced, the trace is not to miss the others.
     pub fn of_ranks(mut self, chosen: Option<&RankSet>) -> Self {
-        if let Some(chosen) = chosen {
+        // Around torchrun, those are the ranks of its workers.
+        if let Some(chosen) = chosen.filter(|_| self.node.is_none()) {
             self.wanted_ranks = self.wanted_ranks.without(&self.wanted_ranks.without(chosen));
         }
         self
@@ -170,12 +176,15 @@ impl Claim {
         let parts: Vec<_> = host.into_iter().chain(pass.map(|pass| &*pass.folder)).collect();
         let path = self.directory.join(parts.iter().collect::<PathBuf>()).join(TRACE_FOLDER);
         let trace = std::path::absolute(&path)?;
-        self.clear_other_runs(&path)?;
+        let is_first_pass = pass.is_none_or(|pass| pass.is_first);
+        self.clear_other_runs(&path, is_first_pass)?;
+        self.make_room(&path)?;
         let cannot_write = || format!("cannot write to {}", shown(&self.directory));
         // Another host that clears an earlier run may remove the empty folder under us.
         let attempt = || lock_new_or_old(&trace);
         let ledger =
             attempt().or_else(|_| attempt()).or_else(|_| attempt()).with_context(cannot_write)?;
+        let sole_use = self.do_without_locks(&path)?;
         let local_size = self.job.as_ref().and_then(|job| job.local_size).unwrap_or(1) as usize;
         let output = self.derived_files.clone().filter(|_| self.job.is_some());
         let membership = Membership {
@@ -185,6 +194,7 @@ impl Claim {
             ranks: RankSet::from_iter([self.rank()]),
             wanted: self.wanted_ranks.clone(),
             launchers: local_size,
+            nodes: self.node.as_ref().map_or(0, |node| node.count),
             neighbours: Default::default(),
         };
         let level = self.is_spread.then(|| membership.usual_level());
@@ -209,10 +219,48 @@ impl Claim {
         entered.map_err(|error| {
             if error.is::<io::Error>() { error.context(cannot_write()) } else { error }
         })?;
+        if let Some(sole_use) = sole_use {
+            self.sole_use.get_or_init(|| sole_use);
+            self.warn_of_missing_locks();
+        }
         if let (Some(earlier), Some((_, siblings))) = (earlier, &session.spread) {
             self.clear_rest_of_job(&earlier, siblings);
         }
         Ok(session)
+    }
+
+    /// Without locks, launchers that share a trace would undo each other's changes to it.
+    fn do_without_locks(&self, trace: &Path) -> Result<Option<SoleUse>> {
+        if !locks::are_missing(trace) {
+            return Ok(None);
+        }
+        match SoleUse::take(trace)? {
+            None if self.existing == Existing::StepAside && self.job.is_none() => {
+                bail!(Taken(shown(trace)))
+            }
+            None => bail!(
+                "another rocprof-rs is recording into {}, which cannot be shared because its file \
+                 system has no locks; {}, or give each rank its own folder, as in -d out/%rank%",
+                shown(trace),
+                locks::REMEDY
+            ),
+            taken => Ok(taken),
+        }
+    }
+
+    /// Once, however many passes and traces the job has.
+    fn warn_of_missing_locks(&self) {
+        static SAID: Once = Once::new();
+        if !self.is_spread || self.rank() == 0 || self.is_unranked() {
+            SAID.call_once(|| {
+                tell(&format!(
+                    "the file system of {} has no locks, so processes that record at the same time \
+                     may get the same ids or lose events; {}",
+                    shown(&self.directory),
+                    locks::REMEDY
+                ))
+            });
+        }
     }
 
     /// The caller holds [`Lock::Upkeep`].
@@ -233,12 +281,15 @@ impl Claim {
             depth: membership.depth,
             stepped_aside: self.stepped_aside,
             place: trace.as_os_str().into(),
+            ledger_inode: ledger_inode(trace),
             is_unshared: self.job.as_ref().is_some_and(|job| job.local_size == Some(1)),
             counters: counters.to_vec(),
             ..Run::default()
         };
+        // The next torchrun often has the same id, but the nodes of one job all run at once.
+        let may_join = self.node.is_none() || ledger.has_launcher();
         match earlier {
-            Some(same) if same.id == run.id && !same.ranks.contains(&rank) => {
+            Some(same) if may_join && same.id == run.id && !same.ranks.contains(&rank) => {
                 (run, session.leads) = (same, false)
             }
             None if !removal::holds_trace(trace) => {
@@ -336,8 +387,8 @@ impl Claim {
         Ok(())
     }
 
-    /// Removes another run's trace if that is allowed. The caller holds [`Lock::Upkeep`].
-    fn remove(&self, trace: &Path, ledger: &Ledger) -> Result<()> {
+    /// Fails unless another run's trace may go. Returns its staged processes.
+    fn check_removal(&self, trace: &Path, ledger: &Ledger) -> Result<Vec<salvage::Staged>> {
         let name = shown(trace);
         ensure!(self.existing == Existing::Overwrite, Taken(name));
         ensure!(
@@ -356,6 +407,17 @@ impl Claim {
             !in_use,
             "{name} is still being recorded; wait for that run, or use --append or another -d"
         );
+        Ok(staged)
+    }
+
+    /// Removes another run's trace if that is allowed. The caller holds [`Lock::Upkeep`].
+    fn remove(&self, trace: &Path, ledger: &Ledger) -> Result<()> {
+        let staged = self.check_removal(trace, ledger)?;
+        ensure!(
+            !elsewhere::may_be_recorded(trace),
+            "another host may be recording into {}; choose another -d",
+            shown(trace)
+        );
         staged.iter().for_each(salvage::Staged::remove);
         if ledger.is_started()? {
             Area::all(trace, ledger)?.iter().for_each(Area::clear);
@@ -364,17 +426,71 @@ impl Claim {
         Ok(removal::remove_ours(trace)?)
     }
 
+    /// Takes the place of [`Self::remove`] where a killed run cannot be told from one that goes on.
+    fn set_aside(&self, trace: &Path, ledger: &Ledger) -> Result<()> {
+        self.check_removal(trace, ledger)?;
+        derived::remove(trace, &self.directory)?;
+        let host = elsewhere::host_of(trace).unwrap_or_default();
+        let moved = removal::set_aside(trace, ledger, &host, &self.directory);
+        if let Some(folder) = moved.with_context(|| format!("cannot move {}", shown(trace)))? {
+            tell(&format!(
+                "{} was not completed, and the host {host} may still be recording it, so it is kept \
+                 in {}; delete that when its job has ended",
+                shown(trace),
+                shown(&folder)
+            ));
+        }
+        Ok(())
+    }
+
+    /// Removes a trace or sets it aside, and then up to `parents` empty folders above it.
+    fn clear(&self, trace: &Path, ledger: &Ledger, parents: usize) -> Result<()> {
+        if elsewhere::may_be_recorded(trace) {
+            self.set_aside(trace, ledger)?;
+            // Not `remove_empty`: a ledger that is there now is a new trace's.
+            let _ = trace.ancestors().skip(1).take(parents).try_for_each(fs::remove_dir);
+        } else {
+            self.remove(trace, ledger)?;
+            removal::remove_empty(trace, parents);
+        }
+        Ok(())
+    }
+
+    /// A trace in our own place takes its ledger along when it is set aside, so that comes first.
+    fn make_room(&self, own: &Path) -> Result<()> {
+        let is_in_the_way = || {
+            self.existing == Existing::Overwrite
+                && Run::read(own).is_none_or(|run| self.is_other(&run) || self.node.is_some())
+                && elsewhere::may_be_recorded(own)
+        };
+        if is_in_the_way()
+            && let Ok(ledger) = Ledger::open(own)
+        {
+            let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
+            if ledger.is_at(own) && is_in_the_way() {
+                self.set_aside(own, &ledger)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Readers take every host and pass under a folder for one capture, so those of other runs count too.
-    fn clear_other_runs(&self, own: &Path) -> Result<()> {
+    fn clear_other_runs(&self, own: &Path, is_first_pass: bool) -> Result<()> {
         if self.existing == Existing::Append {
             return Ok(());
         }
         let places = Place::all(&self.directory, self.existing == Existing::Overwrite);
+        // Without ranks, only its end tells an earlier run of the same name from ours: no node gets
+        // past the rendezvous alone. While one node goes on, we may be replacing another.
+        let goes_on = |run: Run| run.job == self.id.job && !run.has_ended();
+        let is_past = self.is_unranked()
+            && is_first_pass
+            && !places.iter().filter_map(|place| Run::read(&place.trace)).any(goes_on);
         for place in places.iter().filter(|place| place.trace != own) {
             let trace = &place.trace;
             let is_stale = || {
                 let run = Run::read(trace);
-                run.as_ref().is_none_or(|run| self.is_other(run))
+                run.as_ref().is_none_or(|run| self.is_other(run) || is_past && run.has_ended())
                     && place.is_of_this_folder(run.as_ref())
             };
             if is_stale() {
@@ -386,10 +502,9 @@ impl Claim {
                     }
                 };
                 let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
-                if !ledger.is_removed() && is_stale() {
-                    self.remove(trace, &ledger)
+                if ledger.is_at(trace) && is_stale() {
+                    self.clear(trace, &ledger, place.parents())
                         .inspect_err(|_| removal::remove_unused(trace, &ledger))?;
-                    removal::remove_empty(trace, place.parents());
                 } else if !ledger.is_removed()
                     && !ledger.is_started()?
                     && !removal::holds_trace(trace)
@@ -428,10 +543,13 @@ impl Claim {
                 let remove = || {
                     let ledger = Ledger::open(&trace)?;
                     let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
-                    if !ledger.is_removed() && is_left_over() {
+                    if ledger.is_at(&trace) && is_left_over() {
                         let owner = trace.ancestors().nth(earlier.depth + 1).unwrap_or(&trace);
-                        Self { directory: owner.into(), ..self.clone() }.remove(&trace, &ledger)?;
-                        removal::remove_empty(&trace, level - 1);
+                        Self { directory: owner.into(), ..self.clone() }.clear(
+                            &trace,
+                            &ledger,
+                            level - 1,
+                        )?;
                     }
                     anyhow::Ok(())
                 };
@@ -442,6 +560,10 @@ impl Claim {
                 }
             }
         }
+    }
+
+    fn is_unranked(&self) -> bool {
+        self.node.as_ref().is_some_and(|node| node.rank.is_none())
     }
 
     /// Not every job has a name of its own, but each has only one launcher for a rank.
@@ -456,26 +578,10 @@ fn lock_new_or_old(trace: &Path) -> io::Result<Ledger> {
     fs::create_dir_all(trace)?;
     let ledger = Ledger::open_or_create(trace)?;
     std::mem::forget(ledger.hold(Lock::Upkeep, PATIENCE_MS)?);
-    if ledger.is_removed() { Err(io::ErrorKind::NotFound.into()) } else { Ok(ledger) }
-}
-
-/// A store to a mapped file can be slow or fatal on a network file system, and on one that copies on
-/// write even preallocated space can run out.
-fn suits_staging(trace: &Path) -> bool {
-    let local = [
-        statfs::EXT4_SUPER_MAGIC,
-        statfs::XFS_SUPER_MAGIC,
-        statfs::TMPFS_MAGIC,
-        statfs::OVERLAYFS_SUPER_MAGIC,
-    ];
-    statfs(trace).is_ok_and(|found| local.contains(&found.filesystem_type()))
+    if ledger.is_at(trace) { Ok(ledger) } else { Err(io::ErrorKind::NotFound.into()) }
 }
 
 pub fn size_of_trace(trace: &Path) -> u64 {
     let entries = fs::read_dir(trace).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum()
-}
-
-fn random() -> u64 {
-    getrandom::u64().expect("Linux has random numbers")
 }

@@ -33,6 +33,9 @@ pub struct Membership {
     pub wanted: RankSet,
     /// How many launchers this trace has, if all ranks have one.
     pub launchers: usize,
+    /// If the launchers are around torchrun, the nodes that its job has at least; otherwise 0. A
+    /// rank then stands for a node, and is a random number if `wanted` is empty.
+    pub nodes: u32,
     /// Ranks that were seen to have their traces in other folders, by the level of those.
     pub neighbours: BTreeMap<usize, RankSet>,
 }
@@ -62,6 +65,7 @@ impl Membership {
             ranks: set("ranks"),
             wanted: set("wanted"),
             launchers: get("launchers").parse().unwrap_or(0),
+            nodes: get("nodes").parse().unwrap_or(0),
             neighbours: words.clone().filter_map(at_level).collect(),
         })
     }
@@ -73,13 +77,14 @@ impl Membership {
     /// Adds to what the trace says of this run. The caller holds [`Lock::Upkeep`].
     pub fn record(&self, trace: &Path) -> io::Result<()> {
         Env::amend(trace, |env| {
-            let Self { key, depth, passes, wanted, launchers, .. } = self;
+            let Self { key, depth, passes, wanted, launchers, nodes, .. } = self;
             let mut known = Self::read(env, key).unwrap_or_default();
             let ranks = known.ranks.union(&self.ranks);
             self.neighbours.iter().for_each(|(&level, ranks)| known.meet(level, ranks));
             let mut text = format!(
                 "depth={depth} passes={passes:#} ranks={ranks:#} wanted={wanted:#} launchers={launchers}"
             );
+            text.extend((*nodes > 0).then(|| format!(" nodes={nodes}")));
             text.extend(
                 known.neighbours.iter().map(|(at, ranks)| format!(" {NEIGHBOURS}{at}={ranks:#}")),
             );

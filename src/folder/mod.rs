@@ -3,12 +3,17 @@
 pub mod claim;
 pub mod control;
 pub mod derived;
+pub mod elsewhere;
+mod file_system;
 pub mod lines;
+mod locks;
 pub mod membership;
 mod places;
 pub mod recovery;
 mod removal;
 pub mod run_file;
+mod run_id;
 pub mod session;
 mod siblings;
 pub mod tables;
+pub mod torchrun;

@@ -1,17 +1,24 @@
 //! Completes a trace from the staging files of its ended processes, and tells what is left.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rocprof_rs::store::ledger::{Ledger, Word};
+use rocprof_rs::store::ledger::{Ledger, Lock, Word};
 use rocprof_rs::store::names;
 use rocprof_rs::store::salvage::roster::Env;
 use rocprof_rs::store::salvage::{self, Outcome};
+use rocprof_rs::store::staging::Area;
 
+use super::run_file::Run;
+use super::{elsewhere, locks};
 use crate::trace::{Ending, Trace};
 use crate::util::format::counted_as;
 use crate::util::output::tell;
 use crate::util::path::{quoted, shown};
+
+const PATIENCE_MS: u64 = 60_000;
 
 pub fn not_ended(trace: &Trace) -> impl Iterator<Item = u32> {
     let open = trace.processes().iter().filter(|process| process.ending == Ending::Open);
@@ -40,20 +47,56 @@ pub fn is_staged(folder: &Path) -> bool {
 /// Whether [`recover`] could add anything.
 pub fn is_needed(trace: &Trace) -> bool {
     let has_names = || names::are_published(&Ledger::open(trace.folder())?);
-    is_staged(trace.folder()) || has_names().is_ok_and(|published| !published)
+    (is_staged(trace.folder()) || has_names().is_ok_and(|published| !published))
+        && !elsewhere::may_be_recorded(trace.folder())
 }
 
 /// Appends what ended processes left staged, and the kernel names. It can be repeated and killed,
-/// and leaves running processes alone.
+/// and leaves running processes alone, as well as a trace that another host may be recording.
 pub fn recover(trace: &Path) -> Result<Outcome> {
+    if elsewhere::may_be_recorded(trace) { Ok(Outcome::default()) } else { recover_ended(trace) }
+}
+
+/// The same, for a caller who knows that no other host records into the trace any more.
+pub fn recover_ended(trace: &Path) -> Result<Outcome> {
     if !Ledger::path(trace).exists() {
         return Ok(Outcome::default());
     }
     let finish = || {
         let trace = trace.canonicalize()?;
-        salvage::finish(&trace, &Ledger::open(&trace)?, None)
+        let ledger = Ledger::open(&trace)?;
+        let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
+        let is_elsewhere = elsewhere::is_elsewhere(&trace);
+        let outcome = if is_elsewhere && is_partly_staged(&trace) {
+            // Salvage would delete these files as leftovers, and their host still needs them.
+            names::publish(&trace, &ledger).map(|()| Outcome::default())?
+        } else {
+            salvage::finish_locked(&trace, &ledger, None)?
+        };
+        if !ledger.has_launcher() && (is_elsewhere || !locks::are_missing(&trace)) {
+            note_end_of_launchers(&trace);
+        }
+        io::Result::Ok(outcome)
     };
     finish().with_context(|| format!("cannot recover {}", shown(trace)))
+}
+
+/// Whether a process has staging files beside the trace, but its status file in some host's memory.
+pub fn is_partly_staged(trace: &Path) -> bool {
+    let files = Area::beside(trace).files().unwrap_or_default();
+    let with_status =
+        BTreeSet::from_iter(files.iter().filter(|it| it.1 == "status").map(|it| it.0));
+    let prefers_memory = || Ledger::open(trace)?.get(Word::PreferMemory);
+    files.iter().any(|(process, ..)| !with_status.contains(process))
+        && prefers_memory().is_ok_and(|word| word != 0)
+}
+
+/// Other hosts cannot see for themselves that the launchers were killed.
+fn note_end_of_launchers(trace: &Path) {
+    if let Some(run) = Run::read(trace).filter(|run| !run.has_ended()) {
+        // Failing only leaves those hosts cautious.
+        let _ = Run { ended: run.ranks.len(), ..run }.write(trace);
+    }
 }
 
 pub fn report(trace: &Path, outcome: &Outcome, mention_running: bool) {

@@ -1,17 +1,21 @@
 //! Removes a trace: only the files that we wrote, known by their names.
 
-use std::path::Path;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rocprof_rs::apis::ApiId;
-use rocprof_rs::format::{LINES_STREAM, METADATA, METRICS_STREAM, STRINGS_STREAM};
+use rocprof_rs::format::{LINES_STREAM, METADATA, METRICS_STREAM, STRINGS_STREAM, TRACE_FOLDER};
 use rocprof_rs::sources::gpu::CODE_OBJECTS_FOLDER;
-use rocprof_rs::store::ledger::Ledger;
+use rocprof_rs::store::ledger::{Ledger, Word};
 use rocprof_rs::store::{pids, salvage, staging};
 use rocprof_rs::sys;
 
 use super::derived;
 use super::run_file::RUN_FILE;
+
+/// In the output folder. Readers pass over hidden folders.
+pub const SET_ASIDE: &str = ".set-aside";
 
 const STREAMS: [&str; 11] = [
     "kfd_api",
@@ -93,10 +97,39 @@ pub fn remove_ours(trace: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Moves a trace of `host`, and what lies beside it, out of the way within the output folder
+/// `directory`. Returns its new folder, or `None` if another launcher was quicker.
+pub fn set_aside(
+    trace: &Path,
+    ledger: &Ledger,
+    host: &str,
+    directory: &Path,
+) -> io::Result<Option<PathBuf>> {
+    // Several hosts may be at this, with no lock between them. They choose the same name, so the
+    // slower one finds it taken, and cannot move a new trace that is in the old one's place by now.
+    let name = format!("{}-{:016x}", host.replace('/', "_"), ledger.get(Word::Nonce)?);
+    let folder = directory.join(SET_ASIDE).join(name);
+    fs::create_dir_all(&folder)?;
+    let take = |name: &str| match fs::rename(trace.with_file_name(name), folder.join(name)) {
+        Err(error) => match error.kind() {
+            ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => {
+                Ok(false)
+            }
+            _ => Err(error),
+        },
+        Ok(()) => Ok(true),
+    };
+    if ledger.is_at(trace) {
+        take(staging::FOLDER)?;
+        take(CODE_OBJECTS_FOLDER)?;
+    }
+    Ok(take(TRACE_FOLDER)?.then_some(folder))
+}
+
 /// A file that is not there counts as removed.
 pub fn remove_file(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
         _ => Ok(()),
     }
 }

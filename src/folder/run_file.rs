@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fs, io};
 
+use rocprof_rs::store::ledger::Ledger;
 use rocprof_rs::sys;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +32,9 @@ pub struct Run {
     /// The trace's path at the time, which tells it from a copy. Older releases left it out.
     #[serde(default)]
     pub place: OsString,
+    /// Tells the trace from a copy at the same path on another machine. Older releases left it out.
+    #[serde(default)]
+    pub ledger_inode: Option<u64>,
     /// Those whose launchers have started.
     pub ranks: Vec<u32>,
     /// The random number of each of those launchers.
@@ -82,6 +87,10 @@ pub fn ranks_writing(trace: &Path, output: &str) -> Option<Vec<u32>> {
 /// False for the trace of another host, whose processes we cannot reach.
 pub fn is_of_this_boot(trace: &Path) -> bool {
     Run::read(trace).is_some_and(|run| run.boot == boot_id())
+}
+
+pub fn ledger_inode(trace: &Path) -> Option<u64> {
+    fs::metadata(Ledger::path(trace)).ok().map(|found| found.ino())
 }
 
 pub fn boot_id() -> String {

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use rocprof_rs::sys;
 
+use super::removal::SET_ASIDE;
+
 /// Readers look no further down for a trace.
 const HIGHEST: usize = 4;
 
@@ -60,9 +62,9 @@ impl Siblings {
     }
 }
 
-/// What a link leads to is not among them.
+/// What a link leads to is not among them, nor what `--overwrite` has set aside.
 fn names_in(folder: &Path) -> BTreeSet<OsString> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    folders.map(|entry| entry.file_name()).collect()
+    folders.map(|entry| entry.file_name()).filter(|name| name != SET_ASIDE).collect()
 }

@@ -77,7 +77,12 @@ pub fn run(passes: &[Pass]) -> Result<Outcome> {
         let beside =
             |other: &Pass| other.recording.destination.directory == recording.destination.directory;
         let all = (1..).zip(passes).filter(|(_, other)| beside(other)).map(|(number, _)| number);
-        let pass = subfolder(index, count).map(|folder| claim::Pass { folder, all: all.collect() });
+        let is_first = !passes[..index].iter().any(beside);
+        let pass = subfolder(index, count).map(|folder| claim::Pass {
+            folder,
+            all: all.collect(),
+            is_first,
+        });
         let Recorded { status, trace } = launch::run_pass(recording, &id, pass.as_ref())?;
         outcome.status = status;
         outcome.traces.extend(trace.map(|trace| (*made_from, trace)));

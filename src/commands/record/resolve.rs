@@ -12,6 +12,7 @@ use super::options::{CodeObjects, Options, Stacks};
 use super::runs::Run;
 use crate::compat::{Plan, Style};
 use crate::folder::claim::{Destination, Existing};
+use crate::folder::torchrun::Node;
 use crate::record::functions;
 use crate::record::program::{self, Program};
 use crate::record::recording::{Chosen, Recording, blame};
@@ -51,6 +52,7 @@ fn one(run: &Run) -> Result<(Recording, Option<Plan>)> {
         },
         max_size: options.max_size,
         derived_files: plan.as_ref().map(Plan::key),
+        node: Node::started_by(&options.command),
         ..directory.into()
     };
     let recording = Recording {
