@@ -1,22 +1,71 @@
-//! MPI jobs with the real Open MPI, and Slurm jobs by the variables that `srun` sets.
+//! Jobs with the real Open MPI, and Slurm jobs on several hosts by the variables that `srun` sets.
 
+mod elsewhere;
+mod flux;
+mod locks;
 mod missing;
+mod mpich;
+mod slurm;
+mod torchrun;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 
 use crate::support::{BINARY, Rocprof, Run, Trace, code_object, only, program};
 
-const MPIRUN: &str = "--allow-run-as-root --oversubscribe --bind-to none \
+const MPIRUN: &str = "--allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo \
     --mca plm_rsh_agent false --mca pml ob1 --mca btl self,vader --mca mpi_yield_when_idle 1";
 const RECORD: &str = "--virtual-gpu --virtual-gpu-log gpu -d out";
+
+/// The launchers listen on all addresses, so they get a network that has only `lo`. The second
+/// address is for `getaddrinfo`, which otherwise tells Slurm that there is no IPv4.
+const LOOPBACK: &str =
+    "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; ip address add 127.0.0.2/8 dev lo
+    echo localhost >/proc/sys/kernel/hostname";
+
+/// Runs its arguments in such a network.
+fn on_loopback() -> Rocprof {
+    let unshare = Rocprof::other("unshare").words("--map-root-user --net --uts sh -ec");
+    unshare.arg(format!("{LOOPBACK}\nexec \"$@\"")).arg("sh")
+}
+
+/// Defines `on HOST COMMAND...`, with which a host has its own name and its own `/dev/shm`.
+const HOSTS: &str = r#"
+    cd "${FOLDER:-.}"
+    on() {
+        mkdir -p "memory/$1"
+        unshare --uts --mount sh -ec '
+            echo "$0" >/proc/sys/kernel/hostname; mount --bind "memory/$0" /dev/shm; exec "$@"' "$@"
+    }
+"#;
+
+fn on_hosts(script: &str) -> Rocprof {
+    Rocprof::in_namespace(&[HOSTS, script].concat())
+}
+
+#[track_caller]
+fn assert_check(run: &Run, folder: &str, code: i32, text: &str) {
+    let check = run.then().args(["check", folder]).finish();
+    assert!(check.stdout.contains(text) && check.status.code() == Some(code));
+}
+
+fn trace_of(run: &Run, host: &str) -> Trace {
+    Trace::read(&run.path(&format!("out/{host}/CTF_trace")))
+}
+
+/// The one job that all processes name.
+#[track_caller]
+fn job_of(trace: &Trace) -> String {
+    let starts = trace.named("process_start");
+    only(starts.iter().map(|start| start.text("job")).collect::<HashSet<_>>()).into()
+}
 
 fn mpi_program() -> [OsString; 3] {
     [program("mpi_ranks.c").into(), code_object("tick").into(), "tick.kd".into()]
 }
 
 fn mpirun(ranks: &str, options: &str) -> Rocprof {
-    let mpirun = Rocprof::other("mpirun").words(MPIRUN).args(["-n", ranks, BINARY]);
+    let mpirun = on_loopback().arg("mpirun.openmpi").words(MPIRUN).args(["-n", ranks, BINARY]);
     mpirun.words(RECORD).words(options).args(mpi_program())
 }
 
@@ -45,8 +94,7 @@ fn assert_ranks_are_apart(run: &Run, trace: &Trace) {
     assert_eq!(distinct("correlation_id").len(), kernels.len());
     assert_eq!(distinct("queue_id").len(), ranks(trace).len());
     assert_eq!(distinct("kernel_name").len(), 1);
-    let starts = trace.named("process_start");
-    assert_ne!(only(starts.iter().map(|start| start.text("job")).collect::<HashSet<_>>()), "");
+    assert_ne!(job_of(trace), "");
 }
 
 #[test]
@@ -61,8 +109,8 @@ fn eight_mpi_ranks_share_a_folder_and_a_summary() {
 
 #[test]
 fn mpirun_can_be_the_traced_program() {
-    let rocprof = Rocprof::on_virtual_gpu().words("--profile-mpi-ranks 1-2 mpirun").words(MPIRUN);
-    let run = rocprof.words("-n 3").args(mpi_program()).run();
+    let rocprof = on_loopback().arg(BINARY).words(RECORD).words("--profile-mpi-ranks 1-2");
+    let run = rocprof.arg("mpirun.openmpi").words(MPIRUN).words("-n 3").args(mpi_program()).run();
     let trace = run.trace();
     trace.assert_complete();
     assert_eq!(ranks(&trace), [1, 2]);
@@ -82,7 +130,8 @@ fn ranks_that_are_not_chosen_run_untraced() {
 fn another_mpi_job_is_refused_unless_it_overwrites() {
     let first = mpirun("2", "").run();
     let again = |options| {
-        let mpirun = Rocprof::other("mpirun").words(MPIRUN).args(["-n", "3", BINARY, "-d"]);
+        let mpirun =
+            on_loopback().arg("mpirun.openmpi").words(MPIRUN).args(["-n", "3", BINARY, "-d"]);
         mpirun.arg(first.path("out")).words(options).args(mpi_program()).finish()
     };
     let refused = again("--virtual-gpu");

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::support::{Rocprof, Run};
+use super::assert_check;
+use crate::support::Rocprof;
 
 /// The variables of rank `$r` of three, each on a host of its own.
 const STARTERS: [&str; 4] = [
@@ -22,12 +23,6 @@ fn job(variables: &str, ranks: &str, options: &str) -> Rocprof {
         ) done"#
     );
     Rocprof::in_namespace(&script)
-}
-
-#[track_caller]
-fn assert_check(run: &Run, folder: &str, code: i32, text: &str) {
-    let check = run.then().args(["check", folder]).finish();
-    assert!(check.stdout.contains(text) && check.status.code() == Some(code));
 }
 
 #[test]

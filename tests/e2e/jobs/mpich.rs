@@ -1,0 +1,53 @@
+//! Jobs with the real MPICH, whose Hydra gives them no name.
+
+use std::ffi::OsString;
+
+use super::{
+    RECORD, assert_check, assert_ranks_are_apart, job_of, on_loopback, ranks, summaries, trace_of,
+};
+use crate::support::{BINARY, Rocprof, code_object, program};
+
+/// The `exit` keeps the shell there, so each launcher has a parent of its own.
+const WRAPPER: [&str; 4] = ["sh", "-c", r#""$@"; exit"#, "sh"];
+
+pub fn mpich_program() -> [OsString; 3] {
+    [program("mpich_ranks.c").into(), code_object("tick").into(), "tick.kd".into()]
+}
+
+fn mpirun(options: &str) -> Rocprof {
+    on_loopback().words("mpirun.mpich -launcher fork").words(options)
+}
+
+#[test]
+fn ranks_behind_wrapper_scripts_share_a_trace() {
+    let run = mpirun("-n 3").args(WRAPPER).arg(BINARY).words(RECORD).args(mpich_program()).run();
+    let trace = run.trace_with_kernels(6);
+    assert_eq!((ranks(&trace), summaries(&run)), (vec![0, 1, 2], 1));
+    assert_ranks_are_apart(&run, &trace);
+    assert!(job_of(&trace).starts_with("localhost:"));
+}
+
+/// Hydra starts a proxy for each name in `-hosts`. Only `$RANKS` run under rocprof-rs.
+fn two_hosts(ranks: &str) -> Rocprof {
+    let script = r#"echo "node$((PMI_RANK / 2))" >/proc/sys/kernel/hostname
+        case $RANKS in *$PMI_RANK*) "$@";; esac"#;
+    let mpirun = mpirun("-hosts 127.0.0.1:2,127.0.0.2:2 -n 4").env("RANKS", ranks);
+    mpirun.words("unshare --uts sh -ec").args([script, "sh", BINARY])
+}
+
+#[test]
+fn two_hosts_have_the_same_name_for_their_job() {
+    let run = two_hosts("0123").words("-d out").steps("marks 1").run();
+    let traces = ["node0", "node1"].map(|host| trace_of(&run, host));
+    assert_eq!(traces.each_ref().map(ranks), [[0, 1], [2, 3]]);
+    assert_eq!(job_of(&traces[0]), job_of(&traces[1]));
+    assert_check(&run, "out", 0, "is whole");
+}
+
+#[test]
+fn a_second_job_of_the_same_size_is_refused_although_no_rank_repeats() {
+    let first = two_hosts("0").words("-d out").steps("marks 1").run();
+    let second = two_hosts("2").arg("-d").arg(first.path("out")).steps("marks 1").finish();
+    second.assert_says("holds the trace of another run");
+    assert!(!first.path("out/node1").exists());
+}
