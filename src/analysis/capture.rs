@@ -1,5 +1,6 @@
 //! The traces of one run, and what a reader of any result must know about them.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -7,9 +8,10 @@ use anyhow::Result;
 use rocprof_rs::store::salvage::roster::Env;
 use serde::{Deserialize, Serialize};
 
+use super::clocks::Clocks;
 use super::parts::{self, Parts};
 use crate::folder::lines::{self, Scope};
-use crate::trace::{self, ApiName, Damage, Domain, Ending, Process, Trace};
+use crate::trace::{self, ApiName, Damage, Domain, Ending, FEW_TRACES, Library, Process, Trace};
 use crate::util::format::{counted, text};
 use crate::util::output::tell;
 use crate::util::path::shown;
@@ -24,6 +26,9 @@ pub struct Capture {
     /// Traces that could not be opened, beside some that could.
     unreadable: Vec<Damage>,
     parts: Parts,
+    first_pass: Option<u32>,
+    has_several_hosts: bool,
+    clocks: OnceCell<Clocks>,
 }
 
 /// How far results can be trusted.
@@ -41,29 +46,47 @@ pub struct Condition {
 impl Capture {
     /// Takes the `-d` folder, a `CTF_trace`, or a folder of hosts or passes.
     pub fn open(folder: &Path) -> Result<Self> {
-        let (mut capture, mut envs, mut gone) = (Self::of(Vec::new()), Vec::new(), Vec::new());
-        let folders = trace::find(folder)?;
+        let (mut traces, mut unreadable, mut envs, mut gone) =
+            <(Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
+        let (folders, mut library) = (trace::find(folder)?, Library::default());
+        let mut open = |folder: &Path| match folders.len() {
+            ..=FEW_TRACES => Trace::open(folder),
+            _ => Trace::open_among(folder, &mut library, Vec::new()),
+        };
         for folder in &folders {
             let env = Env::read(folder).unwrap_or_default();
-            match open_recovered(folder) {
+            match open_recovered(folder, &mut open) {
                 Ok(trace) => {
                     gone.extend(parts::gone_from(&trace, &env));
-                    capture.traces.push(trace);
+                    traces.push(trace);
                 }
-                Err(damage) => capture.unreadable.push(damage),
+                Err(damage) => unreadable.push(damage),
             }
             envs.push(env);
         }
-        if capture.traces.is_empty() {
-            return Err(capture.unreadable.swap_remove(0).into());
+        if traces.is_empty() {
+            return Err(unreadable.swap_remove(0).into());
         }
-        capture.parts = Parts::of(folder, folders.iter().map(PathBuf::as_path).zip(&envs));
-        capture.parts.gone.extend(gone);
-        Ok(capture)
+        let mut parts = Parts::of(folder, folders.iter().map(PathBuf::as_path).zip(&envs));
+        parts.gone.extend(gone);
+        Ok(Self { unreadable, parts, ..Self::of(traces) })
     }
 
     pub fn of(traces: Vec<Trace>) -> Self {
-        Self { traces, unreadable: Vec::new(), parts: Parts::default() }
+        let first_pass = traces.iter().filter_map(|trace| trace::pass_of(trace.folder())).min();
+        let has_several_hosts = traces.iter().any(|trace| trace.hostname() != traces[0].hostname());
+        let (unreadable, parts, clocks) = Default::default();
+        Self { traces, unreadable, parts, first_pass, has_several_hosts, clocks }
+    }
+
+    /// With several hosts, the first call reads their collectives.
+    pub fn clocks(&self) -> &Clocks {
+        self.clocks.get_or_init(|| Clocks::of(&self.traces, |trace| self.is_repeat(trace)))
+    }
+
+    /// Whether it has calls of MPI or RCCL.
+    pub fn communicates(&self) -> bool {
+        self.traces.iter().any(Trace::communicates)
     }
 
     /// What the capture lacks, perhaps on purpose.
@@ -92,8 +115,7 @@ impl Capture {
 
     /// Each counter pass runs the program again, so only the first counts towards times.
     pub fn is_repeat(&self, trace: &Trace) -> bool {
-        let first = self.traces.iter().filter_map(|trace| trace::pass_of(trace.folder())).min();
-        trace::pass_of(trace.folder()) > first
+        trace::pass_of(trace.folder()) > self.first_pass
     }
 
     /// Whether some host has several traces that are not passes of one run.
@@ -105,8 +127,7 @@ impl Capture {
 
     /// The host's name and a space, if there are several hosts.
     pub fn host_prefix(&self, trace: &Trace) -> String {
-        let several = self.traces.iter().any(|other| other.hostname() != trace.hostname());
-        if several { format!("{} ", text(trace.hostname())) } else { String::new() }
+        if self.has_several_hosts { format!("{} ", text(trace.hostname())) } else { String::new() }
     }
 
     /// The group of a process for `--by rank`: its rank in a job, or else the process itself.
@@ -160,15 +181,18 @@ impl Capture {
     }
 }
 
-fn open_recovered(folder: &Path) -> Result<Trace, Damage> {
-    let mut trace = Trace::open(folder)?;
+fn open_recovered(
+    folder: &Path,
+    mut open: impl FnMut(&Path) -> Result<Trace, Damage>,
+) -> Result<Trace, Damage> {
+    let mut trace = open(folder)?;
     if crate::folder::recovery::is_needed(&trace) {
         // If this fails, as on a read-only copy, the process is reported as not ended.
         let _ = crate::folder::recovery::recover(folder);
-        trace = Trace::open(folder)?;
+        trace = open(folder)?;
     }
     if lines::are_stale(&trace) && lines::resolve(folder, Scope::New).is_ok() {
-        trace = Trace::open(folder)?;
+        trace = open(folder)?;
     }
     Ok(trace)
 }
@@ -205,6 +229,19 @@ impl Condition {
             .chain(self.simulated.then(|| SIMULATED.to_owned()))
             .chain(self.notes.iter().cloned())
             .collect()
+    }
+
+    /// The same with only the first few problems, for a screen that has other things to show.
+    pub fn brief_sentences(&self) -> Vec<String> {
+        const FEW: usize = 6;
+        let mut sentences = self.sentences();
+        if self.problems.len() > FEW {
+            sentences.splice(
+                FEW - 1..self.problems.len(),
+                ["partial: and more, which --format json lists".to_owned()],
+            );
+        }
+        sentences
     }
 
     /// For output that has no place for them.

@@ -55,8 +55,10 @@ pub fn check(capture: &Capture) -> Checked<'_> {
     let mut condition = capture.condition();
     condition.notes.extend_from_slice(capture.left_out());
     let cut_off = processes.iter().filter_map(|check| Some((check.process.pid, check.cut_off_in?)));
-    let cut_off =
-        cut_off.map(|(pid, api)| format!("process {pid} ended inside a {} call", api.title));
+    let cut_off = cut_off.map(|(pid, api)| {
+        let article = if api.name.communicates() { "an" } else { "a" };
+        format!("process {pid} ended inside {article} {} call", api.title)
+    });
     condition.problems.extend(cut_off.take(MAX_NAMED));
     let verdict = if processes.iter().any(ProcessCheck::is_unfinished) {
         Verdict::Unfinished
@@ -72,16 +74,16 @@ pub fn check(capture: &Capture) -> Checked<'_> {
 }
 
 fn check_trace(trace: &Trace) -> Vec<ProcessCheck<'_>> {
+    let (processes, pass) = (trace.processes(), trace.for_one_pass());
     // Reading the tables of names and stacks is what finds damage in them.
-    trace.names();
-    trace.stack(StackId::default());
-    let processes = trace.processes();
-    let mut checks: Vec<_> =
-        processes.iter().map(|process| ProcessCheck::new(trace, process)).collect();
+    pass.names();
+    pass.stack(StackId::default());
+    let new = |process| ProcessCheck::new(trace, process, unfinished::origins(&pass, process));
+    let mut checks = Vec::from_iter(processes.iter().map(new));
     let mut walk = unfinished::with_stacks(Walk::of_domains(&trace.domains()), trace);
     // What a process says of itself is nothing that it has recorded.
     walk.classes.retain(|&class| class != Class::Process);
-    trace.for_each(&walk, |item| {
+    pass.for_each(&walk, |item| {
         if let Ok(index) = processes.binary_search_by_key(&item.pid(), |process| process.pid) {
             checks[index].add(item);
         }
@@ -90,14 +92,14 @@ fn check_trace(trace: &Trace) -> Vec<ProcessCheck<'_>> {
 }
 
 impl<'t> ProcessCheck<'t> {
-    fn new(trace: &'t Trace, process: &'t Process) -> Self {
+    fn new(trace: &'t Trace, process: &'t Process, origins: Vec<Origin>) -> Self {
         Self {
             trace,
             process,
             recorded: BTreeMap::new(),
             unfinished_calls: 0,
             first_unfinished_calls: Vec::new(),
-            origins: unfinished::origins(trace, process),
+            origins,
             cut_off_in: None,
         }
     }
@@ -105,7 +107,7 @@ impl<'t> ProcessCheck<'t> {
     #[inline]
     fn add(&mut self, item: Item) {
         // These only describe what was recorded.
-        if matches!(item, Item::Other(Class::Context | Class::Stacks, _)) {
+        if matches!(item, Item::Other(Class::Context | Class::Stacks | Class::Communication, _)) {
             return;
         }
         *self.recorded.entry(item.domain()).or_default() += 1;

@@ -11,7 +11,7 @@ use crate::render;
 use crate::util::output;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     Json,
 }

@@ -77,7 +77,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     );
     let written = (format.write)(&capture, options, path);
     if written.is_ok() {
-        capture.condition().tell();
+        let mut condition = capture.condition();
+        condition.notes.extend(capture.clocks().notes());
+        condition.tell();
     }
     output::allow_closed_pipe(written)
 }

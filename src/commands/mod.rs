@@ -8,6 +8,7 @@ pub mod doctor;
 pub mod export;
 #[cfg(test)]
 mod fuzz;
+pub mod hang;
 pub mod manual;
 pub mod monitor;
 pub mod print;
@@ -34,6 +35,8 @@ pub enum Reader {
     Print(print::Arguments),
     /// Exit 0 if a trace is whole, and 1 if it is empty, lossy or unfinished
     Check(check::Arguments),
+    /// Name the rank, call or kernel that holds up a running or killed job
+    Hang(hang::Arguments),
     /// Compare captures: exit 0 for no regression, 1 for a regression
     Diff(diff::Arguments),
     /// Convert a trace for Perfetto, a flame graph, a spreadsheet or a notebook
@@ -50,6 +53,7 @@ impl Reader {
             Self::Analyze(arguments) => analyze::run(&arguments).map(|()| true),
             Self::Print(arguments) => print::run(&arguments).map(|()| true),
             Self::Check(arguments) => check::run(&arguments),
+            Self::Hang(arguments) => hang::run(&arguments),
             Self::Diff(arguments) => diff::run(&arguments),
             Self::Export(arguments) => export::run(&arguments).map(|()| true),
             Self::Report(arguments) => report::run(&arguments).map(|()| true),

@@ -85,7 +85,9 @@ fn groupings_of(domain: Domain) -> &'static [Grouping] {
     match domain {
         Domain::Memory => &[Line, Function, Rank, Gpu],
         Domain::Roctx => &[Rank],
-        _ if domain == Domain::HIP => &[Line, Function, Operator, Range, Rank],
+        _ if domain == Domain::HIP || domain.communicates() => {
+            &[Line, Function, Operator, Range, Rank]
+        }
         Domain::Api(_) => &[Operator, Range, Rank],
         _ => Grouping::value_variants(),
     }
@@ -127,7 +129,9 @@ fn usual_domains(by: Option<Grouping>, capture: &Capture) -> Vec<Domain> {
     domains.retain(|&domain| match by {
         _ if matches!(domain, Domain::Kernel | Domain::Copy | Domain::Counter) => true,
         Some(Grouping::Stream | Grouping::Graph) => false,
-        Some(Grouping::Line | Grouping::Function | Grouping::Operator) => domain == Domain::HIP,
+        Some(Grouping::Line | Grouping::Function | Grouping::Operator) => {
+            domain == Domain::HIP || domain.communicates()
+        }
         None | Some(Grouping::Rank | Grouping::Gpu | Grouping::Range) => true,
     });
     domains

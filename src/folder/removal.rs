@@ -83,6 +83,7 @@ pub fn remove_ours(trace: &Path) -> io::Result<()> {
         [LINES_STREAM, METRICS_STREAM, STRINGS_STREAM, salvage::BALLAST, derived::LIST]
             .contains(&name.as_str())
             || is_stream(name)
+            || super::pulse::is_pulse_file(name)
     };
     // Those that say whose trace this is go last, so that an interrupted removal can be repeated.
     for name in names(trace)

@@ -32,6 +32,10 @@ pub fn gaps(processes: &[Process], recording: &Recording, is_empty: bool) -> Vec
     if is_hooked(ApiId::HIP) {
         expected |= recorded & Domains::GPU;
     }
+    // Most programs have no RCCL, and the flags for all sources include it.
+    if recording.chosen.domains.is_none_or(|chosen| chosen.contains(Domains::HIP_RUNTIME)) {
+        expected -= Domains::of_api(ApiId::RCCL);
+    }
     let unhooked = ApiId::all().filter(|&api| !is_hooked(api));
     let mut gaps = Vec::from_iter(unhooked.filter_map(|api| never_loaded(api, expected)));
     let needs_gpu =

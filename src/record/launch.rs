@@ -1,5 +1,6 @@
 //! One run of the program, from claiming the folder to the summary.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
@@ -17,6 +18,7 @@ use super::virtual_gpu::LoadedFiles;
 use super::{child, explain, kokkos, libraries, signals, summary, virtual_gpu};
 use crate::folder::claim::{Claim, Pass, RunId};
 use crate::folder::lines::{self, Scope};
+use crate::folder::pulse::Pulse;
 use crate::folder::session::{Ended, Session};
 use crate::folder::tables::Counters;
 use crate::folder::{control, recovery};
@@ -90,7 +92,7 @@ fn run_in(
         )?;
     }
     let mut is_on = !schedule.starts_paused();
-    let keep_schedule = |time| {
+    let mut keep_schedule = |time| {
         let (wanted, next) = schedule.at(time);
         if session.leads && std::mem::replace(&mut is_on, wanted) != wanted {
             // A trace that has vanished is reported at the end.
@@ -98,13 +100,32 @@ fn run_in(
         }
         next.filter(|_| session.leads)
     };
-    match child::run(program, &environment, keep_schedule) {
+    let is_unseen = Job::of_this_process().is_some_and(|job| job.several_hosts)
+        || session.ledger.get(Word::PreferMemory).is_ok_and(|it| it != 0);
+    let mut pulse = None;
+    let tick = |time| {
+        // Only once the program runs, since no thread may be there when we fork.
+        if is_unseen && pulse.is_none() {
+            pulse = Some(Pulse::start(&session.trace));
+        }
+        keep_schedule(time)
+    };
+    match child::run(program, &environment, tick) {
         Ok(status) => {
             if let Some(count @ 1..) = other_users.as_ref().map(Tally::count) {
                 let _ =
                     session.ledger.lock().and_then(|ledger| ledger.add(Word::OtherUsers, count));
             }
-            Ok(Recorded { status, trace: finish(recording, &session, status) })
+            if let Some((job, signal)) = Job::of_this_process().zip(status.signal()) {
+                let _ =
+                    crate::folder::signals::note(&session.trace, &session.ledger, job.rank, signal);
+            }
+            let trace = finish(recording, &session, status);
+            pulse
+                .into_iter()
+                .flatten()
+                .for_each(|pulse| pulse.finish(&session.trace, &session.ledger));
+            Ok(Recorded { status, trace })
         }
         Err(error) => {
             session.abandon();

@@ -11,11 +11,13 @@ use crate::analysis::capture::Condition;
 use crate::analysis::check::{Checked, MAX_NAMED, ProcessCheck, Verdict};
 use crate::analysis::unfinished::{Link, Origin};
 use crate::trace::stacks::UserCode;
-use crate::trace::{Domain, Ending, Frame, Process};
+use crate::trace::{Domain, Ending, Frame, Process, Trace};
 use crate::util::format::{clipped, counted, text};
 use crate::util::output;
 use crate::util::path::shown;
 
+/// With more than this, the text sums them up.
+const MANY_PROCESSES: usize = 16;
 /// The counts that the text shows unless they are 0, and what it calls them.
 const ODDITIES: [(&str, &str); 5] = [
     ("abandoned_calls", "calls left by a jump, an exception or a cancellation"),
@@ -37,6 +39,9 @@ impl Verdict {
 }
 
 pub fn write_text(checked: &Checked, code: &UserCode, out: &mut impl Write) -> io::Result<()> {
+    if checked.processes.len() > MANY_PROCESSES {
+        return write_lines(out, &overview(checked, code));
+    }
     for same_trace in checked.processes.chunk_by(|a, b| a.trace.folder() == b.trace.folder()) {
         writeln!(out, "{}", shown(same_trace[0].trace.folder()))?;
         same_trace.iter().try_for_each(|check| write_lines(out, &lines(check, code)))?;
@@ -44,6 +49,50 @@ pub fn write_text(checked: &Checked, code: &UserCode, out: &mut impl Write) -> i
     }
     write_lines(out, &checked.condition.sentences())?;
     writeln!(out, "{}.", checked.verdict.sentence())
+}
+
+/// The sums of all processes, and one of those that have something wrong.
+fn overview(checked: &Checked, code: &UserCode) -> Vec<String> {
+    const MAX_LINES: usize = 12;
+    let all = &checked.processes;
+    let sum = |count: fn(&ProcessCheck) -> u64| all.iter().map(count).fold(0, u64::saturating_add);
+    let mut recorded = BTreeMap::<Domain, u64>::new();
+    for (domain, count) in all.iter().flat_map(|check| &check.recorded) {
+        *recorded.entry(*domain).or_default() += count;
+    }
+    let hosts = BTreeSet::from_iter(all.iter().map(|check| check.trace.hostname())).len() as u64;
+    let endings = [("clean", Ending::Clean), ("abrupt", Ending::Abrupt), ("open", Ending::Open)]
+        .map(|(word, ending)| {
+            (word, all.iter().filter(|it| it.process.ending == ending).count() as u64)
+        });
+    let operations = counted(sum(|it| it.process.unfinished_count), "GPU operation");
+    let figures = [
+        ("recorded", tally(recorded.iter().map(|(domain, &count)| (domain.name(), count)))),
+        ("lost", counted(sum(|it| it.process.lost), "event")),
+        ("unfinished", format!("{operations}, {}", counted(sum(|it| it.unfinished_calls), "call"))),
+        ("ending", tally(endings.into_iter().filter(|(_, count)| *count > 0))),
+    ];
+    let mut overview = vec![format!(
+        "{} processes on {}; --format json lists each",
+        all.len(),
+        counted(hosts, "host")
+    )];
+    overview.extend(figures.map(|(label, value)| format!("  {label:<12}{value}")));
+    let is_troubled = |check: &&ProcessCheck| {
+        let Process { lost, unfinished_count, ending, ref notices, .. } = *check.process;
+        lost > 0
+            || unfinished_count > 0
+            || ending != Ending::Clean
+            || notices.iter().any(|it| it.missing)
+    };
+    if let Some(first) = all.iter().find(is_troubled) {
+        overview.extend([String::new(), shown(first.trace.folder())]);
+        overview.extend(lines(first, code).into_iter().take(MAX_LINES));
+    }
+    overview.push(String::new());
+    overview.extend(checked.condition.brief_sentences());
+    overview.push(format!("{}.", checked.verdict.sentence()));
+    overview
 }
 
 fn lines(check: &ProcessCheck, code: &UserCode) -> Vec<String> {
@@ -60,7 +109,7 @@ fn lines(check: &ProcessCheck, code: &UserCode) -> Vec<String> {
     add("lost", &counted(process.lost, "event"));
     let operations = counted(process.unfinished_count, "GPU operation");
     add("unfinished", &format!("{operations}, {}", counted(check.unfinished_calls, "call")));
-    let unfinished = unfinished(check, code);
+    let unfinished = unfinished(check, check.trace, code);
     for Unfinished { name, link, line } in &unfinished {
         add("", name);
         line.iter().for_each(|line| add("", &format!("  {}", link.phrase(line))));
@@ -117,11 +166,11 @@ struct Unfinished {
 }
 
 /// The first few operations, and the first few calls.
-fn unfinished(check: &ProcessCheck, code: &UserCode) -> Vec<Unfinished> {
+fn unfinished(check: &ProcessCheck, trace: &Trace, code: &UserCode) -> Vec<Unfinished> {
     let entry = |name, origin: Origin| Unfinished {
         name,
         link: origin.link,
-        line: origin.line(check.trace, code),
+        line: origin.line(trace, code),
     };
     let operations = check.process.unfinished.iter().zip(&check.origins).take(MAX_NAMED);
     let operations = operations.map(|(work, &origin)| {
@@ -184,8 +233,11 @@ impl LineJson {
 }
 
 pub fn write_json(checked: &Checked, code: &UserCode, out: &mut impl Write) -> io::Result<()> {
+    let mut pass = None::<Trace>;
     let processes = checked.processes.iter().map(|check| {
-        let (process, unfinished) = (check.process, unfinished(check, code));
+        pass.take_if(|trace| trace.folder() != check.trace.folder());
+        let trace = pass.get_or_insert_with(|| check.trace.for_one_pass());
+        let (process, unfinished) = (check.process, unfinished(check, trace, code));
         ProcessJson {
             trace: shown(check.trace.folder()),
             pid: process.pid,

@@ -5,6 +5,7 @@ pub mod check;
 pub mod diff;
 pub mod export;
 mod fields;
+pub mod hang;
 pub mod listing;
 pub mod memory;
 mod origin;

@@ -8,10 +8,11 @@ use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use crate::analysis::unfinished::Stuck;
+use crate::trace::communication::Exchange;
 use crate::trace::operators::Operator;
 use crate::trace::rows::Row;
 use crate::trace::stacks::UserCode;
-use crate::trace::{Context, GraphRun, Known, Stack, StackId, Stream, Trace};
+use crate::trace::{ApiName, Context, GraphRun, Known, Stack, StackId, Stream, Trace};
 use crate::util::format::text;
 
 const AMBIGUOUS: &str = "ambiguous";
@@ -24,6 +25,8 @@ const SOURCE_SIZE: usize = 32;
 pub struct Origin {
     pub stream: Option<Stream>,
     graph: Option<GraphRun>,
+    /// The first call of RCCL that a kernel carries out, and how many more there are.
+    collective: Option<Box<(String, Exchange, usize)>>,
     pub operator: Option<Operator>,
     pub source: Option<Rc<Source>>,
     /// That of the source, or for backward work without one, that of its forward operator.
@@ -68,7 +71,7 @@ impl<'a> Origins<'a> {
     }
 
     pub fn of(&mut self, row: &Row) -> Origin {
-        let context = row.run().map(|run| run.context).unwrap_or_default();
+        let context = row.run().map(|run| run.context.clone()).unwrap_or_default();
         let stack = match row {
             Row::Call(call) => Known::Exactly(call.stack),
             Row::Event(event) => Known::Exactly(event.stack),
@@ -80,13 +83,32 @@ impl<'a> Origins<'a> {
         if let (Some(operator), Known::Not, None) = (operator, &line, context.graph) {
             (_, line) = self.resolve(operator.forward_stack(self.trace, self.user_code));
         }
-        let (stream, graph) = (context.stream, context.graph);
-        Origin { stream, graph, operator: operator.cloned(), source, line }
+        Origin { operator: operator.cloned(), ..self.of_context(&context, source, line) }
+    }
+
+    fn of_context(
+        &self,
+        context: &Context,
+        source: Option<Rc<Source>>,
+        line: Known<Rc<str>>,
+    ) -> Origin {
+        let collective = context.service.as_ref().map(|service| {
+            let function = self.trace.function_name(ApiName::RCCL, service.calls[0].function);
+            Box::new((function.to_owned(), service.calls[0].exchange, service.calls.len() - 1))
+        });
+        Origin {
+            stream: context.stream,
+            graph: context.graph,
+            collective,
+            operator: None,
+            source,
+            line,
+        }
     }
 
     pub fn of_stack(&mut self, stack: StackId) -> Origin {
         let (source, line) = self.resolve(Known::Exactly(stack));
-        Origin { stream: None, graph: None, operator: None, source, line }
+        self.of_context(&Context::default(), source, line)
     }
 
     pub fn of_stuck(&mut self, work: &Stuck) -> Origin {
@@ -94,11 +116,11 @@ impl<'a> Origins<'a> {
             let find = || self.trace.contexts_of_unfinished(process);
             let all =
                 process.unfinished.iter().zip(self.unfinished.entry(work.pid).or_insert_with(find));
-            Some(*all.filter(|(each, _)| each.queue == work.queue).nth(work.behind)?.1)
+            Some(all.filter(|(each, _)| each.queue == work.queue).nth(work.behind)?.1.clone())
         });
         let context = context.unwrap_or_default();
         let (source, line) = self.resolve(context.stack());
-        Origin { stream: context.stream, graph: context.graph, operator: None, source, line }
+        self.of_context(&context, source, line)
     }
 
     /// What a reader of the lines so far should know.
@@ -142,7 +164,8 @@ impl Origin {
     }
 
     /// Always the same names in the same order. What is unknown has no value.
-    pub fn facts(&self) -> [(&'static str, Option<Fact<'_>>); 7] {
+    pub fn facts(&self) -> [(&'static str, Option<Fact<'_>>); 10] {
+        let collective = self.collective.as_ref();
         let node = self.graph.and_then(|run| match run.node {
             Known::Exactly(node) => Some(Fact::Number(node.into())),
             Known::Ambiguous => Some(Fact::Text(AMBIGUOUS.into())),
@@ -156,6 +179,12 @@ impl Origin {
             ("operator", self.operator.as_ref().map(|it| Fact::Text(text(it.name())))),
             ("backward_of", self.backward_of().map(|name| Fact::Text(name.into()))),
             ("line", self.line().map(|line| Fact::Text(line.into()))),
+            ("collective", collective.map(|it| Fact::Text(it.0.as_str().into()))),
+            (
+                "communicator",
+                collective.map(|it| Fact::Text(format!("{:#x}", it.1.communicator).into())),
+            ),
+            ("sequence", collective.map(|it| Fact::Number(it.1.sequence))),
         ]
     }
 
@@ -163,7 +192,14 @@ impl Origin {
         // Most rows are calls, which have none unless there are stacks.
         let is_blank = matches!(
             self,
-            Self { stream: None, graph: None, operator: None, source: _, line: Known::Not }
+            Self {
+                stream: None,
+                graph: None,
+                collective: None,
+                operator: None,
+                source: _,
+                line: Known::Not
+            }
         );
         let facts = if is_blank { Vec::new() } else { self.facts().into() };
         facts.into_iter().filter_map(|(name, fact)| Some((name, fact?)))
@@ -188,6 +224,16 @@ impl fmt::Display for Origin {
                 Known::Exactly(node) => write!(out, ", node {node})")?,
                 Known::Ambiguous => write!(out, ", ambiguous node)")?,
                 Known::Not => write!(out, ")")?,
+            }
+        }
+        if let Some((function, exchange, more)) = self.collective.as_deref() {
+            write!(
+                out,
+                " doing {function} #{} of {:#x}",
+                exchange.sequence, exchange.communicator
+            )?;
+            if *more > 0 {
+                write!(out, " and {more} more")?;
             }
         }
         if let Some(operator) = &self.operator {

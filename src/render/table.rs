@@ -39,6 +39,31 @@ impl fmt::Display for Cell {
 }
 
 impl Table {
+    pub const MOST_ROWS: usize = 16;
+
+    /// Cuts a table that would not fit a screen down to the rows with the least, the median and the
+    /// most of `keys`. `deed` completes "the 3 that ... least".
+    pub fn extremes(mut self, keys: impl Iterator<Item = u64>, deed: &str) -> Self {
+        const AT_EACH_END: usize = 3;
+        let count = self.rows.len();
+        if count > Self::MOST_ROWS {
+            let mut rows = Vec::from_iter(keys.zip(self.rows));
+            rows.sort_by_key(|(key, _)| *key);
+            let is_kept = |place: usize| {
+                place < AT_EACH_END || place == count / 2 || place >= count - AT_EACH_END
+            };
+            self.rows = (0..)
+                .zip(rows)
+                .filter(|(place, _)| is_kept(*place))
+                .map(|(_, (_, row))| row)
+                .collect();
+            self.title += &format!(
+                ": of {count}, the {AT_EACH_END} that {deed} least, the median and the {AT_EACH_END} most"
+            );
+        }
+        self
+    }
+
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let shown = |cell: &Cell| printable(cell.to_string().as_bytes());
         let headings = self.columns.iter().map(|&column| column.to_owned()).collect();

@@ -24,6 +24,9 @@ impl ApiName {
     pub const HSA: Self = Self::new(b"hsa").unwrap();
     /// The requests to the driver.
     pub const KFD: Self = Self::new(b"kfd").unwrap();
+    pub const MPI: Self = Self::new(b"mpi").unwrap();
+    pub const RCCL: Self = Self::new(b"rccl").unwrap();
+    pub const COMMUNICATING: [Self; 2] = [Self::MPI, Self::RCCL];
 
     pub const fn new(name: &[u8]) -> Option<Self> {
         if name.is_empty() || name.len() > Self::MAX_LENGTH {

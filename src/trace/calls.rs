@@ -5,7 +5,6 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::ranges::Enclosing;
-use super::role::Role;
 use super::schema::EventClass;
 use super::scope::FunctionChoice;
 use super::{Api, Event, Extras, Record, StackId, Walk};
@@ -51,14 +50,8 @@ impl<'t> Call<'t, '_> {
     }
 
     pub fn name(&self) -> &'t str {
-        function_of(self.class)
+        self.class.function()
     }
-}
-
-fn function_of(begin: &EventClass) -> &str {
-    let suffix =
-        if let Role::CallBegin { suffix_length, .. } = begin.role { suffix_length } else { 0 };
-    &begin.name[..begin.name.len() - suffix]
 }
 
 struct Open<'t> {
@@ -156,7 +149,7 @@ impl<'t> CallStacks<'t> {
         if id >= self.chosen.len() {
             self.chosen.resize(id + 1, None);
         }
-        *self.chosen[id].get_or_insert_with(|| choice(function_of(begin.class), begin.fields))
+        *self.chosen[id].get_or_insert_with(|| choice(begin.class.function(), begin.fields))
     }
 
     #[cold]

@@ -16,6 +16,7 @@ pub enum Class {
     Context,
     Memory,
     Stacks,
+    Communication,
     /// Added by a later version.
     Unknown,
 }
@@ -34,6 +35,7 @@ impl Class {
             10 => Self::Context,
             11 => Self::Memory,
             12 => Self::Stacks,
+            15 => Self::Communication,
             _ => return None,
         })
     }

@@ -6,10 +6,12 @@ use std::collections::VecDeque;
 use rocprof_rs::format::events::ID_BITS;
 use rustc_hash::FxHashMap;
 
+use super::communication::Batches;
 use super::graphs::{Doubts, Graphs};
+use super::process::Unfinished;
 use super::stacks::StackId;
 use super::streams::Streams;
-use super::{Class, Context, Event, Operation, Trace};
+use super::{ApiName, Class, Context, Event, Operation, Trace};
 
 /// Far more than the queues of a host hold. Past it, the busiest thread forgets its older half.
 const MAX_REMEMBERED: usize = 1 << 19;
@@ -25,6 +27,8 @@ struct Thread {
     /// In the order of their ids.
     launches: VecDeque<Launch>,
     next_call: StackId,
+    /// Apart from that, since a walk may read the calls of HIP without those of MPI and RCCL.
+    next_communication: StackId,
 }
 
 impl Thread {
@@ -66,6 +70,7 @@ pub struct Contexts {
     threads: FxHashMap<(u32, u32), Thread>,
     processes: FxHashMap<u32, Process>,
     remembered: usize,
+    pub batches: Batches,
     /// Gathered when a graph's work is first seen.
     doubts: OnceCell<Doubts>,
 }
@@ -95,6 +100,7 @@ impl Contexts {
                 }
             }
             "call_context" => thread.next_call = StackId::of(fields),
+            "communication_context" => thread.next_communication = StackId::of(fields),
             "stream_create" => {
                 let (handle, first_id) = ids();
                 self.processes.entry(pid).or_default().streams.create(handle, first_id);
@@ -120,6 +126,12 @@ impl Contexts {
         }
     }
 
+    /// The same for a call of MPI or RCCL.
+    pub fn stack_of_communication(&mut self, thread: (u32, u32)) -> StackId {
+        let thread = self.threads.get_mut(&thread);
+        thread.map(|it| std::mem::take(&mut it.next_communication)).unwrap_or_default()
+    }
+
     pub fn stack_of_launch(&self, thread: (u32, u32), correlation_id: u64) -> StackId {
         let launch = self.threads.get(&thread).and_then(|it| it.launch_for(correlation_id));
         launch
@@ -132,20 +144,28 @@ impl Contexts {
         let Operation { pid, tid, correlation_id, .. } = *operation;
         let graphs = &mut self.processes.entry(pid).or_default().graphs;
         let graph = graphs.find(trace, operation, &self.doubts);
-        Context { graph, ..self.of_launch((pid, tid), correlation_id) }
+        let service = match &graph {
+            _ if !operation.is_kernel() => None,
+            Some(run) => graphs.service(correlation_id, run),
+            None => self.batches.find((pid, tid), operation.agent, correlation_id, &operation.name),
+        };
+        Context { graph, service, ..self.of_launch((pid, tid), correlation_id) }
     }
 
-    /// Of work that never finished, once all events have been added.
-    fn of_unfinished(
-        &mut self,
-        trace: &Trace,
-        thread: (u32, u32),
-        correlation_id: u64,
-        name: &[u8],
-    ) -> Context {
-        let process = self.processes.get(&thread.0);
-        let graph = process.and_then(|it| it.graphs.find_by_name(trace, correlation_id, name));
-        Context { graph, ..self.of_launch(thread, correlation_id) }
+    /// Of the first of a process's pieces of work that never finished, once all events have been added.
+    fn of_unfinished(&mut self, trace: &Trace, pid: u32, all: &[Unfinished]) -> Context {
+        let Unfinished { tid, correlation_id, agent, ref name, .. } = all[0];
+        let graphs = &self.processes.entry(pid).or_default().graphs;
+        let graph = graphs.find_by_name(trace, correlation_id, name);
+        let service = if graph.is_some() {
+            let later = all[1..]
+                .iter()
+                .filter(|it| (it.correlation_id, &it.name) == (correlation_id, name));
+            graphs.service_by_name(correlation_id, name, later.count())
+        } else {
+            self.batches.find((pid, tid), agent, correlation_id, name)
+        };
+        Context { graph, service, ..self.of_launch((pid, tid), correlation_id) }
     }
 
     fn of_launch(&mut self, (pid, tid): (u32, u32), correlation_id: u64) -> Context {
@@ -154,21 +174,26 @@ impl Contexts {
         let process = self.processes.entry(pid).or_default();
         let trusted = if process.has_gaps { own } else { launch };
         let stream = trusted.and_then(|it| process.streams.find(it.handle, tid, correlation_id));
-        Context { stream, launch_stack: own.map(|it| it.stack).unwrap_or_default(), graph: None }
+        let launch_stack = own.map(|it| it.stack).unwrap_or_default();
+        Context { stream, launch_stack, graph: None, service: None }
     }
 }
 
 impl Trace {
     /// One for each of the process's unfinished operations.
     pub fn contexts_of_unfinished(&self, process: &super::Process) -> Vec<Context> {
-        let mut files = self.files_of(&[Class::Context]);
-        files.retain(|file| file.pid == process.pid && !process.unfinished.is_empty());
+        let files_of = |class| {
+            let mut files = self.files_of(&[class]);
+            files.retain(|file| file.pid == process.pid && !process.unfinished.is_empty());
+            files
+        };
         let mut contexts = Contexts::new(self);
-        self.events_of(&files, |event| contexts.add(&event));
-        let all = process.unfinished.iter().map(|work| {
-            contexts.of_unfinished(self, (process.pid, work.tid), work.correlation_id, &work.name)
+        self.events_of(&files_of(Class::Context), |event| contexts.add(&event));
+        self.events_of(&files_of(Class::Calls(ApiName::RCCL)), |event| {
+            contexts.batches.add(&event)
         });
-        all.collect()
+        let rests = (0..process.unfinished.len()).map(|first| &process.unfinished[first..]);
+        rests.map(|rest| contexts.of_unfinished(self, process.pid, rest)).collect()
     }
 }
 

@@ -50,7 +50,7 @@ impl<'t> Cursor<'t> {
         Self {
             trace,
             file,
-            stream: &trace.schema.streams[&file.first.stream_id],
+            stream: &trace.schema.vocabulary.streams[&file.first.stream_id],
             window_size,
             window: Vec::new(),
             window_offset: 0,
@@ -145,7 +145,7 @@ impl<'t> Cursor<'t> {
         let start = self.fill(offset, PACKET_HEAD)?;
         let packet = match self.file.last {
             Some((last, packet)) if last == offset => packet,
-            _ => self.trace.schema.packet(&self.window[start..])?,
+            _ => self.trace.schema.vocabulary.packet(&self.window[start..])?,
         };
         if packet.stream_id != self.file.first.stream_id {
             return Err("the packet belongs to another kind of stream".to_owned());

@@ -62,6 +62,10 @@ impl Domain {
         }
     }
 
+    pub fn communicates(self) -> bool {
+        matches!(self, Self::Api(api) if api.communicates())
+    }
+
     /// Whether its things last for a time.
     pub fn is_timed(self) -> bool {
         matches!(self, Self::Kernel | Self::Copy | Self::Api(_) | Self::Roctx)

@@ -16,6 +16,7 @@ pub mod allocations;
 mod api;
 mod calls;
 mod class;
+pub mod communication;
 mod contexts;
 mod cursor;
 mod damage;
@@ -27,8 +28,10 @@ mod graphs;
 pub mod kernel_names;
 mod launches;
 mod layout;
+mod library;
 pub mod memory;
 mod merge;
+mod open;
 mod operations;
 pub mod operators;
 mod packet;
@@ -54,10 +57,9 @@ mod window;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 pub use self::api::{Api, ApiName};
 pub use self::calls::Call;
@@ -71,6 +73,7 @@ use self::gpus::GpuTable;
 pub use self::gpus::{Gpu, GpuIdentity, host_gpu_remark};
 pub use self::kernel_names::KernelNames;
 pub use self::layout::Slot;
+pub use self::library::{FEW_TRACES, Library};
 pub use self::operations::{Operation, Work};
 pub use self::process::{Agent, ComputeUnits, Ending, Names, Process};
 use self::progress::Progress;
@@ -90,73 +93,61 @@ pub use self::totals::GpuTotals;
 pub use self::walk::Item;
 pub use self::window::Window;
 
-const MAX_METADATA: u64 = 256 << 20;
 const MAX_DAMAGE_LISTED: usize = 100;
 
 /// One `CTF_trace` folder, as it was when opened.
 pub struct Trace {
     folder: PathBuf,
     schema: Schema,
-    files: Vec<StreamFile>,
+    files: Vec<Rc<StreamFile>>,
     /// The pids in the names of empty files, which are all that shows of a process until its first
     /// buffer is written.
     unwritten: Vec<u32>,
-    damage: RefCell<BTreeSet<Damage>>,
     progress: Progress,
-    processes: OnceCell<Vec<Process>>,
+    lasting: Rc<Lasting>,
+    /// These can take megabytes; see [`Trace::for_one_pass`].
     names: OnceCell<Names>,
-    gpus: OnceCell<GpuTable>,
     symbols: Symbols,
     stacks: OnceCell<Stacks>,
     sampled_ratios: OnceCell<Vec<usize>>,
 }
 
+/// What has been learnt of a trace, and is small enough to keep.
+#[derive(Default)]
+struct Lasting {
+    damage: RefCell<BTreeSet<Damage>>,
+    processes: OnceCell<Vec<Process>>,
+    gpus: OnceCell<GpuTable>,
+    notes_on_stacks: OnceCell<Vec<String>>,
+}
+
 impl Trace {
-    pub fn open(folder: &Path) -> Result<Self, Damage> {
-        Self::open_with(folder, |_| {})
-    }
-
-    /// For a caller that reads no call. Their layouts are most of the metadata, and parsing them
-    /// would be the longest step that we add to a short run.
-    pub fn open_without_calls(folder: &Path) -> Result<Self, Damage> {
-        Self::open_with(folder, schema::blank_out_calls)
-    }
-
-    fn open_with(folder: &Path, prepare: fn(&mut [u8])) -> Result<Self, Damage> {
-        // Sizes first: the metadata read after them describes all that a running program has written.
-        let listed = list_streams(folder).map_err(|error| Damage::whole(folder, error))?;
-        let metadata = folder.join("metadata");
-        let mut source =
-            read_metadata(&metadata).map_err(|error| Damage::whole(&metadata, error))?;
-        prepare(&mut source);
-        let schema = Schema::parse(&source)
-            .map_err(|error| Damage::new(&metadata, error.offset as u64, error.reason))?;
-        let mut trace = Self {
-            folder: folder.to_owned(),
+    fn of(folder: &Path, schema: Schema, files: Vec<StreamFile>, unwritten: Vec<u32>) -> Self {
+        let files = files.into_iter().map(Rc::new).collect();
+        let (progress, lasting, names, symbols, stacks, sampled_ratios) = Default::default();
+        let folder = folder.to_owned();
+        Self {
+            folder,
             schema,
-            files: Vec::new(),
-            unwritten: Vec::new(),
-            damage: RefCell::default(),
-            progress: Progress::default(),
-            processes: OnceCell::new(),
-            names: OnceCell::new(),
-            gpus: OnceCell::new(),
-            symbols: Symbols::default(),
-            stacks: OnceCell::new(),
-            sampled_ratios: OnceCell::new(),
-        };
-        for (path, size) in listed {
-            if size == 0 {
-                let pid = || path.file_name()?.to_str()?.split_once('_')?.0.parse::<u32>().ok();
-                trace.unwritten.extend(pid());
-                continue;
-            }
-            match StreamFile::open(&trace.schema, path, size) {
-                Ok(file) => trace.files.push(file),
-                Err(damage) => trace.report(damage),
-            }
+            files,
+            unwritten,
+            progress,
+            lasting,
+            names,
+            symbols,
+            stacks,
+            sampled_ratios,
         }
-        Ok(trace)
+    }
+
+    /// The same trace, whose names, symbols and stacks go with the result. Readers that take the hosts
+    /// one by one use it, so that they never hold those of all.
+    pub fn for_one_pass(&self) -> Self {
+        let mut same =
+            Self::of(&self.folder, self.schema.clone(), Vec::new(), self.unwritten.clone());
+        (same.files, same.lasting) = (self.files.clone(), Rc::clone(&self.lasting));
+        same.progress.enabled = self.progress.enabled;
+        same
     }
 
     /// Leaves out the processes of other ranks. These ranks' own must have ended, so one whose start
@@ -167,7 +158,9 @@ impl Trace {
         };
         let others = BTreeSet::from_iter(self.processes().iter().filter(is_other).map(|it| it.pid));
         self.files.retain(|file| !others.contains(&file.pid));
-        (self.processes, self.gpus, self.symbols) = Default::default();
+        let damage = self.lasting.damage.clone();
+        (self.lasting, self.symbols) =
+            (Rc::new(Lasting { damage, ..Lasting::default() }), Symbols::default());
     }
 
     /// Makes long walks show a progress bar, if standard error is a terminal.
@@ -195,7 +188,7 @@ impl Trace {
 
     /// The APIs whose calls it can hold, by name.
     pub fn apis(&self) -> &[Api] {
-        &self.schema.apis
+        &self.schema.vocabulary.apis
     }
 
     pub fn api(&self, name: ApiName) -> Option<&Api> {
@@ -213,13 +206,13 @@ impl Trace {
     }
 
     /// The stream files that are not empty, by name.
-    pub fn files(&self) -> &[StreamFile] {
+    pub fn files(&self) -> &[Rc<StreamFile>] {
         &self.files
     }
 
     /// By pid.
     pub fn processes(&self) -> &[Process] {
-        self.processes.get_or_init(|| process::read_processes(self))
+        self.lasting.processes.get_or_init(|| process::read_processes(self))
     }
 
     pub fn process(&self, pid: u32) -> Option<&Process> {
@@ -253,7 +246,7 @@ impl Trace {
 
     /// What could not be read by the passes so far; at most the first hundred places found.
     pub fn damage(&self) -> Vec<Damage> {
-        self.damage.borrow().iter().cloned().collect()
+        self.lasting.damage.borrow().iter().cloned().collect()
     }
 
     /// Visits the raw events of some stream classes in time order, label pairs included.
@@ -335,47 +328,19 @@ impl Trace {
     }
 
     fn gpu_table(&self) -> &GpuTable {
-        self.gpus.get_or_init(|| GpuTable::new(self))
+        self.lasting.gpus.get_or_init(|| GpuTable::new(self))
     }
 
     fn files_of(&self, classes: &[Class]) -> Vec<&StreamFile> {
-        self.files.iter().filter(|file| classes.contains(&file.class)).collect()
+        self.files.iter().map(Rc::as_ref).filter(|file| classes.contains(&file.class)).collect()
     }
 
     fn report(&self, damage: Damage) {
-        let mut listed = self.damage.borrow_mut();
+        let mut listed = self.lasting.damage.borrow_mut();
         if listed.len() < MAX_DAMAGE_LISTED {
             listed.insert(damage);
         }
     }
-}
-
-fn list_streams(folder: &Path) -> io::Result<Vec<(PathBuf, u64)>> {
-    let mut streams = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name();
-        if name == "metadata" || name.as_bytes().starts_with(b".") {
-            continue;
-        }
-        match fs::metadata(entry.path()) {
-            Ok(status) if !status.is_file() => {}
-            // Opening the file will say what is wrong with it.
-            status => streams.push((entry.path(), status.map_or(1, |status| status.len()))),
-        }
-    }
-    streams.sort();
-    Ok(streams)
-}
-
-fn read_metadata(path: &Path) -> io::Result<Vec<u8>> {
-    let status = fs::metadata(path)?;
-    if !status.is_file() || status.len() > MAX_METADATA {
-        return Err(io::Error::other("this is not the metadata of a rocprof-rs trace"));
-    }
-    let mut source = Vec::with_capacity(status.len() as usize);
-    File::open(path)?.take(MAX_METADATA).read_to_end(&mut source)?;
-    Ok(source)
 }
 
 #[cfg(test)]

@@ -1,15 +1,18 @@
 //! Where a kernel or copy comes from, and how sure that is.
 
+use super::communication::Service;
 use super::stacks::StackId;
 use super::streams::Stream;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Context {
     /// A graph's work has the stream in which the graph was launched.
     pub stream: Option<Stream>,
     /// Of the call that launched it, or its graph.
     pub launch_stack: StackId,
     pub graph: Option<GraphRun>,
+    /// Of a kernel that carries out calls of RCCL.
+    pub service: Option<Service>,
 }
 
 impl Context {
@@ -42,4 +45,10 @@ pub enum Known<T> {
     /// Several fit, and the trace cannot tell them apart.
     Ambiguous,
     Not,
+}
+
+impl<T> Known<T> {
+    pub fn exactly(self) -> Option<T> {
+        if let Self::Exactly(value) = self { Some(value) } else { None }
+    }
 }

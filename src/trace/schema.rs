@@ -1,9 +1,10 @@
 //! What a trace's metadata says: its origin, its clock and the layout of every event.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::Trace;
-use super::api::Api;
+use super::api::{Api, ApiName};
 use super::class::Class;
 use super::domain::Domain;
 use super::layout::{Layout, Slot};
@@ -28,12 +29,18 @@ pub struct StreamClass {
     pub events: Vec<Option<(Box<EventClass>, Option<u32>)>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Schema {
     pub hostname: Vec<u8>,
     pub simulated: bool,
     /// The time of day, in nanoseconds since 1970, at which the clock read 0.
     pub epoch: i64,
+    pub vocabulary: Rc<Vocabulary>,
+}
+
+/// The part that is the same for all hosts.
+#[derive(Default)]
+pub struct Vocabulary {
     /// By name.
     pub apis: Vec<Api>,
     header: Layout,
@@ -45,33 +52,86 @@ pub struct Schema {
 impl Trace {
     /// If not, the tracer that wrote it is older than the class.
     pub fn declares(&self, class: Class) -> bool {
-        self.schema.streams.values().any(|stream| stream.class == class)
+        self.schema.vocabulary.streams.values().any(|stream| stream.class == class)
+    }
+
+    /// By the number that other events have for it.
+    pub fn function_name(&self, api: ApiName, number: u16) -> &str {
+        let find = || {
+            let stream = self.schema.vocabulary.streams.get(&self.api(api)?.stream_id.into())?;
+            Some(stream.events.get(2 * usize::from(number))?.as_ref()?.0.function())
+        };
+        find().unwrap_or("(unknown)")
+    }
+}
+
+impl EventClass {
+    /// Of the begin of a call.
+    pub(super) fn function(&self) -> &str {
+        let suffix =
+            if let Role::CallBegin { suffix_length, .. } = self.role { suffix_length } else { 0 };
+        &self.name[..self.name.len() - suffix]
     }
 }
 
 impl Schema {
     pub fn parse(source: &[u8]) -> Result<Self, SyntaxError> {
-        let whole_file = |reason: &str| SyntaxError { offset: 0, reason: reason.to_owned() };
+        let schema = Self::parse_head(source)?;
+        if schema.vocabulary.streams.is_empty() {
+            return Err(whole_file("the metadata describes no stream"));
+        }
+        Ok(schema)
+    }
+
+    /// False if a [`super::Library`] has it too.
+    pub(super) fn is_alone(&self) -> bool {
+        Rc::strong_count(&self.vocabulary) == 1
+    }
+
+    /// For a text that may end before the first stream.
+    pub(super) fn parse_head(source: &[u8]) -> Result<Self, SyntaxError> {
         // Checked first, because another tracer's metadata would fail on some detail of syntax.
         if memchr::memmem::find(source, format!("\"{PRODUCER}\"").as_bytes()).is_none() {
             return Err(whole_file("this is not the metadata of a rocprof-rs trace"));
         }
-        let mut schema = Self { apis: Api::undeclared(), ..Self::default() };
+        let mut schema = Self::default();
+        let mut vocabulary = Vocabulary { apis: Api::undeclared(), ..Vocabulary::default() };
         let mut parser = Parser::new(source)?;
         while let Some(block) = parser.next_block()? {
             match block.keyword {
-                "trace" => schema.add_trace(&block)?,
-                "env" => schema.add_env(&block)?,
-                "clock" => schema.add_clock(&block)?,
-                "stream" => schema.add_stream(&block)?,
-                "event" => schema.add_event(&block)?,
+                "trace" => vocabulary.add_trace(&block)?,
+                "env" => {
+                    schema.hostname = block.text("hostname").unwrap_or_default().to_vec();
+                    schema.simulated = block.number("simulated").is_some_and(|flag| flag != 0);
+                    vocabulary.add_env(&block)?
+                }
+                "clock" => schema.epoch = epoch_of(&block)?,
+                "stream" => vocabulary.add_stream(&block)?,
+                "event" => vocabulary.add_event(&block)?,
                 _ => {}
             }
         }
-        if schema.streams.is_empty() {
-            return Err(whole_file("the metadata describes no stream"));
-        }
-        Ok(schema)
+        Ok(Self { vocabulary: Rc::new(vocabulary), ..schema })
+    }
+}
+
+fn whole_file(reason: &str) -> SyntaxError {
+    SyntaxError { offset: 0, reason: reason.to_owned() }
+}
+
+fn epoch_of(clock: &Block) -> Result<i64, SyntaxError> {
+    if clock.number("freq").is_some_and(|hertz| hertz != 1_000_000_000) {
+        return Err(clock.error("the clock must count nanoseconds"));
+    }
+    let epoch =
+        clock.number("offset_s").unwrap_or(0) * 1_000_000_000 + clock.number("offset").unwrap_or(0);
+    epoch.try_into().map_err(|_| clock.error("the clock's offset is out of range"))
+}
+
+impl Vocabulary {
+    pub(super) fn has_apis_of(&self, other: &Self) -> bool {
+        let key = |api: &Api| (api.name, api.stream_id, api.suffixes.clone());
+        self.apis.iter().map(key).eq(other.apis.iter().map(key))
     }
 
     /// Reads the packet that `data` begins with; `data` need not hold its events.
@@ -104,8 +164,6 @@ impl Schema {
         if block.text("producer") != Some(PRODUCER.as_bytes()) {
             return Err(block.error("this is not the metadata of a rocprof-rs trace"));
         }
-        self.hostname = block.text("hostname").unwrap_or_default().to_vec();
-        self.simulated = block.number("simulated").is_some_and(|flag| flag != 0);
         // A stream's class is settled when the stream is described.
         if self.streams.is_empty() {
             self.apis = Api::all_of(block)?;
@@ -121,17 +179,6 @@ impl Schema {
             ))),
             None => Ok(()),
         }
-    }
-
-    fn add_clock(&mut self, block: &Block) -> Result<(), SyntaxError> {
-        if block.number("freq").is_some_and(|hertz| hertz != 1_000_000_000) {
-            return Err(block.error("the clock must count nanoseconds"));
-        }
-        let epoch = block.number("offset_s").unwrap_or(0) * 1_000_000_000
-            + block.number("offset").unwrap_or(0);
-        self.epoch =
-            epoch.try_into().map_err(|_| block.error("the clock's offset is out of range"))?;
-        Ok(())
     }
 
     fn add_stream(&mut self, block: &Block) -> Result<(), SyntaxError> {

@@ -50,7 +50,13 @@ impl Walk {
                 Domain::Roctx => &[Class::Roctx],
                 Domain::Memory => &[Class::Memory],
                 Domain::Driver => &[Class::Driver],
-                Domain::Process => &[Class::Process, Class::Context, Class::Stacks, Class::Unknown],
+                Domain::Process => &[
+                    Class::Process,
+                    Class::Context,
+                    Class::Stacks,
+                    Class::Communication,
+                    Class::Unknown,
+                ],
             };
             walk.classes.extend(classes);
         }

@@ -10,7 +10,7 @@ use super::operations::{Activity, OpenOperations, Operation};
 use super::ranges::{Enclosing, OpenRanges, Range};
 use super::role::Role;
 use super::samples::{LastSamples, Sample};
-use super::{Class, Damage, Domain, Event, Extras, StreamFile, Trace, Walk};
+use super::{ApiName, Class, Damage, Domain, Event, Extras, StreamFile, Trace, Walk};
 
 /// What a walk finds. Whatever has a duration is visited when it ends, and last if it never does.
 #[derive(Clone, Copy)]
@@ -65,6 +65,8 @@ impl Item<'_, '_> {
 struct FileState<'t> {
     class: Class,
     events: u64,
+    /// Its events say which calls a kernel carries out.
+    has_batches: bool,
     /// `None` unless the file holds calls that are to be visited.
     calls: Option<CallStacks<'t>>,
     operations: OpenOperations<'t>,
@@ -105,11 +107,14 @@ pub fn walk<'t, E>(
         walk.classes.iter().any(|&class| class == Class::Operations || class.holds_calls());
     let wants_contexts = walk.extras.contains(Extras::CONTEXTS) && has_work;
     classes.extend(wants_contexts.then_some(Class::Context));
+    let wants_batches = wants_contexts && walk.classes.contains(&Class::Operations);
+    classes.extend(wants_batches.then_some(Class::Calls(ApiName::RCCL)));
     let files = trace.files_of(&classes);
     let has = |class| files.iter().any(|file| file.class == class);
     let state = |file: &&StreamFile| FileState {
         class: file.class,
         events: 0,
+        has_batches: wants_batches && file.class == Class::Calls(ApiName::RCCL),
         calls: match file.class {
             Class::Calls(name) if walk.classes.contains(&file.class) => {
                 trace.api(name).map(|api| CallStacks::new(api, walk))
@@ -123,7 +128,8 @@ pub fn walk<'t, E>(
         trace,
         files: files.iter().map(state).collect(),
         launches: has(Class::Operations).then(Launches::default),
-        contexts: (wants_contexts && has(Class::Context)).then(|| Contexts::new(trace)),
+        contexts: (wants_contexts && (has(Class::Context) || has(Class::Calls(ApiName::RCCL))))
+            .then(|| Contexts::new(trace)),
         shows_contexts: walk.classes.contains(&Class::Context),
         attribute_stacks: in_step && trace.has_stacks(),
         ranges: FxHashMap::default(),
@@ -166,6 +172,7 @@ fn compare_counts(trace: &Trace, classes: &[Class], files: &[&StreamFile], state
         (Class::Context, "context"),
         (Class::Memory, "memory"),
         (Class::Stacks, "stacks"),
+        (Class::Communication, "communication"),
     ];
     let others = others.map(|(class, name)| (class, format!("{name}_events")));
     for (class, count) in calls.chain(others).filter(|(class, _)| classes.contains(class)) {
@@ -197,6 +204,10 @@ impl<'t> Walker<'t> {
     ) -> Result<(), E> {
         let state = &mut self.files[file];
         state.events += 1;
+        if state.has_batches {
+            self.contexts.iter_mut().for_each(|contexts| contexts.batches.add(event));
+        }
+        let class = state.class;
         let (pid, tid) = (event.packet.pid, event.packet.tid);
         let mut range_of = |tid| {
             if !self.attribute_ranges {
@@ -221,7 +232,12 @@ impl<'t> Walker<'t> {
                     let surroundings = || {
                         let contexts = self.contexts.as_mut().filter(|_| self.attribute_stacks);
                         let id = event.fields.read(*correlation_id);
-                        let stack = contexts.map(|all| all.stack_of_call((pid, tid), id));
+                        let stack = contexts.map(|all| match class {
+                            Class::Calls(api) if api.communicates() => {
+                                all.stack_of_communication((pid, tid))
+                            }
+                            _ => all.stack_of_call((pid, tid), id),
+                        });
                         let repeats_id =
                             id != 0 && self.last_ids.insert((pid, tid), id) == Some(id);
                         Surroundings {

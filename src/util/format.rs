@@ -60,6 +60,11 @@ pub fn bytes(bytes: f64) -> String {
     scaled(bytes, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
 }
 
+/// Of bytes in a second, in the decimal units of network benchmarks.
+pub fn rate(per_second: f64) -> String {
+    scaled(per_second, 1000.0, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"])
+}
+
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     // The margin turns what would round to 1000.00 ms into 1.00 s.
     let power = (1..units.len())

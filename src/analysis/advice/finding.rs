@@ -8,6 +8,7 @@ use super::tally::{Site, Spot, Subject};
 use super::watcher::{Evidence, Rule, Verdict};
 use crate::analysis::capture::Capture;
 use crate::analysis::lines::Lines;
+use crate::analysis::waits::Rank;
 use crate::trace::Trace;
 use crate::util::format::{percentage, text};
 
@@ -24,6 +25,12 @@ pub struct Finding {
     pub at_stake_ns: u64,
     /// Of the time from the process's first GPU work to its last.
     pub at_stake_percentage: f64,
+    /// Of a straggler: how long the other ranks have waited for it, all added up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_to_others_ns: Option<u64>,
+    /// Of a straggler: the kernel, copy, call or range that it spent that time on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doing: Option<String>,
     pub count: u64,
     pub advice: String,
     /// The costliest first. There is at least one.
@@ -55,6 +62,71 @@ pub struct Place {
     pub tid: Option<u32>,
 }
 
+impl Finding {
+    /// Without places. The two times are the stake and the span.
+    fn new(
+        rule: &'static str,
+        (capture, index, pid): Owner,
+        [stake, span]: [u64; 2],
+        seen: String,
+        advice: String,
+    ) -> Self {
+        let trace = &capture.traces[index];
+        Self {
+            rule,
+            seen,
+            at_stake_ns: stake,
+            at_stake_percentage: (percentage(stake, span) * 100.0).round() / 100.0,
+            cost_to_others_ns: None,
+            doing: None,
+            count: 0,
+            advice,
+            places: Vec::new(),
+            process: capture.rank_name(trace, pid),
+            also_in: Vec::new(),
+            host: text(trace.hostname()).into_owned(),
+            rank: trace.rank_of(pid),
+            pid,
+            trace: index,
+        }
+    }
+
+    pub(super) fn of_rank(
+        rule: &'static str,
+        capture: &Capture,
+        rank: &Rank,
+        [stake, span]: [u64; 2],
+        seen: String,
+        advice: &str,
+    ) -> Self {
+        let of_process = Self::new(
+            rule,
+            (capture, rank.trace, rank.seat.pid),
+            [stake, span.max(stake)],
+            seen,
+            advice.to_owned(),
+        );
+        Self { process: rank.name(capture), rank: rank.number.or(of_process.rank), ..of_process }
+    }
+}
+
+impl Place {
+    pub(super) fn of(site: &Site, capture: &Capture, trace: &Trace, lines: &mut Lines) -> Self {
+        let example = &site.example;
+        Self {
+            name: text(&example.name).into_owned(),
+            line: line_of(example, trace, lines),
+            count: site.count,
+            at_stake_ns: site.at_stake,
+            time_ns: example.time.saturating_sub(trace.start()),
+            range: example.range.as_ref().map(|range| text(range.name()).into_owned()),
+            stream: example.stream.map(|stream| stream.to_string()),
+            gpu: example.gpu.map(|gpu| capture.gpu_title(trace, gpu)),
+            tid: example.tid,
+        }
+    }
+}
+
 /// A capture, the index of one of its traces, and a pid.
 type Owner<'c> = (&'c Capture, usize, u32);
 
@@ -62,9 +134,15 @@ type Owner<'c> = (&'c Capture, usize, u32);
 pub struct Findings(Vec<Finding>);
 
 impl Findings {
-    pub fn add(&mut self, rule: &Rule, owner: Owner, verdict: Verdict, lines: &mut Lines) {
-        let (capture, index, pid) = owner;
-        let trace = &capture.traces[index];
+    pub fn add(
+        &mut self,
+        rule: &Rule,
+        owner: Owner,
+        trace: &Trace,
+        verdict: Verdict,
+        lines: &mut Lines,
+    ) {
+        let capture = owner.0;
         for Evidence { tally, seen, advice } in verdict.found {
             // Work on several streams or GPUs can add up to more than the time that has passed.
             let most = if verdict.span == 0 { u64::MAX } else { verdict.span };
@@ -73,38 +151,25 @@ impl Findings {
             places
                 .iter_mut()
                 .for_each(|place| place.at_stake_ns = place.at_stake_ns.min(at_stake_ns));
-            self.join(Finding {
-                rule: rule.name,
-                seen,
-                at_stake_ns,
-                at_stake_percentage: (percentage(at_stake_ns, verdict.span) * 100.0).round()
-                    / 100.0,
-                count,
-                advice,
-                places,
-                process: capture.rank_name(trace, pid),
-                also_in: Vec::new(),
-                host: text(trace.hostname()).into_owned(),
-                rank: trace.rank_of(pid),
-                pid,
-                trace: index,
-            });
+            let finding = Finding::new(rule.name, owner, [at_stake_ns, verdict.span], seen, advice);
+            self.join(Finding { count, places, ..finding });
         }
     }
 
     /// Findings of several processes are one if they lead to the same place with the same advice.
-    fn join(&mut self, mut new: Finding) {
+    pub fn join(&mut self, mut new: Finding) {
         let place = |it: &Finding| it.places.first().map(|it| (it.name.clone(), it.line.clone()));
         let is_same = |known: &&mut Finding| {
             (known.rule, &known.advice) == (new.rule, &new.advice)
-                && (known.trace, known.pid) != (new.trace, new.pid)
+                && (known.trace, known.pid, known.rank) != (new.trace, new.pid, new.rank)
                 && place(known) == place(&new)
         };
         let Some(known) = self.0.iter_mut().find(is_same) else { return self.0.push(new) };
         if new.at_stake_ns > known.at_stake_ns {
-            new.also_in = std::mem::take(&mut known.also_in);
+            std::mem::swap(&mut new.also_in, &mut known.also_in);
             std::mem::swap(known, &mut new);
         }
+        known.also_in.append(&mut new.also_in);
         known.also_in.extend((new.process != known.process).then_some(new.process));
     }
 
@@ -119,26 +184,21 @@ impl Findings {
 }
 
 /// Stacks that differ only further out have the same line, and so are one place.
-fn places(sites: Vec<Site>, capture: &Capture, trace: &Trace, lines: &mut Lines) -> Vec<Place> {
+pub(super) fn places(
+    sites: Vec<Site>,
+    capture: &Capture,
+    trace: &Trace,
+    lines: &mut Lines,
+) -> Vec<Place> {
     let mut places = Vec::<Place>::new();
-    for Site { count, at_stake, example, .. } in sites {
-        let (name, line) = (text(&example.name).into_owned(), line_of(&example, trace, lines));
-        if let Some(same) = places.iter_mut().find(|it| it.line == line && it.name == name) {
-            same.count += count;
-            same.at_stake_ns = same.at_stake_ns.saturating_add(at_stake);
-            continue;
+    for place in sites.iter().map(|site| Place::of(site, capture, trace, lines)) {
+        match places.iter_mut().find(|it| (&it.line, &it.name) == (&place.line, &place.name)) {
+            Some(same) => {
+                same.count += place.count;
+                same.at_stake_ns = same.at_stake_ns.saturating_add(place.at_stake_ns);
+            }
+            None => places.push(place),
         }
-        places.push(Place {
-            name,
-            line,
-            count,
-            at_stake_ns: at_stake,
-            time_ns: example.time.saturating_sub(trace.start()),
-            range: example.range.map(|range| text(range.name()).into_owned()),
-            stream: example.stream.map(|stream| stream.to_string()),
-            gpu: example.gpu.map(|gpu| capture.gpu_title(trace, gpu)),
-            tid: example.tid,
-        });
     }
     places.sort_by_key(|place| Reverse(place.at_stake_ns));
     places.truncate(MAX_PLACES);

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::calls::HostCall;
 use super::tally::Spot;
-use crate::trace::{Operation, Trace};
+use crate::trace::{Call, Operation, Trace};
 
 /// Past this many calls and open gaps in all, the busiest thread gives up its older half.
 const MAX_REMEMBERED: usize = 1 << 16;
@@ -20,7 +20,7 @@ const MAX_POLL_INTERVAL_NS: u64 = 2_000_000;
 pub struct Causes {
     /// The next work was not launched yet, and its thread was not waiting.
     pub host_late_ns: u64,
-    /// That thread was in a call that stops the host, or was polling.
+    /// That thread was in a call that stops the host or in one of MPI, or was polling.
     pub host_waiting_ns: u64,
     /// The work was launched, and waited for other work or for its dispatch.
     pub work_waiting_ns: u64,
@@ -197,6 +197,14 @@ impl<'t> Gaps<'t> {
             self.remembered -= thread.close(false, &mut visit);
         }
         self.remember(&mut visit);
+    }
+
+    /// For a call that waits for other ranks.
+    pub fn add_wait(&mut self, call: &Call, mut visit: impl FnMut(&Gap<'t>)) {
+        let thread = self.threads.entry((call.pid, call.tid)).or_default();
+        if call.end.is_some_and(|end| thread.push(call.start..end.max(call.start), true, None)) {
+            self.remember(&mut visit);
+        }
     }
 
     pub fn add_query(&mut self, call: &HostCall, is_ready: bool, mut visit: impl FnMut(&Gap<'t>)) {

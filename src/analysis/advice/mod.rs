@@ -6,6 +6,7 @@ mod idle;
 mod inputs;
 mod occupancy;
 mod pass;
+mod ranks;
 mod rules;
 mod stalls;
 mod suspects;
@@ -20,9 +21,11 @@ use serde::Serialize;
 use self::finding::Findings;
 pub use self::finding::{Finding, Place};
 use self::pass::Pass;
+pub use self::ranks::RULES as RULES_OF_JOBS;
 pub use self::rules::RULES;
 pub use self::time::GpuTime;
 use super::capture::{Capture, Condition};
+use super::clocks::HostClock;
 use super::lines::Lines;
 use crate::trace::{Trace, Window, stacks};
 
@@ -49,6 +52,12 @@ pub struct Advice {
     pub slight: BTreeSet<&'static str>,
     /// How many calls of each function stopped the host.
     pub blocking_calls: BTreeMap<String, u64>,
+    /// It has calls of MPI or RCCL.
+    #[serde(skip)]
+    pub communicates: bool,
+    /// Of the hosts, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clocks: Vec<HostClock>,
 }
 
 /// A rule that could not look at all of the capture.
@@ -61,8 +70,11 @@ pub struct Unchecked {
 pub fn analyze(capture: &Capture, window: Window, lines: &mut Lines) -> Advice {
     let (mut gpus, mut findings) = (Vec::new(), Findings::default());
     let (mut unchecked, mut slight) = (BTreeSet::new(), BTreeSet::new());
-    let mut blocking_calls = BTreeMap::new();
+    let (mut blocking_calls, mut gpu_places, mut has_counters) =
+        (BTreeMap::new(), Default::default(), false);
     for (index, trace) in capture.traces.iter().enumerate() {
+        let trace = &trace.for_one_pass();
+        has_counters |= !trace.names().dispatch_counters.is_empty();
         if capture.is_repeat(trace) {
             continue;
         }
@@ -81,19 +93,36 @@ pub fn analyze(capture: &Capture, window: Window, lines: &mut Lines) -> Advice {
             let reasons = verdict.unchecked.iter().cloned();
             unchecked.extend(reasons.map(|reason| Unchecked { rule: rule.name, reason }));
             slight.extend(verdict.is_slight.then_some(rule.name));
-            findings.add(rule, (capture, index, pid), verdict, lines);
+            findings.add(rule, (capture, index, pid), trace, verdict, lines);
         });
-        pass.times.add_to(&mut gpus, capture, trace);
+        pass.times.add_to(&mut gpus, &mut gpu_places, capture, trace);
     }
+    gpus.retain(|gpu| gpu.span_ns > 0);
+    let of_job = ranks::judge(capture, window, lines);
+    of_job.found.into_iter().for_each(|finding| findings.join(finding));
+    unchecked.extend(of_job.unchecked.into_iter().map(|(rule, reason)| Unchecked { rule, reason }));
+    slight.extend(of_job.slight);
     let (findings, mut condition) = (findings.costliest_first(), capture.condition());
     condition.notes.extend(lines.notes());
-    let has_counters = |trace: &Trace| !trace.names().dispatch_counters.is_empty();
-    condition.notes.extend(capture.traces.iter().any(has_counters).then(|| COUNTED.to_owned()));
+    condition.notes.extend(has_counters.then(|| COUNTED.to_owned()));
+    condition.notes.extend(capture.clocks().notes());
     condition.notes.extend(capture.splits_a_host().then(|| SPLIT.to_owned()));
     if !findings.is_empty() && !capture.traces.iter().any(Trace::has_stacks) {
         let how = stacks::how_to_get(&capture.traces);
         condition.notes.push(format!("the findings have no lines: {how}"));
     }
     let (format, version) = (FORMAT, VERSION);
-    Advice { format, version, condition, gpus, findings, unchecked, slight, blocking_calls }
+    let (communicates, clocks) = (capture.communicates(), capture.clocks().listed());
+    Advice {
+        format,
+        version,
+        condition,
+        gpus,
+        findings,
+        unchecked,
+        slight,
+        blocking_calls,
+        communicates,
+        clocks,
+    }
 }

@@ -9,7 +9,9 @@ use super::calls::{HostCalls, Kind};
 use super::idle::{Gap, Gaps};
 use super::time::Times;
 use super::watcher::{Rule, Verdict, Watcher};
-use crate::trace::{Call, Class, Domain, Extras, Item, Operation, Process, Trace, Walk, Window};
+use crate::trace::{
+    ApiName, Call, Class, Domain, Extras, Item, Operation, Process, Trace, Walk, Window,
+};
 
 struct Watched<'t> {
     /// In the order of the rules.
@@ -40,9 +42,14 @@ impl<'t> Pass<'t> {
         let mut pass = Self { window, rules, processes, blocking_calls, times };
         let walk = Walk::of_domains(&[Domain::Kernel, Domain::HIP, Domain::Memory, Domain::Driver]);
         let mut walk = walk.with(Extras::IN_STEP | Extras::CONTEXTS | Extras::ARGUMENTS);
-        walk.classes.push(Class::Context);
-        walk.functions = Some(HostCalls::describes);
+        walk.classes.extend([Class::Context, Class::Calls(ApiName::MPI)]);
+        walk.functions = Some(|name, arguments| {
+            name.starts_with("MPI_") || HostCalls::describes(name, arguments)
+        });
         trace.for_each(&walk, |item| match item {
+            Item::Call(call) if call.api.name == ApiName::MPI => {
+                gaps.add_wait(call, |gap| pass.add_gap(gap))
+            }
             Item::Call(call) => pass.add_call(call, &mut calls, &mut gaps),
             Item::Operation(operation) => {
                 gaps.add_operation(operation, |gap| pass.add_gap(gap));

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::trace::{Call, Enclosing, Known, Operation, StackId, Stream};
+use crate::trace::{Call, Enclosing, Operation, StackId, Stream};
 
 /// Past this many, further places count only towards the totals.
 const MAX_SITES: usize = 1024;
@@ -49,10 +49,7 @@ impl<'t> Spot<'t> {
     }
 
     pub fn of_operation(operation: &Operation<'t>) -> Self {
-        let stack = match operation.context.stack() {
-            Known::Exactly(stack) => stack,
-            Known::Ambiguous | Known::Not => StackId::default(),
-        };
+        let stack = operation.context.stack().exactly().unwrap_or_default();
         Self {
             subject: if operation.is_kernel() { Subject::Kernel } else { Subject::Copy },
             name: operation.name.clone(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::idle::{Causes, Gap};
@@ -53,10 +54,17 @@ impl Times {
     }
 
     /// The traces of one host, such as those of its ranks, share their GPUs' rows.
-    pub fn add_to(&self, rows: &mut Vec<GpuTime>, capture: &Capture, trace: &Trace) {
+    /// `places` has the index of each row by its name.
+    pub fn add_to(
+        &self,
+        rows: &mut Vec<GpuTime>,
+        places: &mut FxHashMap<String, usize>,
+        capture: &Capture,
+        trace: &Trace,
+    ) {
         for (&gpu, Load { kernels, busy, idle }) in &self.loads {
             let name = capture.gpu_title(trace, gpu);
-            let index = rows.iter().position(|row| row.name == name).unwrap_or_else(|| {
+            let index = *places.entry(name.clone()).or_insert_with(|| {
                 rows.push(GpuTime { name, host_gpu: trace.host_gpu(gpu), ..GpuTime::default() });
                 rows.len() - 1
             });
@@ -67,6 +75,5 @@ impl Times {
             row.idle_ns = row.idle.total();
             row.span_ns = row.kernels_ns.saturating_add(row.copies_ns).saturating_add(row.idle_ns);
         }
-        rows.retain(|row| row.span_ns > 0);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rocprof_rs::settings::Domains;
 
 use super::rules::{Metric, Rules};
-use crate::analysis::advice::{Advice, RULES, analyze};
+use crate::analysis::advice::{Advice, RULES, RULES_OF_JOBS, analyze};
 use crate::analysis::capture::Capture;
 use crate::analysis::lines::Lines;
 use crate::analysis::memory::{self, MemoryRow, Split};
@@ -68,7 +68,8 @@ fn by_rule(advice: &Advice) -> BTreeMap<String, RuleResult> {
         let is_unchecked = is_clean && advice.unchecked.iter().any(|it| it.rule == rule);
         (!is_unchecked).then(|| (rule.to_owned(), result))
     };
-    RULES.iter().filter_map(|rule| result(rule.name)).collect()
+    let of_jobs = RULES_OF_JOBS.into_iter().filter(|_| advice.communicates);
+    RULES.iter().map(|rule| rule.name).chain(of_jobs).filter_map(result).collect()
 }
 
 fn added_up(counts: impl Iterator<Item = (String, u64)>) -> Counts {

@@ -1,5 +1,7 @@
 //! Adds the calls, GPU work, ranges and samples of one trace to the totals.
 
+mod communication;
+
 use std::convert::Infallible;
 use std::ops::Range;
 
@@ -84,7 +86,8 @@ impl<'a, 'c> Collector<'a, 'c> {
     }
 
     pub fn read(mut self, domains: &[Domain]) {
-        let mut walk = Walk::of_domains(domains).with(match self.selection.by {
+        let others = Vec::from_iter(domains.iter().copied().filter(|it| !it.communicates()));
+        let mut walk = Walk::of_domains(&others).with(match self.selection.by {
             None | Some(Grouping::Rank | Grouping::Gpu) => Extras::empty(),
             Some(Grouping::Range | Grouping::Operator) => Extras::IN_STEP,
             Some(Grouping::Stream | Grouping::Graph) => Extras::CONTEXTS,
@@ -96,6 +99,7 @@ impl<'a, 'c> Collector<'a, 'c> {
         let trace = self.trace;
         trace.for_each(&walk, |item| self.add(item));
         self.find_overlapping_ranges();
+        self.read_communication(domains, walk.extras);
     }
 
     #[inline(always)]

@@ -36,14 +36,13 @@ pub struct HostGpus<'a> {
 }
 
 impl<'a> HostGpus<'a> {
-    pub fn of(capture: &'a Capture, first_trace: &'a Trace) -> Self {
-        let traces =
-            capture.traces.iter().filter(|trace| trace.hostname() == first_trace.hostname());
+    /// `traces` are all those of the host; there is at least one.
+    pub fn of(capture: &'a Capture, traces: &[&'a Trace]) -> Self {
         let gpus: BTreeMap<GpuIdentity, _> =
-            traces.flat_map(Trace::gpus).map(|gpu| (gpu.identity, gpu)).collect();
+            traces.iter().flat_map(|trace| trace.gpus()).map(|gpu| (gpu.identity, gpu)).collect();
         Self {
             capture,
-            first_trace,
+            first_trace: traces[0],
             gpus: gpus.into_values().collect(),
             loads: FxHashMap::default(),
             elapsed: 0,

@@ -102,20 +102,25 @@ pub struct Grouper<'a> {
 }
 
 impl<'a> Grouper<'a> {
-    pub fn new(
-        by: Grouping,
-        capture: &'a Capture,
-        trace: &'a Trace,
-        groups: &'a mut Groups,
-        lines: &'a mut Lines,
-    ) -> Self {
+    /// Whether the names of groups must say whose they are.
+    pub fn needs_processes(by: Grouping, capture: &Capture) -> bool {
         let gpu_processes = |trace: &Trace| {
             let files = trace.files().iter().filter(|file| file.class == Class::Operations);
             BTreeSet::from_iter(files.map(|file| file.pid)).len()
         };
         let first_passes = capture.traces.iter().filter(|trace| !capture.is_repeat(trace));
-        let names_processes = matches!(by, Grouping::Stream | Grouping::Graph)
-            && first_passes.map(gpu_processes).sum::<usize>() > 1;
+        matches!(by, Grouping::Stream | Grouping::Graph)
+            && first_passes.map(gpu_processes).sum::<usize>() > 1
+    }
+
+    pub fn new(
+        by: Grouping,
+        names_processes: bool,
+        capture: &'a Capture,
+        trace: &'a Trace,
+        groups: &'a mut Groups,
+        lines: &'a mut Lines,
+    ) -> Self {
         let (is_repeat, known) = (capture.is_repeat(trace), FxHashMap::default());
         Self { by, capture, trace, groups, lines, names_processes, is_repeat, known }
     }
@@ -134,7 +139,9 @@ impl<'a> Grouper<'a> {
         let operator = call.range.and_then(|ranges| ranges.operator());
         match self.by {
             Grouping::Range => self.of_range(call.range.map(|range| range.name())),
-            Grouping::Line | Grouping::Function if call.api.name == ApiName::HIP => {
+            Grouping::Line | Grouping::Function
+                if call.api.name == ApiName::HIP || call.api.name.communicates() =>
+            {
                 self.of_line(Known::Exactly(call.stack), operator, gpus)
             }
             Grouping::Operator => self.of_operator(operator),
@@ -143,7 +150,7 @@ impl<'a> Grouper<'a> {
     }
 
     pub fn of_operation(&mut self, operation: &Operation, gpus: &HostGpus) -> Group {
-        let Operation { pid, gpu, context, .. } = *operation;
+        let Operation { pid, gpu, ref context, .. } = *operation;
         let operator = operation.range.as_ref().and_then(|ranges| ranges.operator());
         match self.by {
             Grouping::Rank | Grouping::Gpu => self.of_process(pid, Some(gpu), gpus),

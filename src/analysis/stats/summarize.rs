@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
+
 use super::collect::Collector;
 use super::gpus::HostGpus;
 use super::groups::{Grouper, Groups, NO_OPERATOR};
 use super::summary::{FORMAT, GateFigures, Grouping, Selection, Summary, VERSION};
-use super::top;
 use super::totals::Totals;
+use super::{spread, top};
 use crate::analysis::capture::Capture;
 use crate::analysis::lines::Lines;
 use crate::trace::operators::HOW_TO_RECORD;
-use crate::trace::{Domain, KernelNames, Trace};
+use crate::trace::{Domain, FEW_TRACES, KernelNames, Trace};
 use crate::util::format::text;
 
 /// Sums up some of the selection's domains.
@@ -22,20 +24,28 @@ fn sum(
     lines: &mut Lines,
 ) -> (Totals, Groups) {
     let (mut totals, mut groups) = (Totals::new(&selection.domains), Groups::new());
-    let mut hosts = Vec::<(&[u8], HostGpus)>::new();
+    let mut by_name = FxHashMap::<_, Vec<_>>::default();
+    capture
+        .traces
+        .iter()
+        .for_each(|trace| by_name.entry(trace.hostname()).or_default().push(trace));
+    let (mut hosts, mut places) = (Vec::new(), FxHashMap::default());
+    let names_processes = selection.by.is_some_and(|by| Grouper::needs_processes(by, capture));
     for trace in &capture.traces {
-        let host =
-            hosts.iter().position(|(name, _)| *name == trace.hostname()).unwrap_or_else(|| {
-                hosts.push((trace.hostname(), HostGpus::of(capture, trace)));
-                hosts.len() - 1
-            });
+        let host = *places.entry(trace.hostname()).or_insert_with(|| {
+            hosts.push(HostGpus::of(capture, &by_name[trace.hostname()]));
+            hosts.len() - 1
+        });
         let counts = |domain: &Domain| *domain == Domain::Counter || !capture.is_repeat(trace);
         let domains: Vec<_> = domains.iter().copied().filter(counts).collect();
-        let grouper = selection.by.map(|by| Grouper::new(by, capture, trace, &mut groups, lines));
-        Collector::new(&mut totals, &mut hosts[host].1, grouper, trace, selection, &domains)
+        let trace = &trace.for_one_pass();
+        let grouper = selection
+            .by
+            .map(|by| Grouper::new(by, names_processes, capture, trace, &mut groups, lines));
+        Collector::new(&mut totals, &mut hosts[host], grouper, trace, selection, &domains)
             .read(&domains);
     }
-    for (_, gpus) in hosts {
+    for gpus in hosts {
         totals.gpu_numbers.extend(gpus.numbers());
         totals.gpus.extend(gpus.into_rows());
     }
@@ -53,6 +63,7 @@ fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, 
     };
     let (calls, rest): (Vec<_>, Vec<_>) = selection.domains.iter().copied().partition(launches);
     if calls.is_empty()
+        || capture.traces.len() > FEW_TRACES
         || !rest.contains(&Domain::Kernel)
         || selection.by.is_some()
         || selection.kernel_names == KernelNames::Range
@@ -113,11 +124,14 @@ pub fn summarize_with(capture: &Capture, selection: &Selection, lines: &mut Line
         further_ranges: Vec::new(),
         gpus,
         counters,
+        ranks: Vec::new(),
+        clocks: Vec::new(),
         memory: None,
         gated: GateFigures::default(),
         api_titles: capture.api_titles(),
         gpu_numbers,
     };
+    spread::add_waits(&mut summary, capture);
     let mut groups = summary.rows.iter().filter_map(|row| row.group.as_deref());
     if selection.by == Some(Grouping::Operator) && groups.all(|group| group == NO_OPERATOR) {
         summary.condition.notes.push(format!("nothing here has an operator: {HOW_TO_RECORD}"));

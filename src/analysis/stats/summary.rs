@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::traffic::TrafficFigures;
 use crate::analysis::capture::Condition;
+use crate::analysis::clocks::HostClock;
 use crate::analysis::memory::MemoryUse;
 use crate::trace::KernelNames;
 use crate::trace::Window;
@@ -98,6 +100,12 @@ pub struct Summary {
     pub gpus: Vec<GpuRow>,
     #[serde(skip_deserializing)]
     pub counters: Vec<CounterRow>,
+    /// With `--by rank`, for MPI and RCCL.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<RankRow>,
+    /// Of the hosts, if there are several and they have waits.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub clocks: Vec<HostClock>,
     /// Only if it was asked for.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub memory: Option<MemoryUse>,
@@ -191,6 +199,8 @@ pub struct DurationRow {
     /// Over the copies whose size is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes_per_second: Option<f64>,
+    #[serde(flatten)]
+    pub traffic: TrafficFigures,
 }
 
 impl DurationRow {
@@ -201,6 +211,21 @@ impl DurationRow {
     pub fn total_of(rows: &[Self]) -> u64 {
         rows.iter().fold(0, |total, row| total.saturating_add(row.total_ns))
     }
+}
+
+/// One rank's communication through one API.
+#[derive(Serialize)]
+pub struct RankRow {
+    pub domain: Domain,
+    pub name: String,
+    pub rank: Option<u32>,
+    pub collectives: u64,
+    pub bytes: u64,
+    /// In MPI's calls, or in RCCL's kernels.
+    pub time_ns: u64,
+    pub wait_ns: u64,
+    /// In how many collectives it was the rank that held the others up.
+    pub times_slowest: u64,
 }
 
 /// The GPU work that was launched anywhere inside a range.

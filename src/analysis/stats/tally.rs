@@ -6,6 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::sketch::{Moments, Sketch};
 use super::summary::{DurationRow, Rate};
+use super::traffic::Traffic;
 use crate::trace::Domain;
 use crate::trace::Work;
 use crate::util::format::text;
@@ -102,6 +103,7 @@ pub struct Durations {
     shapes: Vec<(u64, Moments)>,
     bytes: u64,
     time_with_bytes: u64,
+    pub traffic: Traffic,
 }
 
 impl Durations {
@@ -154,7 +156,10 @@ impl Durations {
             exclusive_ns: None,
             noise_ns: (domain == Domain::Kernel)
                 .then(|| rounded((scatter / freedom as f64).sqrt())),
-            bytes: (domain == Domain::Copy).then_some(self.bytes),
+            bytes: (domain == Domain::Copy)
+                .then_some(self.bytes)
+                .or(domain.communicates().then_some(self.traffic.bytes)),
+            traffic: self.traffic.figures(),
             bytes_per_second: (self.time_with_bytes > 0)
                 .then(|| (self.bytes as f64 * 1e9 / self.time_with_bytes as f64).round()),
         }

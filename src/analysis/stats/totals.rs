@@ -112,6 +112,8 @@ impl Totals {
         let mut rows = Vec::new();
         for DurationTable { domain, rows: table, excess } in self.durations {
             let mut entries: Vec<_> = table.into_entries().enumerate().collect();
+            // A request can end, and a kernel run, in a window that its call is not in.
+            entries.retain(|(_, (.., sums))| sums.sketch.moments.count > 0);
             let mut totals = vec![0_u64; groups.len()];
             for (_, (group, _, sums)) in &entries {
                 totals[*group] = totals[*group].saturating_add(sums.sketch.moments.total());

@@ -7,6 +7,7 @@ mod files;
 mod lookup;
 pub mod worker;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -20,10 +21,13 @@ use rocprof_rs::format::schema::Class;
 use rocprof_rs::format::{LINES_STREAM, METADATA};
 use rocprof_rs::store::ledger::{Ledger, Lock, Word};
 use rocprof_rs::store::salvage::roster::{self, Env};
+use rocprof_rs::store::salvage::snapshot::Tail;
 use rocprof_rs::sys::fs::replace;
+use rustc_hash::FxHashMap;
 
+use self::lookup::Answer;
 use super::session::PATIENCE_MS;
-use crate::trace::stacks::{Module, Modules, Source};
+use crate::trace::stacks::{Build, Module, Modules, Source};
 use crate::trace::{self, Trace};
 use crate::util::output::tell;
 use crate::util::path::quoted;
@@ -39,7 +43,9 @@ pub enum Scope {
 /// Whether stacks were added since the last [`resolve`].
 pub fn are_stale(trace: &Trace) -> bool {
     let resolved = || Ledger::open(trace.folder())?.get(Word::ResolvedBytes);
-    trace.has_stacks() && resolved().is_ok_and(|bytes| bytes != recorded_bytes(trace))
+    trace.has_stacks()
+        && resolved().is_ok_and(|bytes| bytes != recorded_bytes(trace))
+        && !super::elsewhere::may_be_recorded(trace.folder())
 }
 
 fn recorded_bytes(trace: &Trace) -> u64 {
@@ -61,7 +67,7 @@ pub fn resolve(folder: &Path, scope: Scope) -> Result<Vec<String>> {
     let mut modules = Modules::read(&trace);
     let mut packer = Packer::new(Class::Stacks, [0; 3], ledger.get(Word::StartTime)?);
     for module in modules.all.iter_mut().filter(|module| module.has_file()) {
-        look_up(module, scope, &mut packer);
+        look_up(module, scope, &mut packer, worker::ask);
     }
     let _upkeep = ledger.hold(Lock::Upkeep, PATIENCE_MS)?;
     ensure!(
@@ -73,6 +79,42 @@ pub fn resolve(folder: &Path, scope: Scope) -> Result<Vec<String>> {
     Ok(modules.notes(&trace))
 }
 
+/// Looks up lines without storing them. The hosts of a job have the same addresses, so each is asked once.
+#[derive(Default)]
+pub struct Lookups(FxHashMap<Build, (BTreeMap<u64, Vec<Source>>, bool)>);
+
+impl Lookups {
+    /// What [`resolve`] would add to the trace.
+    pub fn missing_lines(&mut self, trace: &Trace) -> Option<Tail> {
+        let mut modules = trace.has_stacks().then(|| Modules::read(trace))?;
+        let stored = trace.files().iter().find(|file| file.path.ends_with(LINES_STREAM));
+        let mut packer =
+            Packer::new(Class::Stacks, [0; 3], stored.map_or(trace.start(), |file| file.start()));
+        for module in modules.all.iter_mut().filter(|module| module.has_file()) {
+            look_up(module, Scope::New, &mut packer, |build, addresses| self.ask(build, addresses));
+        }
+        let tail = Tail {
+            name: LINES_STREAM.into(),
+            offset: stored.map_or(0, |file| file.size),
+            packets: packer.pause(),
+        };
+        Some(tail).filter(|tail| !tail.packets.is_empty())
+    }
+
+    fn ask(&mut self, build: &Build, addresses: &[u64]) -> Answer {
+        let (known, is_packaged) = self.0.entry(build.clone()).or_default();
+        let new = Vec::from_iter(addresses.iter().copied().filter(|it| !known.contains_key(it)));
+        if !new.is_empty() {
+            let mut answer = worker::ask(build, &new);
+            answer.sources.resize(new.len(), vec![Source::default()]);
+            *is_packaged |= answer.is_packaged;
+            known.extend(new.into_iter().zip(answer.sources));
+        }
+        let sources = addresses.iter().map(|address| known[address].clone()).collect();
+        Answer { sources, is_packaged: *is_packaged, ..Answer::default() }
+    }
+}
+
 pub fn report(folder: &Path, error: &anyhow::Error) {
     tell(&format!(
         "cannot store the source lines of the stacks: {error:#}. Mend that before you rebuild the \
@@ -82,7 +124,12 @@ pub fn report(folder: &Path, error: &anyhow::Error) {
 }
 
 /// Changes `module`, and writes the events that do the same for a reader.
-fn look_up(module: &mut Module, scope: Scope, packer: &mut Packer) {
+fn look_up(
+    module: &mut Module,
+    scope: Scope,
+    packer: &mut Packer,
+    ask: impl FnOnce(&Build, &[u64]) -> Answer,
+) {
     let is_wanted = |sources: &[Source]| {
         sources.first().is_none_or(|known| scope == Scope::Failed && known.file.is_empty())
     };
@@ -91,7 +138,7 @@ fn look_up(module: &mut Module, scope: Scope, packer: &mut Packer) {
     if addresses.is_empty() {
         return;
     }
-    let mut answer = worker::ask(&module.build, &addresses);
+    let mut answer = ask(&module.build, &addresses);
     answer.sources.resize(addresses.len(), vec![Source::default()]);
     // A second attempt must not undo what the first has found.
     let is_news = |(address, found): &(u64, Vec<Source>)| {

@@ -75,7 +75,11 @@ pub fn time(place: &Place) -> String {
 
 /// What stands in place of the findings if there are none.
 pub fn all_clear(advice: &Advice) -> &'static str {
-    if advice.gpus.is_empty() { "No findings: there is no GPU work." } else { "No findings." }
+    if advice.gpus.is_empty() && !advice.communicates {
+        "No findings: there is no GPU work."
+    } else {
+        "No findings."
+    }
 }
 
 /// One sentence for each reason why rules could not look.

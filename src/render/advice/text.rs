@@ -8,7 +8,9 @@ use crate::render::table::write_lines;
 
 pub fn write(advice: &Advice, out: &mut impl Write) -> io::Result<()> {
     if !advice.gpus.is_empty() {
-        time_table(advice).write(out)?;
+        time_table(advice)
+            .extremes(advice.gpus.iter().map(|gpu| gpu.idle_ns), "idled")
+            .write(out)?;
     }
     let mut lines = Vec::new();
     for (number, finding) in (1..).zip(&advice.findings) {
@@ -25,6 +27,6 @@ pub fn write(advice: &Advice, out: &mut impl Write) -> io::Result<()> {
     }
     lines.extend(advice.findings.is_empty().then(|| all_clear(advice).to_owned()));
     lines.extend(unchecked(advice));
-    lines.extend(advice.condition.sentences().iter().map(|note| format!("note: {note}")));
+    lines.extend(advice.condition.brief_sentences().iter().map(|note| format!("note: {note}")));
     write_lines(out, &lines)
 }

@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use crate::analysis::axis::Axis;
 use crate::analysis::capture::Condition;
 use crate::render::fields::{self, Part};
 use crate::render::origin::Origin;
@@ -73,9 +74,8 @@ pub trait Canvas {
     /// trace. Otherwise all but ranges come as they end.
     const IS_SORTED: bool;
 
-    /// Comes before all else. Each trace starts at the time that it comes with, and nothing that is
-    /// drawn starts before `first`.
-    fn begin(&mut self, _starts: &[(&Trace, u64)], _first: u64) -> io::Result<()> {
+    /// Comes before all else. Nothing that is drawn starts before `first`.
+    fn begin(&mut self, _starts: &[(&Trace, Axis)], _first: u64) -> io::Result<()> {
         Ok(())
     }
     fn declare(&mut self, track: Track, kind: Kind, name: &str, process: Track) -> io::Result<()>;

@@ -18,7 +18,8 @@ const COLUMNS: &str = "Kernel_Name Start_Timestamp End_Timestamp Duration_Ns Lau
     Grid_Size_Z Workgroup_Size_X Workgroup_Size_Y Workgroup_Size_Z LDS_Block_Size Scratch_Size \
     VGPR_Count Accum_VGPR_Count SGPR_Count Range Simulated";
 /// These are newer than the counters, and so follow them.
-const LAST_COLUMNS: &str = "Host_GPU Stream Graph Replay Node Operator Backward_Of Line";
+const LAST_COLUMNS: &str = "Host_GPU Stream Graph Replay Node Operator Backward_Of Line Collective \
+    Communicator Sequence Aligned_Start_Timestamp";
 
 pub fn write(capture: &Capture, options: Options, path: &Path) -> Result<()> {
     output::write_whole(path, |out| csv::write(out, |csv| fill(capture, options, csv)))
@@ -35,7 +36,8 @@ fn fill(capture: &Capture, options: Options, csv: &mut Csv) -> io::Result<()> {
     csv.each(COLUMNS.split_whitespace().map(Text))?;
     csv.each(counters.iter().map(Text))?;
     csv.header(LAST_COLUMNS)?;
-    for trace in &capture.traces {
+    for (index, trace) in capture.traces.iter().enumerate() {
+        let (trace, clock) = (&trace.for_one_pass(), capture.clocks().of_trace(index));
         let own = &trace.names().dispatch_counters;
         let places: Vec<_> =
             counters.iter().map(|&name| own.iter().position(|own| own == name)).collect();
@@ -55,6 +57,7 @@ fn fill(capture: &Capture, options: Options, csv: &mut Csv) -> io::Result<()> {
             csv.each(places.iter().map(|&place| kernel.counters.values.get(place?)))?;
             csv.cells(&[&run.host_gpu()])?;
             csv.each(origins.of(&row).facts().map(|(_, fact)| fact))?;
+            csv.cells(&[&(clock.aligned(run.start).max(0) as u64)])?;
             csv.end_row()
         })?;
     }

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Options;
 use super::canvas::{Canvas, Details, Kind, Link, Site, Span, Track};
 use super::places::{ALL_PROCESSES, Place, name_of};
+use crate::analysis::axis::Axis;
 use crate::analysis::capture::Capture;
 use crate::analysis::memory::{self, Level};
 use crate::analysis::unfinished::{self, Stuck};
@@ -43,11 +44,9 @@ struct Layout<'a, C> {
 }
 
 pub fn draw<C: Canvas>(capture: &Capture, options: Options, mut canvas: C) -> io::Result<()> {
-    let time_of_day = |trace: &Trace| i128::from(trace.start()) + i128::from(trace.epoch());
-    let traces = capture.traces.iter().filter(|trace| !trace.files().is_empty());
-    let earliest = traces.clone().map(time_of_day).min().unwrap_or(0);
-    let start_of = |trace: &Trace| (time_of_day(trace) - earliest).clamp(0, LATEST.into()) as u64;
-    let starts = Vec::from_iter(traces.map(|trace| (trace, start_of(trace))));
+    let axes = Axis::all(capture);
+    let mut starts = Vec::from_iter(capture.traces.iter().zip(axes.iter().copied()));
+    starts.retain(|(trace, _)| !trace.files().is_empty());
     canvas.begin(&starts, options.window.from_ns.unwrap_or(0).min(LATEST))?;
     let mut layout = Layout {
         canvas,
@@ -68,8 +67,7 @@ pub fn draw<C: Canvas>(capture: &Capture, options: Options, mut canvas: C) -> io
     let sorted = Query { takes_unknown_events: unsorted.is_empty(), ..options.query(&sorted) };
     let unsorted = Query { takes_unknown_events: true, ..options.query(&unsorted) };
     for (index, trace) in capture.traces.iter().enumerate() {
-        let (zero, start) = (trace.start(), start_of(trace));
-        let shifted = |time: u64| time.saturating_add(start).saturating_sub(zero).min(LATEST);
+        let shifted = |time: u64| axes[index].at(time);
         let window = options.window.within(trace);
         let drawn =
             |launched: Option<u64>| launched.filter(|time| window.contains(time)).map(shifted);

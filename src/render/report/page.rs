@@ -82,7 +82,7 @@ impl<'a> Page<'a> {
         let flame = has_stacks.then(|| Flame::of(capture, window, kernel_names, user_code));
         let apis = summary.api_titles.keys().copied().map(Domain::Api);
         let gpu_work = top_rows(summary, [Domain::Kernel, Domain::Copy]);
-        let verdict = banner(checked, summary, comparison);
+        let verdict = banner(capture, checked, summary, comparison);
         Self {
             command: clipped(&command, TITLE_WIDTH).into_owned(),
             setting: setting(capture, checked, summary),
@@ -117,11 +117,18 @@ fn setting(capture: &Capture, checked: &Checked, summary: &Summary) -> String {
     clipped(&parts.join(" · "), LINE_WIDTH).into_owned()
 }
 
-fn banner(checked: &Checked, summary: &Summary, comparison: Option<&Comparison>) -> Banner {
+fn banner(
+    capture: &Capture,
+    checked: &Checked,
+    summary: &Summary,
+    comparison: Option<&Comparison>,
+) -> Banner {
     let is_whole = checked.verdict == Verdict::Whole;
     let mut headline = format!("{}.", checked.verdict.sentence());
     let mut remarks = checked.condition.sentences();
     remarks.extend(summary.condition.notes.iter().cloned());
+    let of_clocks = capture.clocks().notes().into_iter();
+    remarks.extend(of_clocks.filter(|note| !summary.condition.notes.contains(note)));
     if let Some(comparison) = comparison {
         let caveat = if is_whole { "" } else { ", in what was recorded" };
         headline = format!("{} against the baseline{caveat}. {headline}", comparison.verdict());

@@ -18,11 +18,13 @@ pub fn write_csv(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         let by_gpu = summary.selection.by == Some(Grouping::Gpu);
         let by_range = summary.selection.by == Some(Grouping::Range);
         let has_ranges = summary.rows_of(Domain::Roctx).next().is_some();
+        let has_traffic = summary.rows.iter().any(|row| row.domain.communicates());
         let columns = [
             (true, DURATION_COLUMNS),
             (by_gpu, " Host_GPU"),
             (has_ranges, " ExclusiveNs"),
             (by_range, " RangeGpuInclusiveNs RangeGpuExclusiveNs"),
+            (has_traffic, " AlgorithmBytesPerSecond BusBytesPerSecond WaitNs Kernels KernelNs"),
         ];
         csv.header(&String::from_iter(columns.iter().filter(|it| it.0).map(|it| it.1)))?;
         let ranges = summary.ranges.iter().chain(&summary.further_ranges);
@@ -42,6 +44,11 @@ pub fn write_csv(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
                     range.map(|it| it.gpu_inclusive_ns),
                     range.map(|it| it.gpu_exclusive_ns),
                 ])?;
+            }
+            if has_traffic {
+                let traffic = &row.traffic;
+                csv.each([traffic.algorithm_bytes_per_second, traffic.bus_bytes_per_second])?;
+                csv.each([traffic.wait_ns, traffic.kernels, traffic.kernel_ns])?;
             }
             csv.end_row()
         })

@@ -1,5 +1,6 @@
 //! A summary as tables and as CSV.
 
+mod communication;
 mod csv;
 mod groups;
 
@@ -69,6 +70,17 @@ fn domain_title(summary: &Summary, domain: Domain) -> String {
 
 /// For the rows of one table; there must be at least one.
 pub fn duration_table(summary: &Summary, rows: &[DurationRow]) -> Table {
+    let group = rows[0].group.as_deref();
+    let title = title(summary, &domain_title(summary, rows[0].domain), group);
+    let table = if rows[0].domain.communicates() {
+        communication::functions(title, rows)
+    } else {
+        durations(title, rows)
+    };
+    if sharing(summary, group).is_some() { groups::with_headings(table, rows) } else { table }
+}
+
+fn durations(title: String, rows: &[DurationRow]) -> Table {
     let copies = rows[0].domain == Domain::Copy;
     let mut columns =
         vec!["Calls", "Total", "Share", "Average", "Min", "Median", "P99", "Max", "StdDev"];
@@ -97,14 +109,7 @@ pub fn duration_table(summary: &Summary, rows: &[DurationRow]) -> Table {
         figures.extend(row.exclusive_ns.filter(|_| is_nested).map(time));
         Row { figures, name: clipped(&row.name, NAME_WIDTH).into_owned() }
     };
-    let group = rows[0].group.as_deref();
-    let table = Table {
-        title: title(summary, &domain_title(summary, rows[0].domain), group),
-        columns,
-        name_column: "Name",
-        rows: rows.iter().map(row).collect(),
-    };
-    if sharing(summary, group).is_some() { groups::with_headings(table, rows) } else { table }
+    Table { title, columns, name_column: "Name", rows: rows.iter().map(row).collect() }
 }
 
 fn range_table(ranges: &[RangeRow]) -> Table {
@@ -190,10 +195,13 @@ fn counter_table(summary: &Summary, rows: &[CounterRow]) -> Table {
 }
 
 pub fn write_tables(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    let crowded = communication::crowded(summary);
     let tables = |is_gpu_work| {
         let wanted =
             summary.tables().filter(move |it| (it[0].domain <= Domain::Copy) == is_gpu_work);
-        wanted.map(|rows| duration_table(summary, rows))
+        wanted
+            .filter(|rows| !crowded.contains(&rows[0].domain))
+            .map(|rows| duration_table(summary, rows))
     };
     let is_shared = summary.selection.by.is_some_and(Grouping::shares_tables);
     let counters = summary
@@ -201,16 +209,23 @@ pub fn write_tables(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         .chunk_by(|a, b| a.sampled == b.sampled && (is_shared || a.group == b.group))
         .map(|rows| counter_table(summary, rows));
     let gpus = (!summary.gpus.is_empty()).then(|| gpu_table(&summary.gpus));
+    let busy = summary.gpus.iter().map(|gpu| gpu.busy_ns);
+    let gpus = if summary.selection.by == Some(Grouping::Gpu) {
+        gpus
+    } else {
+        gpus.map(|it| it.extremes(busy, "worked"))
+    };
     let ranges = (!summary.ranges.is_empty()).then(|| range_table(&summary.ranges));
     let mut all = tables(true)
         .chain(ranges)
         .chain(gpus)
         .chain(tables(false))
+        .chain(communication::ranks(summary))
         .chain(counters)
         .chain(summary.memory.iter().flat_map(memory::tables));
     all.try_for_each(|table| table.write(out))?;
 
-    let mut remarks = summary.condition.sentences();
+    let mut remarks = summary.condition.brief_sentences();
     if summary.rows.is_empty() && summary.counters.is_empty() && summary.memory.is_none() {
         remarks.push("nothing of the chosen kinds was recorded in the chosen time".to_owned());
     }

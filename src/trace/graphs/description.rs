@@ -9,17 +9,21 @@ use rocprof_rs::text::demangle;
 use rustc_hash::FxHashMap;
 
 use super::plan::{Node, Plan, Signature};
+use crate::trace::communication::Served;
 use crate::trace::{Event, Record, StackId, Trace};
 
 /// The nodes of a larger graph are not told apart.
 const MAX_NODES: usize = 1 << 18;
 const MAX_EDGES: usize = 1 << 22;
+const MAX_SERVED: usize = 1024;
 
 /// A graph between two updates.
 #[derive(Clone, Default)]
 pub struct Description {
     pub nodes: Vec<Node>,
     edges: Rc<Vec<[u32; 2]>>,
+    /// The calls of RCCL that a node carries out, by its number.
+    pub served: FxHashMap<u32, Rc<[Served]>>,
     /// That it was made from.
     events: u64,
     plan: OnceCell<Rc<Plan>>,
@@ -57,12 +61,23 @@ impl Descriptions {
                 self.kernels.insert(fields.unsigned("kernel"), name);
             }
             "graph_node" if let Some(node) = self.node(fields) => self.change(graph, |graph| {
+                graph.served.remove(&node.number);
                 let index = index("node") as usize;
                 if index == graph.nodes.len() && index < MAX_NODES {
                     graph.nodes.push(node);
                 }
                 graph.nodes.get_mut(index).map(|old| *old = node).is_some()
             }),
+            "graph_exchange" if let Some(served) = Served::of_graph_node(fields) => {
+                self.change(graph, |graph| {
+                    let all = graph.served.entry(fields.unsigned("node") as u32).or_default();
+                    if all.len() < MAX_SERVED {
+                        *all = all.iter().copied().chain([served]).collect();
+                    }
+                    // The tracer does not count these.
+                    false
+                })
+            }
             "graph_edge" => self.change(graph, |graph| {
                 let has_room = graph.edges.len() < MAX_EDGES;
                 Rc::make_mut(&mut graph.edges).extend(has_room.then(|| ["from", "to"].map(index)));

@@ -18,6 +18,7 @@ pub use self::doubts::Doubts;
 use self::doubts::Flaw;
 use self::plan::{Answer, Signature};
 use self::replays::{Replay, Replays};
+use super::communication::Service;
 use super::{Event, GraphRun, Known, Operation, Trace};
 
 /// Those of one process.
@@ -53,6 +54,22 @@ impl Graphs {
             best.get_or_insert(answer);
         }
         Some(run(replay, best))
+    }
+
+    pub fn service(&self, correlation_id: u64, run: &GraphRun) -> Option<Service> {
+        self.0.get(correlation_id)?.service(run.node.exactly()?)
+    }
+
+    /// For a kernel that never finished, and has `later` of the same name behind it in its replay. RCCL
+    /// runs the kernels of one communicator in the order of their capture.
+    pub fn service_by_name(
+        &self,
+        correlation_id: u64,
+        name: &[u8],
+        later: usize,
+    ) -> Option<Service> {
+        let (replay, nodes) = self.0.named(correlation_id, name)?;
+        replay.service(nodes.iter().nth_back(later)?.number)
     }
 
     /// For work that never finished, of which only the name is known.

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::description::{Description, Descriptions, is_fill};
 use super::plan::{Answer, Group, Node, Signature};
+use crate::trace::communication::Service;
 use crate::trace::{Event, Operation, Record, Trace, Work};
 
 /// Of the replays that are kept, in nodes. It is several times what a process's queues hold.
@@ -43,6 +44,11 @@ impl Replay {
     pub fn counts(&self) -> impl Iterator<Item = (&Group, u64)> {
         let plan = self.description.as_ref().and_then(|it| it.plan_if_made());
         plan.into_iter().flat_map(|plan| &plan.groups).zip(self.done.iter().copied())
+    }
+
+    pub fn service(&self, node: u32) -> Option<Service> {
+        let calls = self.description.as_ref()?.served.get(&node)?;
+        Some(Service { calls: Rc::clone(calls), is_continued: false })
     }
 
     fn nodes(&self) -> &[Node] {
@@ -158,6 +164,10 @@ impl Replays {
             }
         };
         Some((replay, signature.into_iter().flat_map(Signature::shares)))
+    }
+
+    pub fn get(&self, correlation_id: u64) -> Option<&Replay> {
+        self.kept.get(&correlation_id)
     }
 
     /// A replay, and those of its nodes that can give work of this name.

@@ -36,7 +36,7 @@ impl<'t> GpuRun<'t> {
     #[inline]
     pub(super) fn new(trace: &'t Trace, operation: &Operation) -> Self {
         let Operation { pid, tid, agent, gpu, queue, correlation_id, start, end, .. } = *operation;
-        let Operation { launched, context, busy_since, .. } = *operation;
+        let Operation { launched, busy_since, .. } = *operation;
         let range = operation.range.clone();
         Self {
             pid,
@@ -49,7 +49,7 @@ impl<'t> GpuRun<'t> {
             end,
             launched,
             range,
-            context,
+            context: operation.context.clone(),
             busy_since,
             trace,
         }

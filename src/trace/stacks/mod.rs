@@ -111,7 +111,11 @@ impl Trace {
 
     /// It has no frames if it was not recorded.
     pub fn stack(&self, id: StackId) -> Rc<Stack> {
-        let read = || Stacks { halves: Halves::read(self), joined: RefCell::default() };
+        let read = || {
+            let halves = Halves::read(self);
+            self.lasting.notes_on_stacks.get_or_init(|| halves.notes.clone());
+            Stacks { halves, joined: RefCell::default() }
+        };
         let Stacks { halves, joined } = self.stacks.get_or_init(read);
         let (known, size) = &mut *joined.borrow_mut();
         if *size > MAX_REMEMBERED {
@@ -126,6 +130,6 @@ impl Trace {
 
     /// Why frames lack their lines. Empty as long as nobody has asked for a stack.
     pub fn notes_on_stacks(&self) -> Vec<String> {
-        self.stacks.get().map(|stacks| stacks.halves.notes.clone()).unwrap_or_default()
+        self.lasting.notes_on_stacks.get().cloned().unwrap_or_default()
     }
 }

@@ -82,7 +82,7 @@ impl<'t> Watcher<'t> for ShortKernels<'t> {
     }
 
     fn operation(&mut self, operation: &Operation<'t>) {
-        let Operation { tid, gpu, start, end, context, launched, .. } = *operation;
+        let Operation { tid, gpu, start, end, ref context, launched, .. } = *operation;
         let key = (tid, gpu, context.stream);
         let is_short = operation.is_kernel() && end - start < SHORT_NS && context.graph.is_none();
         self.all += u64::from(is_short);

@@ -5,10 +5,12 @@ use std::borrow::Cow;
 
 use super::encoder::Kind;
 use super::table::Table;
+use crate::analysis::clocks::HostClock;
 use crate::render::origin::Origin;
 use crate::trace::allocations::Allocation;
+use crate::trace::communication::{self, Stage};
 use crate::trace::rows::{CallRow, CopyRow, GpuRun, KernelRow, RangeRow};
-use crate::trace::{Frame, KernelCode, Known, Trace, Value, pass_of};
+use crate::trace::{Frame, KernelCode, Trace, Value, pass_of};
 
 /// Declares some columns as `name: type = value`, where `None` is null, and after them the shared
 /// groups of columns that follow.
@@ -43,11 +45,18 @@ pub struct Part<'t> {
     index: usize,
     pass: u32,
     start: u64,
+    clock: &'t HostClock,
 }
 
 impl<'t> Part<'t> {
-    pub fn new(index: usize, trace: &'t Trace) -> Self {
-        Self { trace, index, pass: pass_of(trace.folder()).unwrap_or(1), start: trace.start() }
+    pub fn new(index: usize, trace: &'t Trace, clock: &'t HostClock) -> Self {
+        Self {
+            trace,
+            index,
+            pass: pass_of(trace.folder()).unwrap_or(1),
+            start: trace.start(),
+            clock,
+        }
     }
 }
 
@@ -113,6 +122,29 @@ columns! {
 }
 
 columns! {
+    Exchanges(part: &Part, own: &communication::Part, place: &Place) {
+        name: text = Some(own.function),
+        domain: text = Some(own.seat.api().as_str()),
+        stage: text = Some(match own.stage {
+            Stage::Whole => "whole",
+            Stage::Started => "started",
+            Stage::Completed => "completed",
+            Stage::Kernel => "kernel",
+        }),
+        operation: text = Some(own.exchange.pattern.label()),
+        communicator: text = nonzero(own.exchange.communicator).map(|id| format!("{id:#x}")),
+        comm_rank: integer = u32::try_from(own.exchange.rank).ok(),
+        comm_size: integer = u32::try_from(own.exchange.size).ok(),
+        sequence: integer = nonzero(own.exchange.sequence),
+        repeat: integer = nonzero(own.repeat),
+        bytes: integer = Some(own.bytes()),
+        peer: integer = u32::try_from(own.exchange.peer).ok(),
+        tid: integer = Some(own.tid),
+    }
+    Line(place) Span(part, own.seat.pid, (own.time.start, own.has_ended.then_some(own.time.end)))
+}
+
+columns! {
     Ranges(part: &Part, range: &RangeRow) {
         name: text = Some(range.name()),
         message: text = Some(&range.message),
@@ -168,7 +200,7 @@ columns! {
         stream: text = run.context.stream.map(|stream| stream.to_string()),
         graph: integer = run.context.graph.map(|it| it.graph),
         replay: integer = run.context.graph.map(|it| it.replay),
-        node: integer = run.context.graph.and_then(|it| exactly(it.node)),
+        node: integer = run.context.graph.and_then(|it| it.node.exactly()),
         operator: text = place.origin.operator.as_ref().map(|operator| operator.name()),
         backward_of: text = place.origin.operator.as_ref().and_then(|it| it.backward_of()),
         correlation_id: integer = nonzero(run.correlation_id),
@@ -199,6 +231,7 @@ columns! {
         time_ns: integer = Some(times.0.saturating_sub(part.start)),
         start_ns: integer = Some(times.0),
         unix_ns: integer = Some(i128::from(times.0) + i128::from(part.trace.epoch())),
+        aligned_ns: integer = Some(part.clock.aligned(times.0)),
         duration_ns: integer = times.1.map(|end| end.saturating_sub(times.0)),
         pid: integer = Some(pid),
         rank: integer = part.trace.rank_of(pid),
@@ -215,10 +248,6 @@ columns! {
 
 fn nonzero(number: u64) -> Option<u64> {
     (number != 0).then_some(number)
-}
-
-fn exactly<T>(known: Known<T>) -> Option<T> {
-    if let Known::Exactly(value) = known { Some(value) } else { None }
 }
 
 fn as_text(value: Value<'_>) -> Cow<'_, [u8]> {

@@ -16,12 +16,14 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use self::columns::{
-    Allocations, Calls, Copies, Counters, Kernels, Part, Place, Ranges, Reading, Stacks,
+    Allocations, Calls, Copies, Counters, Exchanges, Kernels, Part, Place, Ranges, Reading, Stacks,
 };
 use self::table::Table;
 use super::Options;
 use crate::analysis::capture::Capture;
+use crate::analysis::clocks::HostClock;
 use crate::render::origin::{Origin, Origins};
+use crate::trace::communication::Step;
 use crate::trace::rows::Row;
 use crate::trace::{Domain, StackId, Trace};
 use crate::util::output::tell;
@@ -34,8 +36,9 @@ const MAX_STACKS: usize = 1 << 17;
 
 pub fn write(capture: &Capture, options: Options, folder: &Path) -> Result<()> {
     let mut hosts = BTreeMap::<_, Vec<_>>::new();
-    for trace in &capture.traces {
-        hosts.entry(files::partition(trace.hostname())).or_default().push(trace);
+    for (index, trace) in capture.traces.iter().enumerate() {
+        let clock = capture.clocks().of_trace(index);
+        hosts.entry(files::partition(trace.hostname())).or_default().push((trace, clock));
     }
     let mut replaced = Vec::new();
     for (partition, traces) in &hosts {
@@ -47,7 +50,7 @@ pub fn write(capture: &Capture, options: Options, folder: &Path) -> Result<()> {
             _ => error.into(),
         });
         if written.with_context(|| format!("cannot write the tables in {}", shown(folder)))? {
-            replaced.push(printable(traces[0].hostname()));
+            replaced.push(printable(traces[0].0.hostname()));
         }
     }
     if !replaced.is_empty() {
@@ -60,7 +63,7 @@ pub fn write(capture: &Capture, options: Options, folder: &Path) -> Result<()> {
 fn write_host<'s>(
     scope: &'s Scope<'s, '_>,
     capture: &Capture,
-    traces: &[&Trace],
+    traces: &[(&Trace, &HostClock)],
     options: &Options,
     folder: &Path,
     partition: &str,
@@ -75,6 +78,7 @@ fn write_host<'s>(
         kernels: open("kernels", Kernels::columns())?,
         copies: open("copies", Copies::columns())?,
         calls: open("calls", Calls::columns())?,
+        exchanges: open("exchanges", Exchanges::columns())?,
         ranges: open("ranges", Ranges::columns())?,
         allocations: open("allocations", Allocations::columns())?,
         counters: open("counters", Counters::columns())?,
@@ -84,10 +88,10 @@ fn write_host<'s>(
         stack_count: 0,
         kernel_count: 0,
     };
-    for (index, trace) in traces.iter().enumerate() {
-        tables.add_trace(&Part::new(index, trace))?;
+    for (index, (trace, clock)) in traces.iter().enumerate() {
+        tables.add_trace(&Part::new(index, &trace.for_one_pass(), clock))?;
     }
-    let condition = capture.condition_of(traces.iter().copied());
+    let condition = capture.condition_of(traces.iter().map(|(trace, _)| *trace));
     tables.finish(&[
         ("format", "rocprof-rs tables".to_owned()),
         ("version", VERSION.to_string()),
@@ -95,6 +99,7 @@ fn write_host<'s>(
         ("partial", condition.partial.to_string()),
         ("problems", json!(condition.problems).to_string()),
         ("notes", json!(condition.notes).to_string()),
+        ("clock", json!(traces[0].1).to_string()),
         ("window", json!(options.window).to_string()),
     ])?;
     drafts.into_iter().try_fold(false, |replaced, draft| Ok(files::publish(draft)? || replaced))
@@ -105,6 +110,7 @@ struct Tables<'a, 's> {
     kernels: Table<'s>,
     copies: Table<'s>,
     calls: Table<'s>,
+    exchanges: Table<'s>,
     ranges: Table<'s>,
     allocations: Table<'s>,
     counters: Table<'s>,
@@ -125,6 +131,19 @@ impl Tables<'_, '_> {
         domains.retain(|domain| domain.is_summed());
         options.query(&domains).by_end(trace, |row| self.add(part, row, &mut origins))?;
         let window = options.window.within(trace);
+        let mut written = Ok(());
+        trace.steps(|step| {
+            if let Step::Part(own) = step
+                && window.contains(&own.time.start)
+                && written.is_ok()
+            {
+                written = self.place(part, origins.of_stack(own.stack)).and_then(|place| {
+                    Exchanges::put(&mut self.exchanges, part, own, &place);
+                    self.exchanges.end_row()
+                });
+            }
+        });
+        written?;
         trace.allocations(|block| {
             if !window.contains(&block.start) {
                 return Ok(());
@@ -208,8 +227,10 @@ impl Tables<'_, '_> {
     }
 
     fn finish(self, metadata: &[(&str, String)]) -> Result<(), ParquetError> {
-        let Self { kernels, copies, calls, ranges, allocations, counters, stacks, .. } = self;
-        let all = [kernels, copies, calls, ranges, allocations, counters, stacks];
+        let Self {
+            kernels, copies, calls, exchanges, ranges, allocations, counters, stacks, ..
+        } = self;
+        let all = [kernels, copies, calls, exchanges, ranges, allocations, counters, stacks];
         all.into_iter().try_for_each(|table| table.finish(metadata))
     }
 }

@@ -22,6 +22,7 @@ use self::repeats::Repeats;
 use self::wire::Wire;
 use super::canvas::{Canvas, Details, Kind, Link, Site, Span, Track};
 use super::{Options, tracks};
+use crate::analysis::axis::Axis;
 use crate::analysis::capture::{Capture, Condition};
 use crate::render::origin::Fact;
 use crate::trace::operators::Label;
@@ -169,9 +170,8 @@ impl<W: Write> Canvas for Perfetto<W> {
     /// Perfetto sorts by time, and no two calls of a thread begin at the same time.
     const IS_SORTED: bool = false;
 
-    fn begin(&mut self, starts: &[(&Trace, u64)], first: u64) -> io::Result<()> {
-        let time_of_day = |trace: &Trace| trace.start().saturating_add_signed(trace.epoch());
-        if let Some(timestamp) = starts.iter().map(|(trace, _)| time_of_day(trace)).min() {
+    fn begin(&mut self, starts: &[(&Trace, Axis)], first: u64) -> io::Result<()> {
+        if let Some(timestamp) = starts.first().map(|(_, axis)| axis.zero.max(0) as u64) {
             // Perfetto takes the times of packets for those of the boot clock.
             let clocks = vec![
                 Clock { clock_id: BOOTTIME, timestamp: 0 },
@@ -186,15 +186,21 @@ impl<W: Write> Canvas for Perfetto<W> {
         })?;
         // Perfetto's ruler counts from the earliest slice, whatever its timestamp.
         self.declare_own(STARTS_TRACK, "start")?;
-        starts.iter().try_for_each(|&(trace, time)| {
-            self.event(INSTANT, STARTS_TRACK, time, |wire, _| {
+        starts.iter().try_for_each(|&(trace, axis)| {
+            self.event(INSTANT, STARTS_TRACK, axis.at(trace.start()), |wire, _| {
                 wire.text(event::NAME, "Start of the trace");
                 annotate(wire, "", "host", &Value::Text(trace.hostname()));
                 if let Some(pass) = pass_of(trace.folder()) {
                     annotate(wire, "", "pass", &Value::Unsigned(pass.into()));
                 }
                 annotate(wire, "", "boot_clock_ns", &Value::Unsigned(trace.start()));
-                annotate(wire, "", "time_of_day_ns", &Value::Unsigned(time_of_day(trace)));
+                let time_of_day = trace.start().saturating_add_signed(trace.epoch());
+                annotate(wire, "", "time_of_day_ns", &Value::Unsigned(time_of_day));
+                if let Some(error) = axis.clock.error_ns {
+                    annotate(wire, "", "clock_offset_ns", &Value::Signed(axis.clock.offset_ns));
+                    annotate(wire, "", "clock_drift_ppm", &Value::Float(axis.clock.drift_ppm));
+                    annotate(wire, "", "clock_error_ns", &Value::Unsigned(error));
+                }
             })
         })
     }

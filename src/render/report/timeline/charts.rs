@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::series::Series;
 use super::since;
 use super::stretches::Zone;
+use crate::analysis::axis::Axis;
 use crate::analysis::capture::Capture;
 use crate::analysis::memory::{self, Level};
 use crate::trace::Trace;
@@ -60,7 +61,7 @@ pub struct Charts {
 }
 
 impl Charts {
-    pub fn add_row(&mut self, (trace, zero): (usize, u64), row: &Row, zone: Zone) {
+    pub fn add_row(&mut self, (trace, zero): (usize, Axis), row: &Row, zone: Zone) {
         let (Some(gpu), (start, Some(end))) = (row.gpu(), row.times()) else { return };
         let [start, end] = [start, end].map(|time| since(zero, time));
         if let Some(busy_since) = row.run().and_then(|run| run.busy_since) {
@@ -83,8 +84,12 @@ impl Charts {
         }
     }
 
-    pub fn add_memory(&mut self, index: usize, trace: &Trace, stretches: &[RangeInclusive<u64>]) {
-        let zero = trace.start();
+    pub fn add_memory(
+        &mut self,
+        (index, zero): (usize, Axis),
+        trace: &Trace,
+        stretches: &[RangeInclusive<u64>],
+    ) {
         let Ok(()) = memory::levels(trace, |Level { time, space, bytes }| {
             let time = since(zero, time);
             let is_inside = stretches.iter().any(|stretch| stretch.contains(&time));

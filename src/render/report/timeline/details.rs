@@ -14,13 +14,14 @@ pub type Details = Vec<(&'static str, String)>;
 const THREAD: &str = "Thread";
 /// `scripts/details.js` gives no end for a block that has this one.
 const STATE: &str = "State";
-const ORIGINS: [(&str, &str); 6] = [
+const ORIGINS: [(&str, &str); 7] = [
     ("stream", "Stream"),
     ("graph", "Graph"),
     ("node", "Node"),
     ("operator", "Operator"),
     ("backward_of", "Backward of"),
     ("line", "Line"),
+    ("collective", "Collective"),
 ];
 
 pub fn of(row: &Row, origins: &mut Origins) -> Details {

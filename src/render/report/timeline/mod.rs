@@ -20,13 +20,14 @@ use self::lanes::{Block, DrawnLane, Lane, Lanes};
 use self::stretches::{Stretches, Zone};
 use self::texts::{Claim, Texts};
 use super::json::script_json;
+use crate::analysis::axis::Axis;
 use crate::analysis::capture::Capture;
 use crate::analysis::stats::summary::Summary;
 use crate::analysis::unfinished::{self, Stuck};
 use crate::render::origin::Origins;
 use crate::trace::rows::{Query, Row};
 use crate::trace::stacks::UserCode;
-use crate::trace::{Domain, Ending, Extras, Trace};
+use crate::trace::{Domain, Ending, Extras};
 use crate::util::format::{counted, duration};
 
 /// Work that never finished is drawn over at least this part of the traced time.
@@ -40,10 +41,11 @@ pub struct Target {
     pub trace: usize,
     pub pid: u32,
     pub tid: Option<u32>,
+    /// From the start of its trace, until the timeline has it.
     pub time: u64,
 }
 
-/// All its times count from the start of their own trace.
+/// Its times are on one axis for all hosts. Those of a later counter pass count from its own start.
 #[derive(Default)]
 pub struct Timeline {
     pub end: u64,
@@ -72,8 +74,8 @@ struct Data<'a> {
     targets: &'a [Target],
 }
 
-fn since(origin: u64, time: u64) -> u64 {
-    time.saturating_sub(origin).min(LATEST)
+fn since(zero: Axis, time: u64) -> u64 {
+    zero.at(time).min(LATEST)
 }
 
 impl Timeline {
@@ -81,8 +83,18 @@ impl Timeline {
         capture: &Capture,
         summary: &Summary,
         user_code: &UserCode,
-        targets: Vec<Target>,
+        mut targets: Vec<Target>,
     ) -> Self {
+        let mut axes = Axis::all(capture);
+        for (axis, trace) in
+            axes.iter_mut().zip(&capture.traces).filter(|it| capture.is_repeat(it.1))
+        {
+            *axis = axis.own(trace);
+        }
+        for target in &mut targets {
+            let start = capture.traces[target.trace].start();
+            target.time = since(axes[target.trace], start.saturating_add(target.time));
+        }
         let kernel_names = summary.selection.kernel_names;
         let mut query = Query { kernel_names, ..Query::of(&capture.summed_domains()) };
         query.domains.push(Domain::Driver);
@@ -96,10 +108,10 @@ impl Timeline {
                 if work.behind == 0 {
                     timeline.texts.text(&work.name, Claim::Name);
                 }
-                timeline.end = timeline.end.max(since(trace.start(), work.since));
+                timeline.end = timeline.end.max(since(axes[index], work.since));
                 timeline.stuck.push((index, work));
             }
-            let (is_repeat, zero) = (capture.is_repeat(trace), trace.start());
+            let (is_repeat, zero) = (capture.is_repeat(trace), axes[index]);
             let exited = trace.processes().iter().filter(|it| it.ending == Ending::Clean);
             timeline.exits = exited.map(|process| (process.pid, 0)).collect();
             let mut stretches = stretches.of_trace(index, zero);
@@ -111,16 +123,16 @@ impl Timeline {
             });
             let found = stretches.finish(add);
             if !is_repeat {
-                timeline.charts.add_memory(index, trace, &found);
+                timeline.charts.add_memory((index, zero), trace, &found);
             }
             timeline.stretches.extend(found);
         }
         timeline.end = timeline.end.max(timeline.charts.end());
-        timeline.add_stuck(&capture.traces);
+        timeline.add_stuck(&axes);
         Self { targets, ..timeline }
     }
 
-    fn add(&mut self, (trace, zero): (usize, u64), row: &Row, zone: Zone, origins: &mut Origins) {
+    fn add(&mut self, (trace, zero): (usize, Axis), row: &Row, zone: Zone, origins: &mut Origins) {
         self.charts.add_row((trace, zero), row, zone);
         let is_kept = zone != Zone::Outside;
         if matches!(row, Row::Sample(_)) {
@@ -145,11 +157,11 @@ impl Timeline {
     }
 
     /// A hang leaves no event behind it, so the work that hangs would have no width of its own.
-    fn add_stuck(&mut self, traces: &[Trace]) {
+    fn add_stuck(&mut self, axes: &[Axis]) {
         self.stuck.sort_by_key(|(_, work)| work.behind > 0);
         let end = self.end + self.end / STUCK_PART + 1;
         for (trace, work) in self.stuck.iter().filter(|(_, work)| work.behind == 0) {
-            let zero = traces[*trace].start();
+            let zero = axes[*trace];
             let name = self.texts.text(&work.name, Claim::Name);
             let mut block = Block::new(since(zero, work.since), end, name);
             block.launched = work.launched.map(|time| since(zero, time));

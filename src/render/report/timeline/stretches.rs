@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use super::{Target, since};
+use crate::analysis::axis::Axis;
 use crate::trace::rows::Row;
 
 /// The rows of all stretches together. As many again are kept for reaching into a stretch.
@@ -31,7 +32,7 @@ pub struct Stretches<'a> {
 /// Holds a trace's rows back, so that those before a moment can be kept when it comes.
 pub struct Delay<'a, 's, 't> {
     all: &'s mut Stretches<'a>,
-    zero: u64,
+    zero: Axis<'s>,
     /// The latest first.
     moments: Vec<u64>,
     rows: VecDeque<Row<'t>>,
@@ -53,7 +54,7 @@ impl<'a> Stretches<'a> {
         Self { targets, reach, operations_seen: 0, middle_operation: operations / 2 }
     }
 
-    pub fn of_trace<'t>(&mut self, trace: usize, zero: u64) -> Delay<'a, '_, 't> {
+    pub fn of_trace<'s, 't>(&'s mut self, trace: usize, zero: Axis<'s>) -> Delay<'a, 's, 't> {
         let targets = self.targets.iter().filter(|target| target.trace == trace);
         let mut moments = Vec::from_iter(targets.map(|target| target.time));
         moments.sort_by(|a, b| b.cmp(a));
