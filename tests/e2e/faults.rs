@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use crate::support::{Rocprof, Run, Trace, contents, only};
+use crate::support::{BINARY, Rocprof, Run, Trace, contents, only, wait_for_end};
 
 const RECORD: &str = "--virtual-gpu --include hipGetDevice";
 
@@ -103,6 +103,31 @@ fn a_write_error() {
     let run = failing("pwrite64", "EIO", 3);
     assert_accounted(&run, [0, 60000, 0]);
     run.assert_says("Input/output error");
+}
+
+const CLOSE_FAILS: &str = "-o /dev/null -e inject=close:error=EDQUOT";
+
+#[test]
+fn an_error_that_only_close_reports_is_a_loss() {
+    let strace =
+        format!(r#"exec strace -D -P "$PWD/out/CTF_trace/$$_roctx_0" {CLOSE_FAILS}:when=5+ "$@""#);
+    let rocprof = Rocprof::bare().words("-d out").words(RECORD).args(["sh", "-c", &strace, "sh"]);
+    let run = rocprof.steps("marks 60000").run();
+    assert_accounted(&run, [0, 60000, 0]);
+    run.assert_says("quota exceeded");
+}
+
+#[test]
+fn what_recover_cannot_close_stays_staged() {
+    let run = Rocprof::bare().words("-d out").steps("marks 5 say done kill-group").finish();
+    wait_for_end(run.pid_of("done"));
+    let file = run.path(&format!("out/CTF_trace/{}_roctx_0", run.pid_of("done")));
+    let strace = Rocprof::other("strace").arg("-P").arg(file).words(CLOSE_FAILS);
+    let refused = strace.args([BINARY, "recover"]).arg(run.path("out")).finish();
+    refused.assert_says("quota exceeded");
+    assert!(!refused.status.success());
+    run.then().words("recover out").run();
+    run.trace().assert_numbered_marks(5);
 }
 
 #[test]

@@ -11,23 +11,9 @@ mod torchrun;
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 
-use crate::support::{BINARY, Rocprof, Run, Trace, code_object, only, program};
+use crate::support::{BINARY, Mpi, Rocprof, Run, Trace, code_object, only, program};
 
-const MPIRUN: &str = "--allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo \
-    --mca plm_rsh_agent false --mca pml ob1 --mca btl self,vader --mca mpi_yield_when_idle 1";
 const RECORD: &str = "--virtual-gpu --virtual-gpu-log gpu -d out";
-
-/// The launchers listen on all addresses, so they get a network that has only `lo`. The second
-/// address is for `getaddrinfo`, which otherwise tells Slurm that there is no IPv4.
-const LOOPBACK: &str =
-    "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; ip address add 127.0.0.2/8 dev lo
-    echo localhost >/proc/sys/kernel/hostname";
-
-/// Runs its arguments in such a network.
-fn on_loopback() -> Rocprof {
-    let unshare = Rocprof::other("unshare").words("--map-root-user --net --uts sh -ec");
-    unshare.arg(format!("{LOOPBACK}\nexec \"$@\"")).arg("sh")
-}
 
 /// Defines `on HOST COMMAND...`, with which a host has its own name and its own `/dev/shm`.
 const HOSTS: &str = r#"
@@ -65,7 +51,7 @@ fn mpi_program() -> [OsString; 3] {
 }
 
 fn mpirun(ranks: &str, options: &str) -> Rocprof {
-    let mpirun = on_loopback().arg("mpirun.openmpi").words(MPIRUN).args(["-n", ranks, BINARY]);
+    let mpirun = Mpi::Open.run().args(["-n", ranks, BINARY]);
     mpirun.words(RECORD).words(options).args(mpi_program())
 }
 
@@ -109,8 +95,8 @@ fn eight_mpi_ranks_share_a_folder_and_a_summary() {
 
 #[test]
 fn mpirun_can_be_the_traced_program() {
-    let rocprof = on_loopback().arg(BINARY).words(RECORD).words("--profile-mpi-ranks 1-2");
-    let run = rocprof.arg("mpirun.openmpi").words(MPIRUN).words("-n 3").args(mpi_program()).run();
+    let rocprof = Rocprof::on_loopback().arg(BINARY).words(RECORD).words("--profile-mpi-ranks 1-2");
+    let run = rocprof.words(Mpi::Open.launcher()).words("-n 3").args(mpi_program()).run();
     let trace = run.trace();
     trace.assert_complete();
     assert_eq!(ranks(&trace), [1, 2]);
@@ -130,8 +116,7 @@ fn ranks_that_are_not_chosen_run_untraced() {
 fn another_mpi_job_is_refused_unless_it_overwrites() {
     let first = mpirun("2", "").run();
     let again = |options| {
-        let mpirun =
-            on_loopback().arg("mpirun.openmpi").words(MPIRUN).args(["-n", "3", BINARY, "-d"]);
+        let mpirun = Mpi::Open.run().args(["-n", "3", BINARY, "-d"]);
         mpirun.arg(first.path("out")).words(options).args(mpi_program()).finish()
     };
     let refused = again("--virtual-gpu");

@@ -1,5 +1,6 @@
 // On four ranks: one of each kind of exchange, with sizes that tell them apart, and with garbage in
 // every argument that MPI says it ignores.
+// Flags: -Wno-stringop-overflow
 #include <mpi.h>
 
 #include "report.h"
@@ -36,6 +37,7 @@ static void messages(void) {
         CHECK(MPI_Recv(in, 1000, MPI_INT, MPI_ANY_SOURCE, 5, MPI_COMM_WORLD, &status));
         REQUIRE(status.MPI_SOURCE == 0 && status.MPI_TAG == 5);
     }
+    CHECK(MPI_Type_free(&triple));
     CHECK(MPI_Send(out, 1000, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD));
     CHECK(MPI_Sendrecv(out, 4, MPI_INT, right, 1, in, 500, MPI_INT, left, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
 

@@ -275,7 +275,7 @@ impl<'s> Blame<'s> {
                     .filter(|it| it.exchange.pattern.is_collective());
                 for entry in older.chain(&membership.recent) {
                     let variants = by_sequence.entry(entry.exchange.sequence).or_default();
-                    variants.entry(signature(entry)).or_default().push((*member, entry));
+                    variants.entry(entry.signature()).or_default().push((*member, entry));
                 }
             }
             let Some(variants) = by_sequence.into_values().find(|variants| variants.len() > 1)
@@ -427,13 +427,4 @@ impl<'s> Blame<'s> {
             }
         }
     }
-}
-
-/// What all ranks of a collective must agree on.
-fn signature(entry: &Entry) -> (Pattern, Form, u64, i32) {
-    use Pattern::*;
-    let exchange = entry.exchange;
-    let is_uniform = (Barrier..=Scan).contains(&exchange.pattern);
-    let root = if exchange.pattern == TwoGroups { 0 } else { exchange.peer };
-    (exchange.pattern, exchange.form, if is_uniform { exchange.bytes } else { 0 }, root)
 }

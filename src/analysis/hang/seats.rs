@@ -29,6 +29,14 @@ impl Entry {
         MeetingId::of(self.exchange.communicator, self.exchange.sequence, self.repeat)
     }
 
+    /// What all ranks of a collective must agree on.
+    pub fn signature(&self) -> (Pattern, Form, u64, i32) {
+        let Exchange { pattern, form, bytes, peer, .. } = self.exchange;
+        let is_uniform = (Pattern::Barrier..=Pattern::Scan).contains(&pattern);
+        let root = if pattern == Pattern::TwoGroups { 0 } else { peer };
+        (pattern, form, if is_uniform { bytes } else { 0 }, root)
+    }
+
     fn is_same(&self, other: &Self) -> bool {
         let key = |it: &Self| (it.meeting(), it.exchange.pattern, it.exchange.peer, it.agent);
         key(self) == key(other)

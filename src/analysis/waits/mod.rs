@@ -65,6 +65,8 @@ impl Reader<'_> {
             trace.for_one_pass().steps(|step| {
                 jobs.add(&step);
                 let seat = match step {
+                    // RCCL's call to join does not say which GPU it is for.
+                    Step::Part(part) if part.seat.agent.is_some_and(i32::is_negative) => return,
                     Step::Joined { seat, .. } | Step::Part(&Part { seat, .. }) => seat,
                     Step::Call { call, .. } if call.api.name == ApiName::MPI => {
                         Seat { pid: call.pid, agent: None }

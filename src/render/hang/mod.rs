@@ -249,7 +249,7 @@ fn groups(standings: &[Standing]) -> Vec<Group> {
             .seats
             .last_collective
             .as_ref()
-            .map(|it| (it.function.clone(), it.exchange.sequence, it.repeat));
+            .map(|it| (it.function.clone(), it.exchange.sequence, it.repeat, it.signature()));
         places
             .entry((standing.life, place(&standing.call), place(&standing.kernel), last))
             .or_default()

@@ -138,10 +138,10 @@ pub fn explanation(
 ) -> Vec<String> {
     let standing = &standings[index];
     let missing_from = |place: usize| {
-        let deed = if hold_ups[place].entry.exchange.pattern.is_collective() {
-            "entered"
-        } else {
-            "answered"
+        let deed = match hold_ups[place].entry.exchange {
+            it if it.form == Form::Queued => "ran the kernel of",
+            it if it.pattern.is_collective() => "entered",
+            _ => "answered",
         };
         format!("never {deed} {}.", hold_up(&hold_ups[place], standings))
     };

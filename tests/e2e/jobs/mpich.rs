@@ -2,10 +2,8 @@
 
 use std::ffi::OsString;
 
-use super::{
-    RECORD, assert_check, assert_ranks_are_apart, job_of, on_loopback, ranks, summaries, trace_of,
-};
-use crate::support::{BINARY, Rocprof, code_object, program};
+use super::{RECORD, assert_check, assert_ranks_are_apart, job_of, ranks, summaries, trace_of};
+use crate::support::{BINARY, Mpi, Rocprof, code_object, program};
 
 /// The `exit` keeps the shell there, so each launcher has a parent of its own.
 const WRAPPER: [&str; 4] = ["sh", "-c", r#""$@"; exit"#, "sh"];
@@ -15,7 +13,7 @@ pub fn mpich_program() -> [OsString; 3] {
 }
 
 fn mpirun(options: &str) -> Rocprof {
-    on_loopback().words("mpirun.mpich -launcher fork").words(options)
+    Mpi::Mpich.run().words(options)
 }
 
 #[test]

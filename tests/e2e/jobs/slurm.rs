@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::mpich::mpich_program;
-use super::{LOOPBACK, RECORD, assert_check, assert_ranks_are_apart, job_of, ranks, summaries};
-use crate::support::{BINARY, Rocprof, Trace, program};
+use super::{RECORD, assert_check, assert_ranks_are_apart, job_of, ranks, summaries};
+use crate::support::{BINARY, LOOPBACK, Rocprof, Trace, program};
 
 /// Starts the daemons. They need no key in a network of their own, and end with their pid namespace.
 const CLUSTER: &str = r#"

@@ -1,15 +1,14 @@
 //! The files of ranks that share a trace, or have one each.
 
 use super::{Csv, host, results};
-use crate::support::{BINARY, Rocprof, Run, program};
+use crate::support::{BINARY, Mpi, Rocprof, Run, program};
 
 /// Rank N launches one kernel of N + 1 workgroups. The shell expands `$rank` in `flags`.
 fn three_ranks(flags: &str) -> Run {
     let script = format!(
         r#"rank=$OMPI_COMM_WORLD_RANK; exec "$0" --virtual-gpu {flags} "$1" $((rank + 1))"#
     );
-    let mpirun =
-        Rocprof::other("mpirun").args(["--allow-run-as-root", "--oversubscribe", "-n", "3"]);
+    let mpirun = Mpi::Open.run().words("-n 3");
     mpirun.args(["sh", "-c", &script, BINARY]).arg(program("steps.hip")).run()
 }
 

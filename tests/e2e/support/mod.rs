@@ -9,6 +9,7 @@ mod counters;
 mod event;
 mod gpu_log;
 mod markers;
+mod mpi;
 mod pairs;
 mod program;
 mod run;
@@ -21,6 +22,7 @@ pub use copies::{assert_copies_match, assert_every_copy_matches, assert_steps_ma
 pub use event::{Event, Value};
 pub use gpu_log::{GpuLog, Line};
 pub use markers::assert_balanced_markers;
+pub use mpi::{LOOPBACK, Mpi};
 pub use pairs::{Call, Operation};
 pub use program::{code_object, program, program_by, program_with, source};
 pub use run::{BINARY, Rocprof, Run, Running};

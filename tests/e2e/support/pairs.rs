@@ -121,7 +121,7 @@ impl Trace {
 /// The function that an event belongs to, and whether the event begins a call of it.
 fn call_edge(event: &str) -> Option<(&str, bool)> {
     let (begin, end) = match event {
-        _ if event.starts_with("hsa") => ("_begin", "_end"),
+        _ if ["hsa", "MPI_", "nccl"].iter().any(|api| event.starts_with(api)) => ("_begin", "_end"),
         _ if event.starts_with("hipMemcpy_LaneLabel") => return None,
         _ => ("Begin", "End"),
     };

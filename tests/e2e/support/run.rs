@@ -100,6 +100,11 @@ impl Rocprof {
         self.spawn().finish()
     }
 
+    #[track_caller]
+    pub fn json(self, words: &str) -> serde_json::Value {
+        serde_json::from_str(&self.words(words).words("--format json").finish().stdout).unwrap()
+    }
+
     /// Runs to the end, which must be a success.
     #[track_caller]
     pub fn run(self) -> Run {
@@ -124,6 +129,11 @@ impl Running {
 
     pub fn path(&self, relative: &str) -> PathBuf {
         self.folder.0.path().join(relative)
+    }
+
+    /// A bare `rocprof-rs` in the same folder.
+    pub fn beside(&self) -> Rocprof {
+        Rocprof::within(self.folder.clone(), BINARY.as_ref())
     }
 
     /// Waits until the standard output holds `text`, and returns all of it.
@@ -198,6 +208,12 @@ impl Run {
     /// A further bare `rocprof-rs` in the same folder.
     pub fn then(&self) -> Rocprof {
         Rocprof::within(self.folder.clone(), BINARY.as_ref())
+    }
+
+    /// What a subcommand prints with `--format json`.
+    #[track_caller]
+    pub fn json(&self, words: &str) -> serde_json::Value {
+        self.then().json(words)
     }
 
     #[track_caller]

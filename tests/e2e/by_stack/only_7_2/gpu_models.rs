@@ -3,6 +3,7 @@
 mod advice;
 mod libraries;
 mod occupancy;
+mod rccl;
 mod resources;
 
 use std::path::PathBuf;

@@ -1,11 +1,9 @@
-//! The libraries that look at a whole node: rocm_smi and RCCL.
+//! rocm_smi, which looks at a whole node.
 
 use std::collections::HashSet;
 
-use super::{GFX942, on};
-use crate::support::{
-    assert_every_copy_matches, assert_launched_by, is_close, program, program_with,
-};
+use super::on;
+use crate::support::program;
 
 #[test]
 fn rocm_smi_finds_every_gpu_and_its_links() {
@@ -31,42 +29,5 @@ fn rocm_smi_finds_every_gpu_and_its_links() {
         }
         let ids: HashSet<_> = places.iter().map(|place| place.number("unique")).collect();
         assert_eq!(ids.len(), gpus);
-    }
-}
-
-/// Kernels do not execute, so there is no sum to check.
-#[test]
-fn rccl_connects_two_gpus_and_its_work_on_both_is_traced() {
-    let settings = [
-        ("NCCL_SOCKET_IFNAME", "lo"),
-        ("NCCL_IB_DISABLE", "1"),
-        ("NCCL_RAS_ENABLE", "0"),
-        ("NCCL_MAX_NCHANNELS", "2"),
-        ("NCCL_TOPO_DUMP_FILE", "topology.xml"),
-    ];
-    let rocprof =
-        settings.into_iter().fold(on("mi300x", 2), |run, (name, value)| run.env(name, value));
-    let run = rocprof.arg(program_with("rccl.hip", &[GFX942])).run();
-    assert_eq!(run.printed_once("reduced").number("gpus"), 2);
-    let topology = std::fs::read_to_string(run.path("topology.xml")).unwrap();
-    for part in ["link_speed=\"32.0 GT/s PCIe\"", "<xgmi target="] {
-        assert_eq!(topology.matches(part).count(), 2, "{part} in {topology}");
-    }
-
-    let (trace, log) = (run.trace(), run.gpu_log());
-    trace.assert_complete();
-    assert_every_copy_matches(&trace, &log);
-    assert_launched_by(&trace.kernels(), &trace.calls("hipExtLaunchKernel"));
-    // We spell the argument of these kernels' template in another way than c++filt does.
-    for gpu in 0..2 {
-        let (mut traced, mut logged) = (trace.kernels(), log.kernels());
-        traced.retain(|kernel| kernel.begin.number("agent_id") == gpu);
-        logged.retain(|line| line.number("gpu") == gpu);
-        assert_eq!([traced.len(), logged.len()], [3; 2]);
-        for (kernel, line) in traced.iter().zip(logged) {
-            assert!(kernel.name().starts_with("ncclDevKernel"), "{kernel:#?}");
-            assert!(is_close(kernel.begin.time, line.number("start")), "{kernel:#?}");
-            assert!(is_close(kernel.end.time, line.number("end")), "{kernel:#?}");
-        }
     }
 }
