@@ -99,7 +99,7 @@ fn recover_reads_the_names_no_more_often_for_more_processes() {
     assert!(one > 0 && four == one, "{one} and {four}");
 }
 
-const STAGING_VERSIONS: [u32; 4] = [1, 2, 3, 4];
+const STAGING_VERSIONS: [u32; 5] = [1, 2, 3, 4, 5];
 
 /// A real trace, killed with its launcher. docs/reliability.md has its command.
 fn unpack_staged_trace(version: u32) -> Run {

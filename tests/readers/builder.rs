@@ -1,5 +1,8 @@
 //! Writes traces with exactly the events that a test needs, sharing no code with the tracer.
 
+#[path = "job_builder.rs"]
+pub mod job;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;

@@ -18,6 +18,7 @@ fn a_trace_of_each_layout_opens_whole() {
     assert_opens_whole("layout-2", json!({ "kfd": 269 }));
     assert_opens_whole("layout-3", json!({ "kfd": 267, "memory": 4 }));
     assert_opens_whole("layout-4", json!({ "kfd": 268, "memory": 4 }));
+    assert_opens_whole("layout-5", json!({ "kfd": 270, "memory": 4 }));
     with_stored_files().run("print data/layout-2 --domain copy").says("dst_gpu=1");
 }
 

@@ -254,7 +254,7 @@ impl Charges {
 #[test]
 fn several_rounds_give_what_one_does() {
     let out = tempfile::tempdir().unwrap();
-    crate::trace::builder::job::Job::late_rank(4, 2, 400).write(out.path());
+    crate::trace::builder::job::Job::with_late_rank(2, 2, 40, 2).write(out.path());
     let capture = Capture::open(out.path()).unwrap();
     let figures = |meetings| {
         let ranks = measure_with(&capture, Window::default(), meetings);
