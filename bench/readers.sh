@@ -5,6 +5,8 @@
 set -euo pipefail
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"
+# shellcheck source=bench/judge.sh
+source "$PROJECT/bench/judge.sh"
 cd "$PROJECT"
 
 SPEED_TARGET=15
@@ -15,7 +17,6 @@ MEMORY_TARGET_MIB=128
 REPORT_TARGET_BYTES=5000000
 ROUNDS=5
 ROCPROF=$(target_folder)/release/rocprof-rs
-missed=0
 
 # record STEPS
 record() {
@@ -26,26 +27,6 @@ record() {
 
 count_events() {
     babeltrace2 "$work/out/CTF_trace" -c sink.utils.counter -p step=+0 | awk '/Event message/ { print $1 }'
-}
-
-# measure COMMAND...: prints its wall seconds, CPU seconds and peak MiB.
-measure() {
-    local TIMEFORMAT='%R %U %S' times
-    times=$({ time /usr/bin/time -o "$work/peak" -f %M "$@" >/dev/null 2>"$work/log"; } 2>&1) ||
-        die "$* failed: $(<"$work/log")"
-    awk '{ print $1, $2 + $3, $4 / 1024 }' <<<"$times $(<"$work/peak")"
-}
-
-# judge LABEL VALUE COMPARISON TARGET [NOTE]
-judge() {
-    local verdict=met
-    awk "BEGIN { exit !($2 $3 $4) }" || verdict=MISSED missed=1
-    printf '  %-38s %10.1f  target %-2s %-8s %-6s %s\n' "$1" "$2" "$3" "$4" "$verdict" "${5-}"
-}
-
-# least COLUMN FILE
-least() {
-    cut -d ' ' -f "$1" "$2" | sort -g | sed -n 1p
 }
 
 # The best of alternating rounds, with the trace in the page cache.
@@ -133,4 +114,4 @@ for millions in "$@"; do
     memory report report "$work/out" -o "$work/report.html"
     judge "report, bytes" "$(wc -c <"$work/report.html")" '<' $REPORT_TARGET_BYTES
 done
-exit $missed
+finish

@@ -67,6 +67,39 @@ def one_call(api: str, plan: Plan) -> list[Figure]:
     ]
 
 
+def beside_hip(label: str, job: Job, count: int, plan: Plan) -> list[Figure]:
+    """By the loops alone, since these libraries take a long and varying time to end."""
+    of_hip = replace(calls("hip", plan.call_count), stack=job.stack)
+    ours, usual = job.added("loop_cpu") / count, of_hip.added("loop_cpu") / plan.call_count
+    return [
+        Figure(f"added to {label}", ours, "ns"),
+        Figure("added to a HIP call", usual, "ns"),
+        Figure("the first / the second", ours / usual, "x", 2),
+    ]
+
+
+def mpi(plan: Plan) -> list[Figure]:
+    def job(kind: str, function: str, rounds: int) -> Job:
+        expected = ((function, rounds),)
+        return Job("mpi_calls", (kind, rounds), Tracer.OURS, ("--mpi-trace",), expected)
+
+    count = plan.size(3_000_000, multiple_of=3)
+    messages = job("messages", "MPI_Irecv", count // 3)
+    return [
+        *beside_hip("MPI_Allreduce", job("collective", "MPI_Allreduce", count), count, plan),
+        *beside_hip("each of MPI_Irecv, MPI_Isend and MPI_Waitall", messages, count, plan),
+    ]
+
+
+def rccl(plan: Plan) -> list[Figure]:
+    if plan.no_rocm_72:
+        return [Figure("added to ncclAllReduce", plan.no_rocm_72, "ns")]
+    count = plan.size(3_000_000)
+    expected = (("ncclAllReduce", count),)
+    job = Job("rccl_calls", (count,), Tracer.OURS, ("--rccl-trace",), expected, stack="7.2")
+    return beside_hip("ncclAllReduce", job, count, plan)
+
+
 def threads(plan: Plan) -> list[Figure]:
     count, figures = plan.call_count, []
     for api in FUNCTIONS:
@@ -165,6 +198,8 @@ ROWS: dict[str, Callable[[Plan], list[Figure]]] = {
     "roctracer": lambda plan: amd_tracer(Tracer.ROCTRACER, plan),
     "hsa": lambda plan: one_call("hsa", plan),
     "hip": lambda plan: one_call("hip", plan),
+    "mpi": mpi,
+    "rccl": rccl,
     "threads": threads,
     "paused": paused,
     **KERNEL_ROWS,

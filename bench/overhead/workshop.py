@@ -50,6 +50,10 @@ class Workshop:
                 return [*self.recipe("gpu"), "-shared", "-fPIC"]
             case "calls" | "clock":
                 return ["cc", programs / f"{name}.c", *rocm_flags()]
+            case "mpi_calls":
+                return ["mpicc.mpich", programs / "mpi_calls.c"]
+            case "rccl_calls":
+                return ["hipcc", "--offload-arch=gfx90a", programs / "rccl_calls.hip", "-lrccl"]
             case "timed":
                 return ["cc", programs / "timed.c"]
             case "barectf_driver":

@@ -97,7 +97,7 @@ fn perfetto_counts_from_the_earliest_host_and_marks_the_start_of_each() {
         });
         let name = format!("out/{host}/CTF_trace/metadata");
         let metadata = std::fs::read_to_string(folder.path(&name)).unwrap();
-        folder.write(&name, metadata.replace("offset = 250;", epoch));
+        folder.write(&name, metadata.replace("offset = 250;", epoch).replace("node1", host));
     }
     folder.run("export out -o out.pftrace --from 30ns").exits(0);
     let trace = folder.parsed("perfetto", "out.pftrace");

@@ -82,3 +82,29 @@ fn a_baseline_of_version_1_still_matches_its_trace() {
         "{gated:?}"
     );
 }
+
+#[test]
+fn layout_5_has_the_exchanges_of_mpi_and_rccl() {
+    let folder = with_stored_files();
+    let all_reduce = |trace: &str, name: &str| {
+        folder.run(&format!("check data/{trace}")).exits(0);
+        let summary = folder.run(&format!("stats data/{trace} --format json")).json();
+        let rows = columns(&summary["rows"], &["name", "calls", "bytes"]);
+        rows.as_array().unwrap().iter().find(|row| row[0] == name).unwrap().clone()
+    };
+    assert_eq!(all_reduce("layout-5-mpi", "MPI_Allreduce"), json!(["MPI_Allreduce", 12, 9600]));
+    assert_eq!(all_reduce("layout-5-rccl", "ncclAllReduce"), json!(["ncclAllReduce", 12, 48000]));
+    let replayed = "(graph 4, replay 3, node 2) doing ncclReduceScatter #7 of 0xfe7a10ed9beab193";
+    folder.run("print data/layout-5-rccl --domain kernel").says(replayed);
+}
+
+/// Of `mpi_faults absent` on two hosts that were killed. All its events are in the pulse.
+#[test]
+fn a_pulse_of_version_1_still_shows_the_absent_rank() {
+    let folder = Folder::new();
+    let archive = here("../staged/pulse-1.tar.gz");
+    folder.shell(&format!("tar --no-same-owner -xzf '{}'", archive.display())).exits(0);
+    let report = folder.run("hang out --format json").exits(1).json();
+    let suspects = columns(&report["suspects"], &["rank", "host", "reason"]);
+    assert_eq!(suspects, json!([[2, "node1", "absent"]]));
+}

@@ -6,11 +6,14 @@ const MAX_DRIFT: f64 = 0.05;
 const MAX_HALVINGS: u32 = 6;
 const STEPS: usize = 80;
 
-/// What one collective says. Both are a time on the clock and a correction, in nanoseconds.
+/// What one collective says. Each is a time on the clock and a correction, in nanoseconds.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub lower: (f64, f64),
     pub upper: (f64, f64),
+    /// Holds if both hosts have left it together. A rank that is always late leaves one bound far out,
+    /// so the middle of the two would be wrong by half its lateness.
+    pub likely: (f64, f64),
 }
 
 pub struct Fit {
@@ -52,14 +55,16 @@ impl Fit {
             let [lowest, highest] = room(slope);
             highest - lowest
         };
-        // The width is concave. Without evidence of a drift, there is none.
-        let slope = if width(0.0) >= 0.0 { 0.0 } else { peak(width) };
-        (width(slope) >= 0.0).then_some(())?;
-        let [lowest, highest] = room(slope);
-        let (offset, length) = (lowest.midpoint(highest), end - start);
+        // The width is concave.
+        let widest = peak(width);
+        (width(widest) >= 0.0).then_some(())?;
         let steepest =
-            [-MAX_DRIFT, MAX_DRIFT].map(|limit| edge(slope, limit, |it| width(it) >= 0.0));
-        let deviations = steepest.into_iter().chain([slope]).flat_map(|other| {
+            [-MAX_DRIFT, MAX_DRIFT].map(|limit| edge(widest, limit, |it| width(it) >= 0.0));
+        let slope = likely_slope(bounds).max(steepest[0]).min(steepest[1]);
+        let [lowest, highest] = room(slope);
+        let offsets = bounds.iter().map(|it| it.likely.1 - slope * (it.likely.0 - start));
+        let (offset, length) = (median(offsets).max(lowest).min(highest), end - start);
+        let deviations = steepest.into_iter().chain([slope, widest]).flat_map(|other| {
             let ends = move |at_start: f64| {
                 [at_start - offset, at_start - offset + (other - slope) * length]
             };
@@ -69,6 +74,26 @@ impl Fit {
         let last = (length > 0.0).then_some((end, offset + slope * length));
         Some(Self { knots: [(start, offset)].into_iter().chain(last).collect(), error })
     }
+}
+
+/// From the first third of the run to the last. It is 0 unless that stands out from the scatter.
+fn likely_slope(bounds: &[Bounds]) -> f64 {
+    let third = bounds.len() / 3;
+    if third < 2 {
+        return 0.0;
+    }
+    let [early, late] = [&bounds[..third], &bounds[bounds.len() - third..]].map(|part| {
+        (median(part.iter().map(|it| it.likely.0)), median(part.iter().map(|it| it.likely.1)))
+    });
+    let slope = (late.1 - early.1) / (late.0 - early.0).max(1.0);
+    let misses = bounds.iter().map(|it| it.likely.1 - early.1 - slope * (it.likely.0 - early.0));
+    if (late.1 - early.1).abs() > 2.0 * median(misses.map(f64::abs)) { slope } else { 0.0 }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
 fn peak(height: impl Fn(f64) -> f64) -> f64 {

@@ -75,16 +75,16 @@ impl HostClock {
             .saturating_add((slope * time.saturating_sub(from.0) as f64) as i64)
     }
 
-    /// `known` are stays on the reference's clock.
+    /// `known` are stays on the reference's clock, each with how far that may be out.
     fn align(
         &mut self,
         own: &[(MeetingId, Stay)],
-        known: &FxHashMap<MeetingId, Stay>,
+        known: &FxHashMap<MeetingId, (Stay, u64)>,
     ) -> Option<()> {
         let pairs =
             Vec::from_iter(own.iter().filter_map(|(id, own)| Some((*own, *known.get(id)?))));
         // Times of day are too large for a float, and so is the correction of a clock that was never set.
-        let (first, their_first) = *pairs.first()?;
+        let (first, (their_first, _)) = *pairs.first()?;
         let (origin, rough) = (first.entered, their_first.entered.saturating_sub(first.entered));
         let point = |own: i64, theirs: i64| {
             (
@@ -92,9 +92,10 @@ impl HostClock {
                 theirs.saturating_sub(own).saturating_sub(rough) as f64,
             )
         };
-        let bounds = pairs.iter().map(|(own, theirs)| Bounds {
-            lower: point(own.left, theirs.entered),
-            upper: point(own.entered, theirs.left),
+        let bounds = pairs.iter().map(|&(own, (theirs, error))| Bounds {
+            lower: point(own.left, theirs.entered.saturating_sub_unsigned(error)),
+            upper: point(own.entered, theirs.left.saturating_add_unsigned(error)),
+            likely: point(own.left, theirs.left),
         });
         let Fit { knots, error } = Fit::of(&Vec::from_iter(bounds))?;
         let (first, last) = (knots[0], knots[knots.len() - 1]);
@@ -173,10 +174,8 @@ impl Clocks {
             }
             let error = clock.error_ns.unwrap_or(0);
             for &(id, Stay { entered, left }) in &stays[host] {
-                // Widened, so that what it proves holds although this host's own clock is an estimate.
-                let entered = clock.corrected(entered).saturating_sub_unsigned(error);
-                let left = clock.corrected(left).saturating_add_unsigned(error);
-                known.entry(id).or_insert(Stay { entered, left });
+                let [entered, left] = [entered, left].map(|time| clock.corrected(time));
+                known.entry(id).or_insert((Stay { entered, left }, error));
                 let others = holders.remove(&id).into_iter().flatten();
                 queue.extend(
                     others.filter(|&other| !std::mem::replace(&mut is_queued[other], true)),

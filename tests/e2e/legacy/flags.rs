@@ -183,7 +183,7 @@ fn refusals_come_before_the_program_and_name_the_alternative() {
         ("-mt", "--virtual-gpu"),
         ("-f rocpd --|--output-format csv otf2 --", "pftrace"),
         ("--att --|--att-target-cu 1 --|--pc-sampling-unit time --", "rocprofv3"),
-        ("--rccl-trace --|--scratch-memory-trace=yes --|--kokkos-trace --", "--hip-trace"),
+        ("--scratch-memory-trace=yes --", "--hip-trace"),
         ("--summary-groups HIP --", "--domain"),
         ("--stats --timestamp off|--hip-trace --timestamp off", "leave out --timestamp off"),
         ("--hsa-trace=maybe --", "yes or no"),
