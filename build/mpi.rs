@@ -7,6 +7,10 @@ use crate::description::{Function, camel_case};
 /// Must be what `tool/sources/communication/mpi/function.rs` has. The last word stands for no argument.
 const WORDS: usize = 16;
 
+/// The functions that programs call in their inner loops, without `MPI_`.
+const FREQUENT: &str = "Barrier Bcast Reduce Allreduce Allgather Alltoall Iallreduce Send Recv \
+    Sendrecv Isend Irecv Iprobe Wait Waitall Waitany Test Testall";
+
 /// The function, followed by its non-blocking and persistent forms.
 pub fn forms(function: Function) -> Vec<Function> {
     let has = |form| function.get("forms").is_some_and(|all| all.split(',').any(|it| it == form));
@@ -96,8 +100,10 @@ fn description(function: &Function, is_large: bool) -> String {
     let option = |value: Option<String>| value.map_or("None".into(), |it| format!("Some({it})"));
     let is_nonblocking = function.does() == Some("duplicate") && place("request").is_some();
     let form = function.get("form").or(is_nonblocking.then_some("nonblocking"));
+    let is_frequent = !is_large && FREQUENT.split(' ').any(|it| function.name[4..] == *it);
     let mut code = format!(
         "Function {{ cid: {}, does: Does::{}, pattern: Pattern::{}, form: Form::{}, is_large: {is_large}, \
+         is_frequent: {is_frequent}, \
          size: {}, in_place: {}, peer: {}",
         function.cid,
         camel_case(function.does().unwrap_or_default()),

@@ -132,8 +132,7 @@ impl Flag {
             _ => None,
         };
         // `-h` must fit a screen, however many APIs there are.
-        let is_common =
-            matches!(self, Self::Sys | Self::Kernels | Self::Api(ApiId::HIP | ApiId::HSA));
+        let is_common = matches!(self, Self::Sys | Self::Kernels | Self::Api(ApiId::HIP));
         let flag = Arg::new(long)
             .long(long)
             .short(letter)

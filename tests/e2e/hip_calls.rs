@@ -133,7 +133,7 @@ fn the_process_its_runtimes_and_its_gpus_are_described() {
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
     assert_eq!(start.text("host"), host.trim_end());
     assert_eq!(only(trace.named("process_end")).number("clean"), 1);
-    assert_eq!(start.text("sources"), "hip,roctx,kernels,copies,memory");
+    assert_eq!(start.text("sources"), "hip,rccl,roctx,kernels,copies,memory");
 
     let agents = trace.named("agent");
     for (agent, gpu) in agents.iter().zip(log.of("device")) {

@@ -36,15 +36,20 @@ fn stacks(trace: &Trace) -> HashMap<u64, Stack> {
         trace.named(name).into_iter().map(|event| (event.number(id), event)).collect()
     };
     let (modules, frames) = (by_id("module", "module"), by_id("native_frame", "frame"));
+    let files = trace.files().into_iter().filter(|name| name.contains("_stacks_"));
+    let written = Vec::from_iter(files.flat_map(|name| fs::read(trace.folder.join(name)).unwrap()));
     let frame = |event: &Event| {
         let module = (event.number("module") != 0).then(|| modules[&event.number("module")]);
         let text = |name| module.map_or("", |module| module.text(name));
         let number = |name| module.map_or(0, |module| module.number(name));
         let (in_file, modified) = (event.number("address"), number("modified"));
         let in_memory = in_file + number("bias");
+        // For an empty string, babeltrace2 2.0 can show an earlier event's. So the bytes decide.
+        let without_id = [text("path").as_bytes(), &[0, 0], &number("bias").to_le_bytes()].concat();
+        let lacks_id = written.windows(without_id.len()).any(|bytes| bytes == without_id);
         Frame {
             path: text("path").into(),
-            build_id: text("build_id").into(),
+            build_id: if lacks_id { "" } else { text("build_id") }.into(),
             modified,
             in_file,
             in_memory,

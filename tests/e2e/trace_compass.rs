@@ -24,7 +24,7 @@ fn the_metadata_has_what_selects_the_rocm_analyses() {
         "tracer_name=\"barectf\";",
         "rocprofiler_version=",
         "producer=\"rocprof-rs\";",
-        "layout_version=4;",
+        "layout_version=5;",
     ] {
         assert!(env.contains(entry), "no {entry} in {env}");
     }

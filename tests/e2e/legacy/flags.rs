@@ -9,7 +9,7 @@ use crate::support::{Rocprof, Run};
 
 const HIP: &str = "hip hip-compiler";
 const HSA: &str = "hsa-core hsa-amd hsa-image hsa-finalizer";
-const DEFAULT: &str = "hip roctx kernels copies memory";
+const DEFAULT: &str = "hip rccl roctx kernels copies memory";
 
 /// The program is no GPU program: it prints what the launcher asks of the tracer.
 fn launch(line: &str) -> (Run, i32) {
@@ -30,11 +30,14 @@ fn each_flag_records_its_sources() {
         ("--ctf-format -d out", DEFAULT),
         ("--hip-trace", "HIP kernels copies memory"),
         ("--hsa-trace", "HSA kernels copies memory"),
-        ("--sys-trace", "HIP HSA roctx kernels copies memory"),
+        ("--sys-trace", "HIP HSA rccl roctx kernels copies memory"),
         ("--roctx-trace", "roctx kernels"),
         ("--hsa-trace --roctx-rename", "HSA roctx kernels copies memory"),
         ("--kfd-trace", "kfd"),
         ("--kfd-trace --stats", "kfd kernels"),
+        ("--rccl-trace --", "rccl kernels copies memory"),
+        ("--mpi-trace --", "mpi"),
+        ("-r --mpi-trace --rccl-trace=no --", "hip mpi roctx kernels copies memory"),
         ("--hip-api", "HIP"),
         ("--hsa-api", "HSA"),
         ("--hip-activity", "HIP kernels copies memory"),
@@ -42,7 +45,7 @@ fn each_flag_records_its_sources() {
         ("--kernel-trace", "kernels"),
         ("--memory-copy-trace --", "copies"),
         ("--memory-allocation-trace --", "memory"),
-        ("--memory-allocation-trace=no --", "hip roctx kernels copies"),
+        ("--memory-allocation-trace=no --", "hip rccl roctx kernels copies"),
         ("--kernel-trace --stacks=all --", "kernels memory"),
         ("--marker-trace --", "roctx"),
         ("--hip-runtime-trace --hsa-core-trace --hsa-image-trace --", "hip hsa-core hsa-image"),
@@ -50,13 +53,13 @@ fn each_flag_records_its_sources() {
             "--hip-compiler-trace --hsa-amd-trace --hsa-finalizer-trace --",
             "hip-compiler hsa-amd hsa-finalizer",
         ),
-        ("-s --", "HIP HSA roctx kernels copies memory"),
+        ("-s --", "HIP HSA rccl roctx kernels copies memory"),
         ("-r --", DEFAULT),
-        ("--runtime-trace --kernel-trace=off --", "hip roctx copies memory"),
-        ("--hsa-trace=no -s --", "HIP roctx kernels copies memory"),
-        ("--sys-trace --hsa-trace False --marker-trace 0 --", "HIP kernels copies memory"),
+        ("--runtime-trace --kernel-trace=off --", "hip rccl roctx copies memory"),
+        ("--hsa-trace=no -s --", "HIP rccl roctx kernels copies memory"),
+        ("--sys-trace --hsa-trace False --marker-trace 0 --", "HIP rccl kernels copies memory"),
         ("--kernel-trace yes --stats=no --rccl-trace=no --", "kernels"),
-        ("--hip-trace=no --", "roctx kernels copies memory"),
+        ("--hip-trace=no --", "rccl roctx kernels copies memory"),
         ("--kernel-trace --kernel-trace", "kernels"),
     ];
     for (line, sources) in rows {

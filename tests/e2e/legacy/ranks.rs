@@ -1,6 +1,6 @@
 //! The files of ranks that share a trace, or have one each.
 
-use super::{Csv, host, results};
+use super::{Csv, results};
 use crate::support::{BINARY, Mpi, Rocprof, Run, program};
 
 /// Rank N launches one kernel of N + 1 workgroups. The shell expands `$rank` in `flags`.
@@ -35,7 +35,7 @@ fn a_rank_with_its_own_name_gets_only_its_own_work() {
     }
     let run = three_ranks("--kernel-trace -f csv --");
     let files = results(&run);
-    assert!(files.iter().all(|file| file.starts_with(&host())));
+    assert!(files.iter().all(|file| file.starts_with("localhost")));
     let mut all = Vec::from_iter(files.iter().map(|file| grids(&run, file, "Grid_Size_X")));
     all.sort();
     assert_eq!(all, [[64], [128], [192]]);

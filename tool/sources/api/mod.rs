@@ -68,12 +68,19 @@ macro_rules! mpi_wrapper {
             use super::*;
 
             pub static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
-            static FUNCTION: Function = $function;
+            const FUNCTION: Function = $function;
 
             pub unsafe extern "C-unwind" fn wrapper($($argument: u64),*) -> i32 {
                 let original = ORIGINAL.load(std::sync::atomic::Ordering::Relaxed);
+                let words = &mut [$($argument,)* $($rest),*];
                 // SAFETY: the hook stored the function before exposing the wrapper, and the arguments are the caller's.
-                unsafe { mpi::trace(&FUNCTION, original, &mut [$($argument,)* $($rest),*]) }
+                unsafe {
+                    if const { FUNCTION.is_frequent } {
+                        mpi::trace(&FUNCTION, original, words)
+                    } else {
+                        mpi::trace_shared(&FUNCTION, original, words)
+                    }
+                }
             }
         }
     };

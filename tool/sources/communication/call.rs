@@ -16,7 +16,7 @@ use crate::sources::stacks::{self, StackIds};
 use crate::store::staging::Count;
 use crate::store::writer::Priority;
 use crate::sys::fork_local::ForkLocal;
-use crate::sys::spin::SpinLock;
+use crate::sys::spin::{SpinGuard, SpinLock};
 use crate::sys::stack;
 use crate::sys::thread::{as_brief_guest, as_guest};
 
@@ -64,16 +64,16 @@ impl Call {
             return call();
         }
         if stacks::are_wanted(self.thread.process.settings) {
-            self.note_stacks();
+            Self::note_stacks(self.thread);
         }
         let results = (|status: &i32| (*status, results()), <(i32, E)>::fixed_size());
         self.thread.record_call((StreamKind::of(self.api), self.cid), arguments, call, results)
     }
 
     #[inline(never)]
-    fn note_stacks(&self) {
-        let StackIds { python: python_stack, native: native_stack } = stacks::capture(self.thread);
-        context::record(self.thread, CommunicationContext { python_stack, native_stack });
+    fn note_stacks(thread: &'static Thread) {
+        let StackIds { python: python_stack, native: native_stack } = stacks::capture(thread);
+        context::record(thread, CommunicationContext { python_stack, native_stack });
     }
 
     /// Shows the launcher that the rank is getting on, which a loop of tests and probes does not.
@@ -100,16 +100,20 @@ impl<T: Default + Send + 'static> Book<T> {
     }
 
     /// `work` must not call the library. It is skipped if a debugger has stopped the lock's holder.
-    #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        #[cold]
-        fn wait<T>(lock: &SpinLock<T>) -> Option<crate::sys::spin::SpinGuard<'_, T>> {
-            as_guest(|| lock.lock_within(1000))?
-        }
-        as_brief_guest(|| {
-            let new = || self.0.get_or_init(|| SpinLock::new(T::default()));
-            let lock = self.0.get().unwrap_or_else(new);
-            Some(work(&mut *lock.try_lock().or_else(|| wait(lock))?))
-        })?
+        as_brief_guest(|| self.with_plain(work))?
+    }
+
+    /// For the work of every call, which can neither panic nor change `errno`. The guard against those
+    /// would pass its result through memory, and that takes as long as a reading of the clock.
+    #[inline(always)]
+    pub fn with_plain<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let mut book = self.0.get().and_then(SpinLock::try_lock).or_else(|| self.wait())?;
+        Some(work(&mut book))
+    }
+
+    #[cold]
+    fn wait(&self) -> Option<SpinGuard<'static, T>> {
+        as_guest(|| self.0.get_or_init(|| SpinLock::new(T::default())).lock_within(1000))?
     }
 }

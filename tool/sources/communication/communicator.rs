@@ -1,24 +1,24 @@
 //! One rank's view of a communicator: its id, and the counts that number its exchanges.
 
-use rustc_hash::FxHashMap;
-
 use crate::apis::ApiId;
 use crate::format::events::CommunicatorCreated;
 use crate::format::exchange::{Exchange, Form, Pattern, UNKNOWN_COMMUNICATOR};
 use crate::format::payload::Address;
+
+const PEERS_OF_PAGE: usize = 64;
 
 pub struct Communicator {
     pub id: u64,
     pub rank: i32,
     pub size: i32,
     collectives: u64,
-    /// The sends to each peer, and the receives from it.
-    messages: FxHashMap<i32, [u64; 2]>,
+    /// The sends to each peer, and the receives from it. Few of a large job's ranks are peers.
+    messages: Vec<Option<Box<[[u64; 2]; PEERS_OF_PAGE]>>>,
 }
 
 impl Communicator {
     pub fn new(id: u64, rank: i32, size: i32) -> Self {
-        Self { id, rank, size, collectives: 0, messages: FxHashMap::default() }
+        Self { id, rank, size, collectives: 0, messages: Vec::new() }
     }
 
     /// Numbers an exchange that begins now. Its size is left for the caller.
@@ -39,14 +39,24 @@ impl Communicator {
     /// A probe has the number of the receive that it looks ahead to. Without a peer it is 0.
     #[inline(always)]
     pub fn count_message(&mut self, pattern: Pattern, peer: i32) -> u64 {
-        if peer < 0 {
+        if !(0..self.size).contains(&peer) {
             return 0;
         }
-        let counts = self.messages.entry(peer).or_default();
+        let (page, place) = (peer as usize / PEERS_OF_PAGE, peer as usize % PEERS_OF_PAGE);
+        let counts = match self.messages.get_mut(page) {
+            Some(Some(page)) => &mut page[place],
+            _ => &mut self.add_page(page)[place],
+        };
         let count = &mut counts[usize::from(pattern != Pattern::Send)];
         let next = *count + 1;
         *count += u64::from(pattern != Pattern::Probe);
         next
+    }
+
+    #[cold]
+    fn add_page(&mut self, page: usize) -> &mut [[u64; 2]; PEERS_OF_PAGE] {
+        self.messages.resize(self.messages.len().max(page + 1), None);
+        self.messages[page].insert(Box::new([[0; 2]; _]))
     }
 
     pub fn announcement(&self, api: ApiId, agent_id: i32) -> CommunicatorCreated<'static> {

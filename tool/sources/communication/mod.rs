@@ -3,6 +3,7 @@
 //! Ranks must agree on ids and numbers without talking to each other, since some may run untraced.
 //! So both are counted from the program's own calls, also from those that are not recorded.
 
+mod by_handle;
 mod call;
 mod communicator;
 #[expect(unsafe_code)]

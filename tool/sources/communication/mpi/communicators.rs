@@ -53,7 +53,7 @@ pub fn create(call: &MpiCall) -> i32 {
 }
 
 pub fn forget(comm: u64) {
-    HANDLES.with(|handles| handles.groups.remove(&comm));
+    HANDLES.with(|handles| handles.groups.remove(comm));
 }
 
 fn add(call: &MpiCall, comm: u64, group: Group) {
@@ -86,7 +86,7 @@ impl Made {
 
     /// `None` if some of its ranks are not of this job, or the program uses sessions and has no world.
     fn describe(&self, does: Does, parent: &Exchange) -> Option<Group> {
-        HANDLES.with(|handles| handles.groups.contains_key(&self.mpi.world)).filter(|&has| has)?;
+        HANDLES.with(|handles| handles.groups.get(self.mpi.world).is_some()).filter(|&has| has)?;
         let local = self.local()?;
         let is_inter = self.number(Question::CommTestInter)? != 0;
         let remote = if is_inter { self.count(Question::CommRemoteSize)? } else { 0 };

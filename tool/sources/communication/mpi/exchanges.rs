@@ -13,7 +13,10 @@ use crate::format::payload::Payload;
 #[inline(always)]
 fn begin(call: &MpiCall, comm: u64, pattern: Pattern, peer: i32) -> (Exchange, Shape) {
     let form = call.function.form;
-    let begun = HANDLES.with(|handles| handles.begin(comm, pattern, form, peer));
+    let begun = HANDLES.with_plain(
+        #[inline(always)]
+        |handles| handles.begin(comm, pattern, form, peer),
+    );
     begun.unwrap_or((Exchange::of_unknown(pattern, form, peer), Shape::default()))
 }
 
@@ -123,6 +126,7 @@ fn make_receive(call: &mut MpiCall, comm: u64, exchange: Exchange, arguments: im
     call.make(arguments, forward, || arrived.get())
 }
 
+#[inline(always)]
 pub fn probe(call: &MpiCall) -> i32 {
     let (function, comm) = (call.function, call.comm());
     let (exchange, _) = begin(call, comm, Pattern::Probe, call.mpi.peer(call.int(function.source)));

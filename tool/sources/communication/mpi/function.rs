@@ -79,6 +79,8 @@ pub struct Function {
     pub form: Form,
     /// Its counts have 64 bits.
     pub is_large: bool,
+    /// It has a copy of the code, into which this description is compiled.
+    pub is_frequent: bool,
     /// It names only arguments that mean something on every rank. The others may be garbage.
     pub size: Option<Size>,
     /// What holds instead if this buffer is `MPI_IN_PLACE`.

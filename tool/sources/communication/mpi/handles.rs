@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Extent;
 use crate::format::exchange::{Exchange, Form, NO_PEER, Pattern};
+use crate::sources::communication::by_handle::ByHandle;
 use crate::sources::communication::call::Book;
 use crate::sources::communication::communicator::Communicator;
 
@@ -52,13 +53,13 @@ pub struct Request {
 
 #[derive(Default)]
 pub struct Handles {
-    pub groups: FxHashMap<u64, Group>,
+    pub groups: ByHandle<Group>,
     /// How many communicators have been assembled from each list of members.
     pub assembled: FxHashMap<u64, u64>,
     /// The communicator of each message that a probe has matched.
     pub messages: FxHashMap<u64, u64>,
     /// Sends that are not persistent are left out: those that finish at once all share one handle.
-    pub requests: FxHashMap<u64, Request>,
+    pub requests: ByHandle<Request>,
     /// A thread can get a handle that another's wait has freed, before that one has told us.
     displaced: VecDeque<(u64, Request)>,
     pub serial: u64,
@@ -73,7 +74,7 @@ impl Handles {
         form: Form,
         peer: i32,
     ) -> (Exchange, Shape) {
-        match self.groups.get_mut(&comm) {
+        match self.groups.get(comm) {
             Some(Group { communicator, shape }) => {
                 (communicator.begin(pattern, form, shape.peer(peer)), *shape)
             }
@@ -83,7 +84,7 @@ impl Handles {
 
     /// Numbers a message whose call could not. Its communicator may have been freed since.
     pub fn count_message(&mut self, comm: u64, exchange: &mut Exchange) {
-        let group = self.groups.get_mut(&comm).map(|group| &mut group.communicator);
+        let group = self.groups.get(comm).map(|group| &mut group.communicator);
         if let Some(communicator) = group.filter(|it| it.id == exchange.communicator) {
             exchange.sequence = communicator.count_message(exchange.pattern, exchange.peer);
         }
@@ -92,17 +93,29 @@ impl Handles {
     /// Gives a receive from any source the peer that its status names.
     pub fn resolve(&mut self, comm: u64, exchange: &mut Exchange, source: i32) {
         if exchange.peer == NO_PEER {
-            exchange.peer = self.groups.get(&comm).map_or(source, |group| group.shape.peer(source));
+            exchange.peer = self.groups.get(comm).map_or(source, |group| group.shape.peer(source));
             self.count_message(comm, exchange);
         }
     }
 
     #[inline(always)]
     pub fn add_request(&mut self, handle: u64, request: Request) {
+        if self.requests.get(handle).is_some() {
+            self.displace(handle);
+        }
         self.serial += 1;
-        if let Some(old) = self.requests.insert(handle, Request { serial: self.serial, ..request })
-        {
-            self.displaced.truncate(MOST_DISPLACED);
+        let serial = self.serial;
+        self.requests.add(
+            handle,
+            #[inline(always)]
+            || Request { serial, ..request },
+        );
+    }
+
+    #[cold]
+    fn displace(&mut self, handle: u64) {
+        self.displaced.truncate(MOST_DISPLACED);
+        if let Some(old) = self.requests.remove(handle) {
             self.displaced.push_front((handle, old));
         }
     }
@@ -110,14 +123,16 @@ impl Handles {
     /// The request that had the handle when [`Self::serial`] was `serial`, if it was active.
     #[inline(always)]
     pub fn complete(&mut self, handle: u64, serial: u64) -> Option<Request> {
-        let request = self.requests.get_mut(&handle)?;
+        let request = self.requests.get(handle)?;
         if request.serial > serial {
             let place =
                 self.displaced.iter().position(|it| it.0 == handle && it.1.serial <= serial);
             return Some(self.displaced.remove(place?)?.1);
         }
         if request.exchange.form != Form::Persistent {
-            return self.requests.remove(&handle);
+            let request = *request;
+            self.requests.remove(handle);
+            return Some(request);
         }
         std::mem::take(&mut request.is_active).then_some(*request)
     }

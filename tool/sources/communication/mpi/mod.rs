@@ -18,6 +18,14 @@ use crate::apis::ApiId;
 /// # Safety
 /// `original` must be the function that is described, and `words` its arguments.
 #[inline(never)]
+pub unsafe fn trace_shared(function: &Function, original: usize, words: &mut Words) -> i32 {
+    // SAFETY: passed on to the caller.
+    unsafe { trace(function, original, words) }
+}
+
+/// # Safety
+/// As for [`trace_shared`].
+#[inline(always)]
 pub unsafe fn trace(function: &Function, original: usize, words: &mut Words) -> i32 {
     let mpi = Interface::get();
     if let Some(mpi) = mpi.filter(|_| function.does == Does::FreeCommunicator) {

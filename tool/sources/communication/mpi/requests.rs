@@ -16,9 +16,13 @@ pub fn add(call: &MpiCall, comm: u64, exchange: Exchange) {
         (call.cid, call.is_recorded, exchange.form != Form::Persistent);
     let request = Request { exchange, comm, cid, is_recorded, is_active, repeat: 0, serial: 0 };
     let handle = call.handle_at(call.function.request, 0);
-    HANDLES.with(|handles| handles.add_request(handle, request));
+    HANDLES.with_plain(
+        #[inline(always)]
+        |handles| handles.add_request(handle, request),
+    );
 }
 
+#[inline(always)]
 fn count(call: &MpiCall) -> i32 {
     if call.function.count.exists() { call.int(call.function.count) } else { 1 }
 }
@@ -29,7 +33,7 @@ pub fn start(call: &MpiCall) -> i32 {
     for index in (0..count(call).max(0) as usize).filter(|_| status == 0) {
         let handle = call.handle_at(call.function.request, index);
         let started = HANDLES.with(|handles| {
-            let mut request = *handles.requests.get(&handle)?;
+            let mut request = *handles.requests.get(handle)?;
             (request.cid, request.is_recorded, request.is_active) =
                 (call.cid, call.is_recorded, true);
             if request.exchange.pattern.is_collective() {
@@ -50,7 +54,7 @@ pub fn start(call: &MpiCall) -> i32 {
 
 pub fn free(call: &MpiCall) -> i32 {
     let handle = call.handle_at(call.function.request, 0);
-    HANDLES.with(|handles| handles.requests.remove(&handle));
+    HANDLES.with(|handles| handles.requests.remove(handle));
     call.make((), || call.forward(), || ())
 }
 
@@ -72,7 +76,8 @@ fn room<'a, T: Copy + Default>(
 #[inline(always)]
 pub fn complete(call: &mut MpiCall) -> i32 {
     let (function, count) = (call.function, count(call));
-    let serial = HANDLES.with(|handles| (!handles.requests.is_empty()).then_some(handles.serial));
+    let serial =
+        HANDLES.with_plain(|handles| (!handles.requests.is_empty()).then_some(handles.serial));
     let Some(serial) = serial.flatten().filter(|_| count > 0 && call.word(function.request) != 0)
     else {
         return call.make(count, || call.forward(), || ());
@@ -80,7 +85,9 @@ pub fn complete(call: &mut MpiCall) -> i32 {
     // The call overwrites the handles.
     let (mut few, mut many) = ([0; FEW], Vec::new());
     let handles = room(&mut few, &mut many, count as usize);
-    (0..).zip(&mut *handles).for_each(|(index, it)| *it = call.handle_at(function.request, index));
+    for (index, handle) in handles.iter_mut().enumerate() {
+        *handle = call.handle_at(function.request, index);
+    }
 
     let completes_one = function.index.exists() && !function.outcount.exists();
     let (mut few, mut many) = ([Status::default(); FEW], Vec::new());
@@ -90,6 +97,7 @@ pub fn complete(call: &mut MpiCall) -> i32 {
     }
     let status = call.make(count, || call.forward(), || ());
     if status != 0 {
+        std::hint::cold_path();
         forget_failed(call, handles, serial);
     } else if call.has_found(status) {
         let completed = match function.outcount.exists() {
@@ -112,7 +120,12 @@ pub fn complete(call: &mut MpiCall) -> i32 {
 /// `place` is that of its status.
 #[inline(always)]
 fn finish(call: &MpiCall, handle: u64, serial: u64, place: usize) {
-    let request = HANDLES.with(|handles| handles.complete(handle, serial)).flatten();
+    let request = HANDLES
+        .with_plain(
+            #[inline(always)]
+            |handles| handles.complete(handle, serial),
+        )
+        .flatten();
     let Some(Request { mut exchange, comm, cid, is_recorded, repeat, .. }) = request else {
         return;
     };
@@ -131,7 +144,7 @@ fn finish(call: &MpiCall, handle: u64, serial: u64, place: usize) {
     }
 }
 
-#[cold]
+#[inline(always)]
 fn forget_failed(call: &MpiCall, before: &[u64], serial: u64) {
     for (index, &handle) in before.iter().enumerate() {
         if call.handle_at(call.function.request, index) != handle {

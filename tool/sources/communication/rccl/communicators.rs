@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::apis::ApiId;
 use crate::format::events::NO_AGENT;
 use crate::format::exchange::{Exchange, Form, Pattern};
+use crate::sources::communication::by_handle::ByHandle;
 use crate::sources::communication::call::{Book, Call};
 use crate::sources::communication::communicator::Communicator;
 use crate::sources::memory;
@@ -24,7 +25,7 @@ static KNOWN: Book<Known> = Book::new();
 #[derive(Default)]
 struct Known {
     /// Each with its GPU, once it has been asked.
-    by_handle: FxHashMap<u64, (Communicator, Option<i32>)>,
+    by_handle: ByHandle<(Communicator, Option<i32>)>,
     /// The newest first.
     promised: Vec<Promise>,
     uses: FxHashMap<u64, u64>,
@@ -53,11 +54,11 @@ pub fn count_use(key: u64) -> u64 {
 }
 
 pub fn id_of_handle(comm: u64) -> Option<u64> {
-    KNOWN.with(|known| Some(known.by_handle.get(&comm)?.0.id))?
+    KNOWN.with(|known| Some(known.by_handle.get(comm)?.0.id))?
 }
 
 pub fn forget(comm: u64) {
-    KNOWN.with(|known| known.by_handle.remove(&comm));
+    KNOWN.with(|known| known.by_handle.remove(comm));
 }
 
 /// RCCL has stored the handle of communicator `id` at `place`, or will.
@@ -94,16 +95,6 @@ fn collect(call: &Call, is_wanted: impl Fn(&Promise, u64) -> bool) {
     }
 }
 
-/// For the first use of a communicator that was not ready when it was made.
-#[cold]
-fn catch_up(call: &Call, comm: u64) {
-    if id_of_handle(comm).is_some() {
-        describe(call, comm);
-    } else {
-        collect(call, |_, found| found == comm);
-    }
-}
-
 /// Any other question to a communicator that is not ready would put it in error.
 fn describe(call: &Call, comm: u64) -> Option<()> {
     let ask = |question: usize| {
@@ -120,7 +111,7 @@ fn describe(call: &Call, comm: u64) -> Option<()> {
         Some((ask(1)?, ask(2)?, agent.map_or(NO_AGENT, u32::cast_signed)))
     })??;
     let announcement = KNOWN.with(|known| {
-        let (communicator, known_agent) = known.by_handle.get_mut(&comm)?;
+        let (communicator, known_agent) = known.by_handle.get(comm)?;
         (communicator.rank, communicator.size, *known_agent) = (rank, size, Some(agent));
         Some(communicator.announcement(ApiId::RCCL, agent))
     })??;
@@ -131,18 +122,28 @@ fn describe(call: &Call, comm: u64) -> Option<()> {
 /// Numbers an exchange, and gives the GPU that it runs on.
 #[inline(always)]
 pub fn begin(call: &Call, comm: u64, pattern: Pattern, form: Form, peer: i32) -> (Exchange, i32) {
-    let begin = |must_be_described: bool| {
-        KNOWN.with(|known| {
-            let (communicator, agent) = known.by_handle.get_mut(&comm)?;
-            let agent = agent.or((!must_be_described).then_some(NO_AGENT))?;
-            Some((communicator.begin(pattern, form, peer), agent))
-        })?
-    };
     call.note_progress();
-    begin(true)
-        .or_else(|| {
-            catch_up(call, comm);
-            begin(false)
-        })
-        .unwrap_or((Exchange::of_unknown(pattern, form, peer), NO_AGENT))
+    let begun = KNOWN.with_plain(
+        #[inline(always)]
+        |known| match known.by_handle.get(comm)? {
+            (communicator, Some(agent)) => Some((communicator.begin(pattern, form, peer), *agent)),
+            (_, None) => None,
+        },
+    );
+    begun.flatten().unwrap_or_else(|| begin_first(call, comm, pattern, form, peer))
+}
+
+/// For the first use of a communicator that was not ready when it was made.
+#[cold]
+fn begin_first(call: &Call, comm: u64, pattern: Pattern, form: Form, peer: i32) -> (Exchange, i32) {
+    if id_of_handle(comm).is_some() {
+        describe(call, comm);
+    } else {
+        collect(call, |_, found| found == comm);
+    }
+    let begun = KNOWN.with(|known| {
+        let (communicator, agent) = known.by_handle.get(comm)?;
+        Some((communicator.begin(pattern, form, peer), agent.unwrap_or(NO_AGENT)))
+    });
+    begun.flatten().unwrap_or((Exchange::of_unknown(pattern, form, peer), NO_AGENT))
 }
