@@ -113,8 +113,8 @@ fn description(function: &Function, is_large: bool) -> String {
         option(in_place),
         argument(&["dest", "root"]),
     );
-    for name in
-        "comm source tag status request count flag index outcount message newcomm".split(' ')
+    for name in "comm source tag status request count flag index outcount message newcomm provided"
+        .split(' ')
     {
         let _ = write!(code, ", {name}: {}", argument(&[name]));
     }

@@ -8,7 +8,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use support::{BINARY, Rocprof, Run};
+use support::{BINARY, Mpi, Rocprof, Run};
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -18,13 +18,17 @@ fn page(path: &str) -> String {
 
 /// In order, and in one folder.
 fn run_commands(page: &str) -> Run {
+    run_in(Rocprof::other("env"), "", page)
+}
+
+/// `wrapper` starts the shell, which runs `prelude` first.
+fn run_in(wrapper: Rocprof, prelude: &str, page: &str) -> Run {
     let commands: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
     assert!(commands.len() >= 5, "{commands:?}");
     let tools = Path::new(BINARY).parent().unwrap().display();
-    let shell =
-        Rocprof::other("bash").env("PATH", format!("{tools}:{}", std::env::var("PATH").unwrap()));
+    let shell = wrapper.env("PATH", format!("{tools}:{}", std::env::var("PATH").unwrap()));
     symlink(Path::new(PROJECT).join("examples"), shell.path("examples")).unwrap();
-    shell.args(["-e", "-c", &commands.join("\n")]).run()
+    shell.args(["bash", "-e", "-c", &format!("{prelude}\n{}", commands.join("\n"))]).run()
 }
 
 #[test]
@@ -54,6 +58,17 @@ fn the_worked_example_has_the_findings_that_are_shown_until_it_is_fixed() {
     assert_eq!(run.stdout.matches("No findings.").count(), 1, "{}", run.stdout);
     let gated = run.then().words("diff fixed slow --gate blocking,allocations,findings");
     assert!(gated.finish().stdout.contains("4 regressions."));
+}
+
+#[test]
+fn the_example_of_mpi_has_the_bytes_and_the_late_rank_that_are_shown() {
+    let manual = page("docs/mpi.md");
+    let mpirun = format!(r#"mpirun() {{ {} "$@"; }}"#, Mpi::Open.launcher());
+    let prelude = format!(r#"{mpirun}; mpicc() {{ mpicc.openmpi "$@"; }}"#);
+    let run = run_in(Rocprof::on_loopback(), &prelude, &manual);
+    for text in [" 1.25 MiB ", " 640 B ", "1. straggler", "relax.c:25", "In       rank 2"] {
+        assert!(manual.contains(text) && run.stdout.contains(text), "{text}");
+    }
 }
 
 #[test]

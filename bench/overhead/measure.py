@@ -13,6 +13,8 @@ REPORTS = ("loop ", "timed ", "daemon ")
 WARM_BYTES = 768 << 20
 # The GPU programs write far less, and run far more often.
 WARM_BYTES_FOR_KERNELS = 96 << 20
+# What its start takes, before the first call.
+BYTES_OF_RCCL = 1536 << 20
 
 
 def tracer_command(job: Job, binary: Path) -> list[str | Path]:
@@ -54,7 +56,8 @@ def run(job: Job, workshop: Workshop) -> dict[str, float]:
     with tempfile.TemporaryDirectory(dir=workshop.folder) as folder:
         trace = Path(folder, "trace")
         trace.mkdir()
-        touch_free_memory(WARM_BYTES_FOR_KERNELS if job.program.startswith("gpu") else WARM_BYTES)
+        warm = WARM_BYTES_FOR_KERNELS if job.program.startswith("gpu") else WARM_BYTES
+        touch_free_memory(warm + (BYTES_OF_RCCL if job.program == "rccl_calls" else 0))
         output = output_of(command, Path(folder))
         check_arrival(job, trace, workshop.binary)
         metrics = times(output) | traces.sizes(trace)

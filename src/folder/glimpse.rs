@@ -1,6 +1,7 @@
 //! What can be seen of a trace's processes right now, without changing anything.
 
 use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -25,6 +26,8 @@ pub struct Glimpse {
     pub processes: BTreeMap<u32, Sighting>,
     /// If another host's pulse is all that there is to go by.
     pub beat: Option<Beat>,
+    /// Only the user who has recorded may read what is staged.
+    pub is_denied: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,7 +44,8 @@ impl Glimpse {
         let mut glimpse = Self { beat: Beat::read(trace), ..Self::default() };
         let is_own_host =
             host_of(trace).is_none_or(|host| host == labels::escaped(&sys::host_name()));
-        glimpse.add_staged(trace, is_own_host);
+        let staged = glimpse.add_staged(trace, is_own_host);
+        glimpse.is_denied = staged.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
         let Some(beat) = &glimpse.beat else { return glimpse };
         let is_alive = beat.age() < SILENCE && earlier_beat != Some(beat.time);
         let mut is_needed = false;
@@ -60,12 +64,12 @@ impl Glimpse {
         glimpse
     }
 
-    fn add_staged(&mut self, trace: &Path, is_own_host: bool) -> Option<()> {
-        let (trace, ledger) = (trace.canonicalize().ok()?, Ledger::open(trace).ok()?);
+    fn add_staged(&mut self, trace: &Path, is_own_host: bool) -> io::Result<()> {
+        let (trace, ledger) = (trace.canonicalize()?, Ledger::open(trace)?);
         let census = Census::new(&ledger);
         // Another host's clock has another origin.
         let now = self.beat.as_ref().filter(|_| !is_own_host).map(|beat| beat.time);
-        for process in staged_processes(&trace, &ledger).ok()? {
+        for process in staged_processes(&trace, &ledger)? {
             let Some(progress) = process.progress() else { continue };
             let (sighting, time) =
                 (self.processes.entry(progress.pid).or_default(), sys::boot_time());
@@ -79,6 +83,6 @@ impl Glimpse {
                 sighting.seen_until = Some(now.unwrap_or(time));
             }
         }
-        Some(())
+        Ok(())
     }
 }

@@ -1,3 +1,5 @@
+use std::fs;
+
 use rocprof_rs::format::tsdl::{Environment, metadata};
 
 use super::rows::{Query, Row};
@@ -78,7 +80,8 @@ fn a_process_sums_its_losses() {
 #[test]
 fn only_the_layouts_of_calls_are_blanked_out() {
     let described = |source: &[u8]| -> Vec<_> {
-        let streams = Schema::parse(source).unwrap().streams.into_values();
+        let schema = Schema::parse(source).unwrap();
+        let streams = schema.vocabulary.streams.values();
         streams.map(|stream| (stream.class, stream.events.iter().flatten().count())).collect()
     };
     let environment = Environment { host: b"node1", simulated: false, boot_epoch: 0 };

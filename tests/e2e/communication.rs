@@ -80,6 +80,25 @@ fn every_kind_of_exchange_has_its_exact_calls_and_bytes() {
 }
 
 #[test]
+fn no_request_is_lost_or_mistaken_when_handles_are_shared_or_a_wait_fails() {
+    for mpi in Mpi::BOTH {
+        let job = mpi.run().args(["-n", "1", BINARY]).words("--mpi-trace -d out");
+        let run = job.arg(mpi.program("mpi_requests.c", &[])).run();
+        let (trace, mut found) = (run.trace(), BTreeMap::new());
+        for event in trace.named("request_complete") {
+            *found.entry((event.text("operation"), event.number("bytes"))).or_insert(0) += 1;
+        }
+        // The libraries differ in what has arrived of a message that was too long.
+        found.retain(|key, _| key.0 != "receive" || key.1 >= 12);
+        let expected = [(("barrier", 0), 3), (("receive", 12), 4 * 3000), (("receive", 20), 1)];
+        assert_eq!(found, expected.into(), "{mpi:?}");
+        let totals = totals(&run);
+        assert_eq!(totals["File_write_ordered"], [1, 0]);
+        assert!(!totals.contains_key("Bcast") && !totals.contains_key("Send"), "{totals:?}");
+    }
+}
+
+#[test]
 fn both_bindings_of_fortran_count_each_call_once() {
     let expected = table(&[
         ("Init", 4, 0),
@@ -114,6 +133,7 @@ fn ranks_without_a_tracer_do_not_hold_up_those_with_one() {
     for mpi in Mpi::BOTH {
         let run = record(mpi, "--profile-mpi-ranks 1-2", mpi.program("mpi_exchanges.c", &[])).run();
         assert_eq!(totals(&run)["Allreduce"], [6, 6 * 800]);
+        assert!(run.then().words("stats out").run().stdout.contains("only 2 of 4 ranks"));
     }
 }
 
@@ -122,6 +142,8 @@ fn nothing_of_mpi_is_recorded_unless_it_is_asked_for() {
     let job = Mpi::Open.run().args(["-n", "4", BINARY]).words("--sys-trace -d out");
     let run = job.arg(Mpi::Open.program("mpi_exchanges.c", &[])).run();
     assert!(run.trace().calls_of("MPI_").is_empty());
+    assert!(run.path("results.hip_stats.csv").exists());
+    assert!(!run.path("results.rccl_stats.csv").exists());
 }
 
 #[test]

@@ -82,9 +82,10 @@ fn a_rank_in_another_operation_or_with_another_size_is_named() {
 
 #[test]
 fn waits_are_followed_through_requests_messages_and_communicators() {
-    for fault in ["request", "chain"] {
+    for fault in ["request", "chain", "window"] {
         assert_named(start(Mpi::Open, "", fault), &[2], json!([[2, "absent"]]));
     }
+    assert_named(start(Mpi::Open, "", "cancel"), &[1, 2, 3], json!([[2, "absent"]]));
     assert_named(start(Mpi::Open, "", "cycle"), &[], json!([[2, "deadlock"], [3, "deadlock"]]));
 }
 
@@ -97,12 +98,27 @@ fn a_rank_that_is_not_traced_is_unknown_and_not_absent() {
 }
 
 #[test]
-fn the_rank_that_crashed_is_named_among_those_that_were_stopped() {
+fn the_rank_that_ended_the_job_is_named_among_those_that_were_stopped() {
     for mpi in Mpi::BOTH {
-        let run = start(mpi, "", "crash").finish();
-        wait_until(|| run.json(HANG)["running"] == false);
-        assert_eq!(suspects(&run.json(HANG))[0], json!([2, "died"]), "{mpi:?}");
+        for fault in ["end-crash", "end-kill", "end-abort", "end-exit"] {
+            let run = start(mpi, "", fault).finish();
+            wait_until(|| run.json(HANG)["running"] == false);
+            assert_eq!(suspects(&run.json(HANG)), json!([[2, "died"]]), "{mpi:?} {fault}");
+        }
     }
+}
+
+#[test]
+fn waiting_for_a_rank_that_gets_on_is_not_being_stuck() {
+    let mut job = start(Mpi::Open, "", "spare");
+    (0..4).for_each(|rank| drop(job.wait_for_output(&format!("healthy rank={rank}"))));
+    let mut report = Value::Null;
+    wait_until(|| {
+        report = job.beside().json("hang out --after 3s");
+        groups(&report).iter().any(|it| it["call"]["for_ns"].as_u64() > Some(3_000_000_000))
+    });
+    assert_eq!((suspects(&report), &report["verdict"]), (json!([]), &json!("not_stuck")));
+    assert!(report["notes"][0].as_str().unwrap().contains("busy with other exchanges"));
 }
 
 /// Two hosts with memories of their own, which see `out` as a network file system. The reader is a third.

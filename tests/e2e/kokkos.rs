@@ -35,3 +35,10 @@ fn the_user_s_tool_is_told_what_it_is_told_without_us() {
 fn a_tool_that_cannot_be_loaded_is_named() {
     record(Rocprof::bare().env("KOKKOS_TOOLS_LIBS", "./gone.so")).assert_says("./gone.so");
 }
+
+#[test]
+fn a_tool_that_chains_others_finds_them_in_their_place() {
+    let rocprof = Rocprof::bare().env("KOKKOS_TOOLS_LIBS", "sampler.so;timer.so");
+    let run = rocprof.words("--kokkos-trace -d out printenv KOKKOS_TOOLS_LIBS").run();
+    assert_eq!(run.stdout.split_once(';').unwrap().1, "timer.so\n");
+}

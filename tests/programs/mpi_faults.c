@@ -2,6 +2,7 @@
 // in no call say `idle`.
 // Flags: -g
 #include <mpi.h>
+#include <signal.h>
 #include <string.h>
 
 #include "report.h"
@@ -32,8 +33,28 @@ static void fail(const char *fault, int rank, MPI_Comm pair) {
     } else if (strcmp(fault, "cycle") == 0) {
         if (rank >= 2) CHECK(MPI_Recv(in, 1, MPI_INT, 5 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
         else CHECK(MPI_Barrier(MPI_COMM_WORLD));
-    } else if (strcmp(fault, "crash") == 0 && rank == 2) {
-        abort();
+    } else if (strcmp(fault, "cancel") == 0) {
+        if (rank == 2) CHECK(MPI_Irecv(in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request));
+        if (rank == 2) CHECK(MPI_Cancel(&request) || MPI_Wait(&request, MPI_STATUS_IGNORE));
+        CHECK(MPI_Barrier(MPI_COMM_WORLD));
+        if (rank == 0) CHECK(MPI_Ssend(out, 1, MPI_INT, 2, 0, MPI_COMM_WORLD));
+    } else if (strcmp(fault, "window") == 0 && rank != 2) {
+        MPI_Win window;
+        void *base;
+        CHECK(MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window));
+    } else if (strcmp(fault, "spare") == 0) {
+        // No fault: 0 waits for 2, which keeps working with 3, and 1 looks for a message now and then.
+        if (rank == 0) CHECK(MPI_Recv(in, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+        for (int found;; usleep(10000))
+            if (rank == 1) CHECK(MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE));
+            else reduce(1, pair);
+    } else if (strncmp(fault, "end-", 4) == 0) {
+        if (rank != 2) return;
+        // The others are out of the last all-reduce once they have made their files.
+        while (access("0", F_OK) || access("1", F_OK) || access("3", F_OK)) usleep(1000);
+        if (strcmp(fault, "end-abort") == 0) MPI_Abort(MPI_COMM_WORLD, 1);
+        if (strcmp(fault, "end-exit") == 0) exit(1);
+        raise(strcmp(fault, "end-kill") == 0 ? SIGKILL : SIGABRT);
     } else if (rank != 2) {
         reduce(1, MPI_COMM_WORLD); // The line that waits.
     }
@@ -50,5 +71,6 @@ int main(int argc, char **argv) {
     dprintf(1, "healthy rank=%d\n", rank);
     fail(argv[1], rank, pair);
     dprintf(1, "idle rank=%d\n", rank);
+    REQUIRE(fopen((char[]){'0' + rank, 0}, "w"));
     pause();
 }

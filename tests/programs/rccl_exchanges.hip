@@ -28,7 +28,10 @@ int main() {
     in_group([&](int gpu, auto...) {
         CHECK(hipStreamCreate(&streams[gpu]));
         CHECK(hipMalloc(&data[gpu], 1 << 20));
-        CHECK(ncclCommInitRank(&all[gpu], kGpus, id, gpu));
+        // The handle is there at once, so its variable need not last until the group ends.
+        static ncclComm_t made;
+        CHECK(ncclCommInitRank(&made, kGpus, id, gpu));
+        all[gpu] = made, made = (ncclComm_t)8;
     });
     // As vLLM calls it.
     auto all_reduce = (decltype(&ncclAllReduce))dlsym(dlopen("librccl.so.1", RTLD_NOW), "ncclAllReduce");

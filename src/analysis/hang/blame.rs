@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rocprof_rs::job::RankSet;
 use rustc_hash::FxHashMap;
 
+use super::deaths;
 use super::seats::{Entry, Membership};
 use super::standing::{Life, Standing, Wait};
 use crate::analysis::meeting::MeetingId;
@@ -26,6 +27,9 @@ pub enum Reason {
     Absent(usize),
     /// The same, because it waits in turn for those who wait for it.
     Deadlock(usize),
+    /// It is outside the call that these are in, which all ranks must make but which has no communicator
+    /// that we know.
+    Aside(Vec<usize>),
     /// Its call does not return, although nobody is missing.
     Call(Option<usize>),
 }
@@ -44,9 +48,13 @@ pub struct HoldUp {
 }
 
 impl HoldUp {
+    /// Any rank could end it.
+    pub fn is_wild(&self) -> bool {
+        !self.entry.exchange.pattern.is_collective() && self.entry.exchange.peer < 0
+    }
+
     fn awaits_someone(&self) -> bool {
-        let is_wild = !self.entry.exchange.pattern.is_collective() && self.entry.exchange.peer < 0;
-        !self.missing.is_empty() || !self.unknown.is_empty() || is_wild
+        !self.missing.is_empty() || !self.unknown.is_empty() || self.is_wild()
     }
 }
 
@@ -55,6 +63,8 @@ pub struct Blame<'s> {
     patience: u64,
     members: FxHashMap<u64, Vec<(Member, &'s Membership)>>,
     pub hold_ups: Vec<HoldUp>,
+    /// Those that wait for ranks which are still getting on, as a spare rank or a listener does.
+    pub idle_waits: Vec<HoldUp>,
     pub suspects: BTreeMap<Member, Reason>,
 }
 
@@ -62,6 +72,10 @@ impl Standing {
     /// Whether something of this age counts as stuck. Of a process that is gone, the age is not known.
     pub fn has_stood(&self, age: u64, patience: u64) -> bool {
         age >= patience || self.life != Life::Running
+    }
+
+    fn is_getting_on(&self, patience: u64) -> bool {
+        self.is_seen && !self.has_stood(self.quiet, patience)
     }
 
     fn can_be_told(&self) -> bool {
@@ -86,38 +100,22 @@ impl<'s> Blame<'s> {
             }
         }
         members.values_mut().for_each(|all| all.sort_by_key(|(_, membership)| membership.rank));
-        let mut blame =
-            Self { standings, patience, members, hold_ups: Vec::new(), suspects: BTreeMap::new() };
-        let dead = blame.find_dead();
+        let mut blame = Self {
+            standings,
+            patience,
+            members,
+            hold_ups: Vec::new(),
+            idle_waits: Vec::new(),
+            suspects: BTreeMap::new(),
+        };
+        let dead = deaths::find(standings);
         blame.find_hold_ups(&dead);
+        blame.set_idle_waits_aside();
         blame.find_laggards();
         blame.find_mismatches();
         blame.follow_waits(&dead);
         blame.find_the_rest(&dead);
         blame
-    }
-
-    /// The ranks that have ended for a reason of their own, and not with the whole job.
-    fn find_dead(&self) -> BTreeSet<usize> {
-        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGINT, SIGKILL, SIGSEGV, SIGSYS, SIGTERM};
-        let running = self.standings.iter().filter(|it| it.life == Life::Running);
-        let running = BTreeSet::from_iter(running.filter_map(|it| it.rank));
-        let was_stopped =
-            self.standings.iter().any(|it| matches!(it.signal, Some(SIGTERM | SIGINT)));
-        let has_died = |standing: &Standing| {
-            let takes_part = !standing.seats.memberships.is_empty()
-                || standing.rank.is_some_and(|it| !running.contains(&it));
-            let has_crashed = matches!(
-                standing.signal,
-                Some(SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGSYS)
-            );
-            standing.life == Life::Killed
-                && takes_part
-                && (!running.is_empty()
-                    || has_crashed
-                    || was_stopped && standing.signal == Some(SIGKILL))
-        };
-        (0..self.standings.len()).filter(|&index| has_died(&self.standings[index])).collect()
     }
 
     fn find_hold_ups(&mut self, dead: &BTreeSet<usize>) {
@@ -155,6 +153,24 @@ impl<'s> Blame<'s> {
             hold_up.is_left =
                 hold_up.waiters.len() as u64 + absent < hold_up.entry.exchange.size as u64;
         }
+    }
+
+    fn set_idle_waits_aside(&mut self) {
+        let Self { standings, patience, members, hold_ups, .. } = self;
+        let moves = |member: &Member| standings[member.0].is_getting_on(*patience);
+        let mut moving = FxHashMap::default();
+        let is_idle = |hold_up: &mut HoldUp| {
+            if hold_up.is_wild() {
+                let communicator = hold_up.entry.exchange.communicator;
+                let any = || {
+                    members.get(&communicator).is_some_and(|all| all.iter().any(|it| moves(&it.0)))
+                };
+                return *moving.entry(communicator).or_insert_with(any);
+            }
+            let some_move = hold_up.missing.extract_if(.., |it| moves(it)).count() > 0;
+            some_move && !hold_up.awaits_someone()
+        };
+        self.idle_waits = hold_ups.extract_if(.., is_idle).collect();
     }
 
     fn hold_up(&self, entry: &Entry) -> HoldUp {
@@ -330,7 +346,7 @@ impl<'s> Blame<'s> {
             let hold_up = &self.hold_ups[place];
             for &member in &hold_up.missing {
                 // One process can drive several GPUs, and then misses itself.
-                if !waits_in.get(&member.0).is_some_and(|own| !own.contains(&place)) {
+                if waits_in.get(&member.0).is_none_or(|own| own.contains(&place)) {
                     let reason =
                         match &self.standings[member.0] {
                             _ if dead.contains(&member.0) => Reason::Died(Some(place)),
@@ -411,20 +427,40 @@ impl<'s> Blame<'s> {
                     .for_each(|index| self.name(index, reason(Some(place))));
             }
         }
-        for (index, standing) in self
-            .standings
-            .iter()
-            .enumerate()
-            .filter(|_| self.hold_ups.is_empty())
-            .collect::<Vec<_>>()
-        {
-            if standing
-                .call
-                .as_ref()
-                .is_some_and(|call| standing.has_stood(call.age, self.patience))
+        if self.hold_ups.is_empty() {
+            self.find_long_calls();
+        }
+    }
+
+    fn find_long_calls(&mut self) {
+        let idle = BTreeSet::from_iter(self.idle_waits.iter().flat_map(|it| it.waiters.clone()));
+        let mut by_call = BTreeMap::<&str, Vec<usize>>::new();
+        for (index, it) in self.standings.iter().enumerate().filter(|it| !idle.contains(&it.0)) {
+            if let Some(call) =
+                it.call.as_ref().filter(|call| it.has_stood(call.age, self.patience))
             {
-                self.name(index, Reason::Call(None));
+                by_call.entry(&call.name).or_default().push(index);
             }
+        }
+        let needs_all =
+            |name: &str| ["MPI_Init", "MPI_File", "MPI_Win"].iter().any(|it| name.starts_with(it));
+        let joint = by_call.iter().filter(|it| needs_all(it.0)).max_by_key(|it| it.1.len());
+        if let Some((name, waiters)) = joint {
+            let is_outside = |it: &Standing| {
+                it.rank.is_some()
+                    && it.can_be_told()
+                    && it.call.as_ref().is_none_or(|call| *call.name != **name)
+            };
+            let outside = Vec::from_iter(
+                (0..self.standings.len()).filter(|&it| is_outside(&self.standings[it])),
+            );
+            if outside.len() < waiters.len() {
+                let few = &waiters[..waiters.len().min(4096 / outside.len().max(1))];
+                outside.into_iter().for_each(|index| self.name(index, Reason::Aside(few.to_vec())));
+            }
+        }
+        if self.suspects.is_empty() {
+            by_call.into_values().flatten().for_each(|index| self.name(index, Reason::Call(None)));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Why a job hangs. It reads the traces and what is staged, and changes neither.
 
 mod blame;
+mod deaths;
 mod seats;
 mod standing;
 
@@ -15,7 +16,7 @@ use rustc_hash::FxHashMap;
 pub use self::blame::{Blame, HoldUp, Member, Reason};
 pub use self::seats::Entry;
 use self::standing::Survey;
-pub use self::standing::{Life, Open, Standing};
+pub use self::standing::{Life, Open, Parting, Standing};
 use super::lines::Lines;
 use crate::folder::glimpse::Glimpse;
 use crate::folder::lines::Lookups;
@@ -30,6 +31,8 @@ pub struct Scene {
     pub damage: Vec<Damage>,
     pub has_stacks: bool,
     pub communicates: bool,
+    /// Some staging files are another user's.
+    pub is_denied: bool,
 }
 
 /// Looks again after `patience` if the job runs and nothing has stood for that long yet.
@@ -68,9 +71,9 @@ struct Watcher {
 impl Watcher {
     /// Takes one host at a time.
     fn look(&mut self, mut survey: Survey, lines: &mut Lines) -> Result<(Scene, Survey)> {
-        let (standings, beats, damage, has_stacks, communicates) = Default::default();
+        let (standings, beats, damage, has_stacks, communicates, is_denied) = Default::default();
         let (mut scene, mut opened) =
-            (Scene { standings, beats, damage, has_stacks, communicates }, 0);
+            (Scene { standings, beats, damage, has_stacks, communicates, is_denied }, 0);
         for index in 0..self.folders.len() {
             let glimpse = Glimpse::of(&self.folders[index], self.beats.remove(&index));
             let trace = match self.open(index, &glimpse) {
@@ -81,6 +84,7 @@ impl Watcher {
                 }
             };
             opened += 1;
+            scene.is_denied |= glimpse.is_denied;
             let standings = survey.standings(&trace, &glimpse, lines);
             if let Some((beat, first)) = glimpse.beat.as_ref().zip(standings.first()) {
                 self.beats.insert(index, beat.time);

@@ -80,13 +80,17 @@ impl Membership {
         Some(counts[usize::from(pattern != Pattern::Send)])
     }
 
-    fn count_message(&mut self, exchange: &Exchange) {
+    /// A receive that completes without a number was cancelled.
+    fn count_message(&mut self, exchange: &Exchange, stage: Stage) {
         if self.messages.len() < MAX_PEERS && self.messages.iter().all(|it| it.0 != exchange.peer) {
             self.messages.push((exchange.peer, [0; 2]));
         }
         for (_, counts) in self.messages.iter_mut().filter(|it| it.0 == exchange.peer) {
             let count = &mut counts[usize::from(exchange.pattern != Pattern::Send)];
-            *count = exchange.sequence.max(*count);
+            *count = match exchange.sequence {
+                0 if stage == Stage::Completed => count.saturating_sub(1),
+                sequence => sequence.max(*count),
+            };
         }
     }
 }
@@ -100,6 +104,7 @@ pub struct Seats {
     /// The rank that each GPU has in its first communicator.
     pub first_ranks: FxHashMap<Option<i32>, u32>,
     pub last_collective: Option<Entry>,
+    pub has_finalized: bool,
     /// Those of calls that have not returned, each with its thread.
     pub entered: Vec<(u32, Entry)>,
     /// The receives and collectives that MPI has started and not completed.
@@ -133,6 +138,7 @@ impl Seats {
 
     pub fn add(&mut self, part: &Part, entry: Entry) {
         let exchange = entry.exchange;
+        self.has_finalized |= exchange.pattern == Pattern::Finalize;
         if exchange.pattern == Pattern::Create && exchange.sequence == 0 {
             let seat = Seat { agent: Some(-1 - exchange.rank), ..part.seat };
             let membership = self.membership(seat, &exchange, part.time.start);
@@ -153,23 +159,34 @@ impl Seats {
                 self.last_collective = Some(entry.clone());
             }
         } else if exchange.peer >= 0 && exchange.pattern != Pattern::Probe {
-            membership.count_message(&exchange);
+            membership.count_message(&exchange, part.stage);
         }
-        let push = |open: &mut VecDeque<Entry>, most: usize| {
-            open.drain(..open.len().saturating_sub(most - 1));
+        let push = |open: &mut VecDeque<Entry>| {
+            open.drain(..open.len().saturating_sub(MAX_OPEN - 1));
             open.push_back(entry.clone());
         };
         match (part.stage, exchange.form) {
             (Stage::Whole, _) if !part.has_ended => self.entered.push((part.tid, entry)),
             (Stage::Started, Form::Nonblocking) if exchange.pattern == Pattern::Send => {
-                push(&mut self.sends, MAX_RECENT)
+                push(&mut self.sends)
             }
-            (Stage::Started, Form::Nonblocking) => push(&mut self.requests, MAX_OPEN),
+            (Stage::Started, Form::Nonblocking) => push(&mut self.requests),
             (Stage::Completed, _) => {
                 let is_wild = |open: &Entry| {
                     open.exchange.peer < 0 && open.exchange.pattern == exchange.pattern
                 };
                 let place = self.requests.iter().position(|open| open.is_same(&entry));
+                let is_cancelled = |open: &Entry| {
+                    let Exchange { communicator, pattern, peer, .. } = open.exchange;
+                    (communicator, pattern, peer, 0)
+                        == (
+                            exchange.communicator,
+                            exchange.pattern,
+                            exchange.peer,
+                            exchange.sequence,
+                        )
+                };
+                let place = place.or_else(|| self.requests.iter().rposition(is_cancelled));
                 let place = place.or_else(|| self.requests.iter().position(is_wild));
                 place.and_then(|place| self.requests.remove(place));
             }

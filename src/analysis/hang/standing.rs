@@ -22,6 +22,8 @@ use crate::util::format::text;
 
 /// A rank whose last test is more recent than this is still testing.
 const POLLING_NS: u64 = 1_000_000_000;
+/// A rank that probes less often than this on average has other work.
+const PROBING_NS: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,6 +34,13 @@ pub enum Life {
     /// It has ended without running its exit handlers.
     Killed,
     Exited,
+}
+
+/// How a rank has left MPI, if not as it should.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parting {
+    Aborted,
+    Unfinalized,
 }
 
 /// A call that has not returned, or a kernel that has not finished.
@@ -61,6 +70,7 @@ pub struct Standing {
     pub life: Life,
     /// The signal that has ended its rank's program, if the launcher lived to note it.
     pub signal: Option<i32>,
+    pub parting: Option<Parting>,
     /// Its last events are within reach.
     pub is_seen: bool,
     /// It may have made calls that were not recorded.
@@ -99,6 +109,8 @@ struct Seen<'t> {
     open: Vec<OpenCall<'t>>,
     /// The first of the tests since MPI last got on, and the end of the latest.
     polling: Option<(OpenCall<'t>, u64)>,
+    polls: u64,
+    has_aborted: bool,
     last_event: u64,
     last_exchange: u64,
 }
@@ -109,6 +121,8 @@ impl<'t> Seen<'t> {
         let described = OpenCall { name: call.name(), api: call.api.name, tid, start, stack };
         self.last_event = self.last_event.max(call.end.unwrap_or(start));
         if call.api.name == ApiName::MPI {
+            self.has_aborted |= described.name == "MPI_Abort";
+            self.polls = self.polling.map_or(0, |_| self.polls) + 1;
             let first = self.polling.map_or(start, |(first, _)| first.start);
             let polling = (OpenCall { start: first, ..described }, call.end.unwrap_or(u64::MAX));
             self.polling = Some(polling).filter(|_| is_poll(described.name));
@@ -160,7 +174,7 @@ impl Survey {
         }
         let host = self.shared(&text(trace.hostname()));
         let stand = |process: &Process| {
-            let Seen { seats, mut open, polling, last_event, last_exchange } =
+            let Seen { seats, mut open, polling, polls, has_aborted, last_event, last_exchange } =
                 seen.remove(&process.pid).unwrap_or_default();
             let Sighting { is_running, seen_until } =
                 glimpse.processes.get(&process.pid).copied().unwrap_or_default();
@@ -179,7 +193,17 @@ impl Survey {
             let rank = seats.first_ranks.get(&None).copied().or(process.rank);
             let only_gpu =
                 seats.first_ranks.values().next().filter(|_| seats.first_ranks.len() == 1);
+            let has_gaps = process.lost > 0
+                || process.pauses().last().is_some_and(|it| it.end > last_exchange);
+            let is_in_mpi =
+                !seats.has_finalized && seats.memberships.keys().any(|it| it.1.is_none());
+            let parting = match life {
+                Life::Killed | Life::Exited if has_aborted => Some(Parting::Aborted),
+                Life::Exited if is_in_mpi && !has_gaps => Some(Parting::Unfinalized),
+                _ => None,
+            };
             let mut standing = Standing {
+                parting,
                 host: Rc::clone(&host),
                 pid: process.pid,
                 rank: rank.or(only_gpu.copied()),
@@ -189,8 +213,7 @@ impl Survey {
                     .and_then(|rank| signals::of_rank(&env, rank))
                     .filter(|_| life == Life::Killed),
                 is_seen,
-                has_gaps: process.lost > 0
-                    || process.pauses().last().is_some_and(|it| it.end > last_exchange),
+                has_gaps,
                 call: None,
                 kernel: None,
                 quiet: now.saturating_sub(last_exchange),
@@ -198,9 +221,12 @@ impl Survey {
                 waits: Vec::new(),
             };
             if is_seen && life != Life::Exited {
-                open.extend(
-                    polling.filter(|(_, end)| now.saturating_sub(*end) < POLLING_NS).map(|it| it.0),
-                );
+                let waits = |(first, end): &(OpenCall, u64)| {
+                    let is_dense = now.saturating_sub(first.start) / polls < PROBING_NS;
+                    now.saturating_sub(*end) < POLLING_NS
+                        && (is_dense || !first.name.ends_with("probe"))
+                };
+                open.extend(polling.filter(waits).map(|it| it.0));
                 let mut place = Place { survey: self, trace, lines, standing: &mut standing, now };
                 place.add_call(&open);
                 place.add_kernels(process, in_flight.remove(&process.pid).unwrap_or_default());

@@ -27,6 +27,7 @@ pub fn add_waits(summary: &mut Summary, capture: &Capture) {
     for row in summary.rows.iter_mut().filter(|row| row.domain.communicates()) {
         row.traffic.wait_ns = waits.get(&(row.group.clone(), row.name.as_str())).copied();
     }
+    summary.condition.notes.extend(waits::why_short(&ranks));
     summary.clocks = capture.clocks().listed();
     // RCCL's waits need no common clock.
     if ranks.iter().any(|rank| rank.seat.agent.is_none()) {
@@ -40,7 +41,7 @@ pub fn add_waits(summary: &mut Summary, capture: &Capture) {
         collectives: rank.collectives,
         bytes: rank.bytes,
         time_ns: rank.time,
-        wait_ns: rank.waited(),
+        wait_ns: rank.held_up(),
         times_slowest: rank.slowness.count,
     });
     summary.ranks = rows.collect();

@@ -15,8 +15,9 @@ const MAX_CHUNKS: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 pub struct Meeting {
-    /// When the last rank arrived.
+    /// When the last rank arrived, and when the root did.
     pub last: i64,
+    pub root: i64,
     /// The most effort, the sum of all, and how many are in that. See [`super::visits::Visit`].
     pub most: i64,
     total: i64,
@@ -26,8 +27,14 @@ pub struct Meeting {
 }
 
 impl Meeting {
-    const EMPTY: Self =
-        Self { last: i64::MIN, most: i64::MIN, total: 0, count: 0, slowest: u32::MAX };
+    const EMPTY: Self = Self {
+        last: i64::MIN,
+        root: i64::MIN,
+        most: i64::MIN,
+        total: 0,
+        count: 0,
+        slowest: u32::MAX,
+    };
 
     pub fn add_effort(&mut self, rank: u32, effort: i64) {
         (self.total, self.count) =

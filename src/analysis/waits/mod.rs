@@ -14,7 +14,7 @@ use self::visits::{Follower, Visit};
 use super::capture::Capture;
 use super::clocks::HostClock;
 use super::meeting::{Jobs, MeetingId};
-use crate::trace::communication::{Part, Pattern, Seat, Stage, Step, WORLD};
+use crate::trace::communication::{Part, Seat, Stage, Step, WORLD};
 use crate::trace::{ApiName, Window};
 
 /// Follows the name of a function of RCCL for the replays of its captured calls.
@@ -22,6 +22,19 @@ pub const REPLAYED: &str = " (replayed)";
 
 pub fn measure(capture: &Capture, window: Window) -> Vec<Rank> {
     measure_with(capture, window, Meetings::first_round())
+}
+
+/// Says so if the waits are too short because ranks are not in the capture.
+pub fn why_short(ranks: &[Rank]) -> Option<String> {
+    ApiName::COMMUNICATING.iter().find_map(|&api| {
+        let members = || ranks.iter().filter(|rank| rank.seat.api() == api);
+        let (seen, size) = (members().count(), members().filter_map(|rank| rank.peers).max()?);
+        (seen < size).then(|| {
+            format!(
+                "only {seen} of {size} ranks are in the trace, so waits for the others do not show"
+            )
+        })
+    })
 }
 
 fn measure_with(capture: &Capture, window: Window, first: Meetings) -> Vec<Rank> {
@@ -86,6 +99,7 @@ impl Reader<'_> {
                             .for_each(|it| follower.mark(it, 0, time));
                         if seat.agent.is_some() || exchange.communicator == WORLD {
                             self.ranks[rank].number.get_or_insert(exchange.rank as u32);
+                            self.ranks[rank].peers.get_or_insert(exchange.size.max(0) as usize);
                         }
                         if is_first && seat.agent.is_none() {
                             let start = time.max(window.start);
@@ -180,10 +194,9 @@ impl Arrival<'_, '_> {
         let Some(meeting) = meetings.entry(self.id).filter(|_| stage != Stage::Completed) else {
             return;
         };
-        let is_from_root =
-            matches!(exchange.pattern, Pattern::Broadcast | Pattern::Scatter | Pattern::ScatterV);
-        if stage == Stage::Kernel || !is_from_root || exchange.peer == exchange.rank {
-            meeting.last = meeting.last.max(self.time());
+        meeting.last = meeting.last.max(self.time());
+        if exchange.peer == exchange.rank {
+            meeting.root = self.time();
         }
         self.own.effort.into_iter().for_each(|effort| meeting.add_effort(self.rank as u32, effort));
     }
@@ -196,9 +209,11 @@ impl Arrival<'_, '_> {
         ranks: &mut [Rank],
     ) {
         let (part, length) = (self.part, self.part.time.end - self.part.time.start);
-        let early = meeting.last.saturating_sub(self.time()).max(0) as u64;
-        // A rank that has left before the last one came has not waited for it.
-        let wait = if early > length.saturating_add(self.slack) { 0 } else { early.min(length) };
+        // A rank that has left before the last one came has not waited for it, but may have for the root.
+        let early =
+            [meeting.last, meeting.root].map(|it| it.saturating_sub(self.time()).max(0) as u64);
+        let early = early.into_iter().find(|&it| it <= length.saturating_add(self.slack));
+        let wait = early.unwrap_or(0).min(length);
         let wait = follower.wait(self.id.communicator, part.time.start..part.time.start + wait);
         match part.stage {
             Stage::Kernel if part.repeat > 0 => {

@@ -12,6 +12,8 @@ pub struct Rank {
     pub seat: Seat,
     /// In the job; or, if its process has several GPUs or no job, in its first communicator.
     pub number: Option<u32>,
+    /// The size of that job or communicator.
+    pub peers: Option<usize>,
     /// From its first communicator in MPI, or its first kernel in RCCL, to the end of its last collective.
     pub span: Option<Range<u64>>,
     /// The end of its first collective, where start-up is over.
@@ -29,14 +31,32 @@ pub struct Rank {
 
 impl Rank {
     pub fn new(trace: usize, seat: Seat) -> Self {
-        let (number, span, settled, collectives, time, bytes, waits, paid, slowness) =
+        let (number, peers, span, settled, collectives, time, bytes, waits, paid, slowness) =
             Default::default();
-        Self { trace, seat, number, span, settled, collectives, time, bytes, waits, paid, slowness }
+        Self {
+            trace,
+            seat,
+            number,
+            peers,
+            span,
+            settled,
+            collectives,
+            time,
+            bytes,
+            waits,
+            paid,
+            slowness,
+        }
     }
 
     pub fn name(&self, capture: &Capture) -> String {
         let of_process = || capture.rank_name(&capture.traces[self.trace], self.seat.pid);
         self.number.map_or_else(of_process, |number| format!("rank {number}"))
+    }
+
+    pub fn held_up(&self) -> u64 {
+        // A slow rank's neighbours wait for it in their messages, before the collective.
+        self.waited().max(self.paid)
     }
 
     pub fn waited(&self) -> u64 {

@@ -45,6 +45,10 @@ impl<'a> Files<'a> {
         let all = ApiId::all().filter_map(of_api).chain(fixed);
         let chosen = all.filter(|(source, _)| self.plan.domains.intersects(*source));
         let mut domains: Vec<_> = chosen.map(|(_, domain)| domain).collect();
+        // Most programs use neither MPI nor RCCL, although `--sys-trace` asks for the second.
+        let is_used = |api| self.capture.traces.iter().any(|trace| trace.has_calls(api));
+        domains
+            .retain(|&it| !matches!(it, Domain::Api(api) if api.communicates() && !is_used(api)));
         domains.sort();
         domains
     }

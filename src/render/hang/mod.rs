@@ -105,6 +105,9 @@ impl Report {
                 (true, _) => {
                     (Verdict::Stuck, "The job was stuck when it was last seen.".to_owned())
                 }
+                (false, false) if standings.iter().all(|it| !it.is_seen) => {
+                    (Verdict::Unknown, "No process can be seen from here.".to_owned())
+                }
                 (false, false) => (
                     Verdict::Unknown,
                     "Nothing is stuck among the ranks that can be seen.".to_owned(),
@@ -112,6 +115,10 @@ impl Report {
                 (false, true) if standings.is_empty() => {
                     (Verdict::Unknown, "No process has recorded anything yet.".to_owned())
                 }
+                (false, true) if running && !blame.idle_waits.is_empty() => (
+                    Verdict::NotStuck,
+                    "Nothing is stuck: the ranks that others wait for are getting on.".to_owned(),
+                ),
                 (false, true) if running => {
                     let patience = duration(patience.as_nanos() as f64);
                     (
@@ -138,17 +145,27 @@ impl Report {
                 notes.push(format!(
                     "{what}, also needs its {unknown}: not traced, paused or out of reach"
                 ));
-            } else if suspects.is_empty() {
+            } else if suspects.is_empty() && !hold_up.is_wild() {
                 notes.push(format!(
                     "no rank is seen to be missing from {what}; the network may be the cause"
                 ));
             }
         }
+        notes.extend(blame.idle_waits.iter().take(MAX_NOTES).map(|it| {
+            format!(
+                "{}, needs a rank that is busy with other exchanges",
+                words::hold_up(it, standings)
+            )
+        }));
         let is_job = standings.iter().any(|it| it.rank != standings[0].rank);
         let hints = [
             (
                 is_job && !scene.communicates,
                 "the trace has no calls of MPI or RCCL; record with --mpi-trace --runtime-trace",
+            ),
+            (
+                !is_stuck && standings.iter().any(|it| it.life == Life::Killed),
+                "processes were killed, and the trace does not show which was first or why",
             ),
             (is_stuck && !scene.has_stacks, "for the lines of the calls, record with --stacks=all"),
             (
@@ -328,6 +345,9 @@ fn out_of_reach(scene: &Scene) -> Vec<Unseen> {
                     "and its last events are in its own memory"
                 };
                 format!("it has given no sign for {}, {rest}", counted(age.as_secs(), "second"))
+            }
+            None if scene.is_denied => {
+                "only the job's owner may read its last events; run this as that user".to_owned()
             }
             None if is_seen => {
                 "whether its processes still run cannot be told from here".to_owned()

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use rocprof_rs::job::RankSet;
 
-use crate::analysis::hang::{Entry, HoldUp, Life, Member, Open, Reason, Standing};
+use crate::analysis::hang::{Entry, HoldUp, Life, Member, Open, Parting, Reason, Standing};
 use crate::trace::communication::{Form, Pattern, WORLD};
 use crate::util::format::{clipped, counted, counted_as, duration};
 
@@ -100,7 +100,7 @@ impl Reason {
             Self::Mismatch { own, .. } if own.exchange.pattern == Pattern::Finalize => "absent",
             Self::Mismatch { .. } => "mismatch",
             Self::Kernel(_) => "kernel",
-            Self::Absent(_) => "absent",
+            Self::Absent(_) | Self::Aside(_) => "absent",
             Self::Deadlock(_) => "deadlock",
             Self::Call(_) => "call",
         }
@@ -154,7 +154,12 @@ pub fn explanation(
         Reason::Died(place) => {
             let signal = standing.signal.and_then(|signal| Signal::try_from(signal).ok());
             let cause = signal.map(|signal| format!(" of {signal}")).unwrap_or_default();
-            [Some(format!("died{cause}.")), further(place), Some(whereabouts(standing))]
+            let end = match standing.parting {
+                Some(Parting::Aborted) => "called MPI_Abort.".to_owned(),
+                Some(Parting::Unfinalized) => "exited without MPI_Finalize.".to_owned(),
+                None => format!("died{cause}."),
+            };
+            [Some(end), further(place), Some(whereabouts(standing))]
         }
         Reason::Mismatch { own, usual, others } => {
             let (others, usual) =
@@ -175,6 +180,13 @@ pub fn explanation(
             [Some(first), further(place), Some(whereabouts(standing))]
         }
         Reason::Absent(place) => [Some(missing_from(*place)), Some(whereabouts(standing)), None],
+        Reason::Aside(waiters) => {
+            let call = waiters.first().and_then(|&it| standings[it].call.as_ref()).map(open);
+            let others = who(waiters.iter().map(|&it| &standings[it]));
+            let first =
+                format!("is missing from {}, which {others} entered.", call.unwrap_or_default());
+            [Some(first), Some(whereabouts(standing)), None]
+        }
         Reason::Deadlock(place) => {
             let own = standing
                 .waits

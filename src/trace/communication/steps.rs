@@ -9,7 +9,7 @@ use super::fields::ExchangeSlots;
 use crate::trace::{ApiName, Call, Class, Event, Item, Operation, Record, Slot, StackId, Trace};
 
 /// A thread that tests again so soon is waiting.
-const MAX_POLL_INTERVAL_NS: u64 = 100_000;
+const MAX_POLL_INTERVAL_NS: u64 = 1_000_000;
 
 /// One rank. A process has one for MPI, and one for each GPU that it gives to RCCL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -25,7 +25,8 @@ fn the_late_rank_is_named_although_its_neighbour_arrives_as_late() {
         let summary = run.json("stats out --domain mpi --by rank");
         let ranks = summary["ranks"].as_array().unwrap();
         let slowest = ranks.iter().max_by_key(|rank| rank["times_slowest"].as_u64()).unwrap();
-        assert_eq!((ranks.len(), &slowest["rank"]), (4, &json!(2)));
+        let awaited = ranks.iter().min_by_key(|rank| rank["wait_ns"].as_u64()).unwrap();
+        assert_eq!(json!([ranks.len(), slowest["rank"], awaited["rank"]]), json!([4, 2, 2]));
     }
 }
 

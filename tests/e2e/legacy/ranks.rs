@@ -1,7 +1,7 @@
 //! The files of ranks that share a trace, or have one each.
 
 use super::{Csv, results};
-use crate::support::{BINARY, Mpi, Rocprof, Run, program};
+use crate::support::{BINARY, Mpi, Run, program};
 
 /// Rank N launches one kernel of N + 1 workgroups. The shell expands `$rank` in `flags`.
 fn three_ranks(flags: &str) -> Run {

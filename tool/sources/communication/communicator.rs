@@ -53,6 +53,13 @@ impl Communicator {
         next
     }
 
+    pub fn withdraw_receive(&mut self, peer: i32) {
+        let (page, place) = (peer as usize / PEERS_OF_PAGE, peer as usize % PEERS_OF_PAGE);
+        if let Some(Some(page)) = self.messages.get_mut(page) {
+            page[place][1] = page[place][1].saturating_sub(1);
+        }
+    }
+
     #[cold]
     fn add_page(&mut self, page: usize) -> &mut [[u64; 2]; PEERS_OF_PAGE] {
         self.messages.resize(self.messages.len().max(page + 1), None);

@@ -91,7 +91,7 @@ pub fn judge(
         for rank in same_trace {
             let Some(exposure) = exposures.remove(&rank.seat) else { continue };
             // Waiting for a slow rank is the other rule's.
-            let exposed = exposure.exposed.saturating_sub(rank.waited().max(rank.paid));
+            let exposed = exposure.exposed.saturating_sub(rank.held_up());
             let span = exposure.span.map_or(0, |span| span.end - span.start);
             let is_mpi = rank.seat.agent.is_none();
             let reaches = |percent| {

@@ -36,6 +36,14 @@ pub fn judge(capture: &Capture, window: Window, lines: &mut Lines) -> Verdicts {
     }
     let ranks = waits::measure(capture, window);
     straggler::judge(capture, window, &ranks, lines, &mut verdicts);
+    if verdicts.found.is_empty() {
+        // `MPI_Finalize` is one.
+        let is_bare = ranks.iter().all(|rank| rank.collectives <= 1);
+        let bare = is_bare.then(|| "the trace has too few collectives".to_owned());
+        verdicts
+            .unchecked
+            .extend(waits::why_short(&ranks).or(bare).map(|it| (straggler::RULE, it)));
+    }
     let mut traces = capture.traces.iter().filter(|trace| trace.communicates());
     match traces.find_map(|trace| inputs::why_lacking(&[Input::Kernels], trace)) {
         Some(reason) => verdicts.unchecked.push((exposed::RULE, reason)),

@@ -52,7 +52,7 @@ pub fn judge(
 ) {
     let mut slow = Vec::new();
     for (api, least) in [(ApiName::MPI, MIN_NS_IN_MPI), (ApiName::RCCL, MIN_NS_IN_RCCL)] {
-        let members = || ranks.iter().filter(|rank| rank.seat.api() == api && rank.collectives > 0);
+        let members = || ranks.iter().filter(|rank| rank.seat.api() == api && rank.collectives > 1);
         let mut stakes = Vec::from_iter(members().map(steady_stake));
         stakes.sort_unstable();
         let usual = stakes.get(stakes.len().saturating_sub(2) / 2).copied().unwrap_or(0);

@@ -24,6 +24,10 @@ pub fn init(call: &MpiCall) -> i32 {
             add(call, comm, Group { communicator, shape: Shape { local, ..Shape::default() } });
         }
     }
+    // `MPI_THREAD_MULTIPLE` is 3 or more in each interface. `MPI_Init` has no such argument, which gives 0.
+    if status == 0 && call.int_at(call.function.provided, 0) >= 3 {
+        requests::IS_THREADED.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
     call.note_progress();
     status
 }

@@ -50,6 +50,10 @@ pub fn collective(call: &MpiCall) -> i32 {
     if status == 0 && exchange.form != Form::Blocking {
         requests::add(call, call.comm(), exchange);
     }
+    // A session can outlast the world, which must then not be asked about.
+    if call.function.pattern == Pattern::Finalize {
+        HANDLES.with(|handles| handles.groups.remove(call.mpi.world));
+    }
     status
 }
 
@@ -69,8 +73,10 @@ fn begin_send(call: &MpiCall) -> Exchange {
 pub fn send(call: &MpiCall) -> i32 {
     let exchange = begin_send(call);
     let status = call.make((exchange, call.int(call.function.tag)), || call.forward(), || ());
-    if status == 0 && exchange.form == Form::Persistent {
-        requests::add(call, call.comm(), exchange);
+    match call.function.form {
+        Form::Persistent if status == 0 => requests::add(call, call.comm(), exchange),
+        Form::Nonblocking if status == 0 => requests::note_send(call),
+        _ => {}
     }
     status
 }

@@ -43,6 +43,7 @@ pub enum Does {
     Start,
     /// It waits for requests, or tests them.
     Complete,
+    Cancel,
     FreeRequest,
     /// It makes a communicator with the ranks of `comm`.
     Duplicate,
@@ -100,4 +101,5 @@ pub struct Function {
     pub outcount: Argument,
     pub message: Argument,
     pub newcomm: Argument,
+    pub provided: Argument,
 }

@@ -45,6 +45,8 @@ pub struct Request {
     pub cid: u16,
     pub is_recorded: bool,
     pub is_active: bool,
+    /// The program has tried to cancel it.
+    pub is_doubtful: bool,
     /// How often a persistent collective has been started.
     pub repeat: u64,
     /// Counts the requests that the process has made.
@@ -60,8 +62,9 @@ pub struct Handles {
     pub messages: FxHashMap<u64, u64>,
     /// Sends that are not persistent are left out: those that finish at once all share one handle.
     pub requests: ByHandle<Request>,
-    /// A thread can get a handle that another's wait has freed, before that one has told us.
-    displaced: VecDeque<(u64, Request)>,
+    /// A thread can get a handle that another's wait has freed, before that one has told us. And
+    /// collectives that finish at once share one. Each has its handle, and the serial of its displacement.
+    displaced: VecDeque<(u64, Request, u64)>,
     pub serial: u64,
 }
 
@@ -113,22 +116,48 @@ impl Handles {
     }
 
     #[cold]
-    fn displace(&mut self, handle: u64) {
-        self.displaced.truncate(MOST_DISPLACED);
+    pub fn displace(&mut self, handle: u64) {
         if let Some(old) = self.requests.remove(handle) {
-            self.displaced.push_front((handle, old));
+            self.serial += 1;
+            self.displaced.truncate(MOST_DISPLACED);
+            self.displaced.push_front((handle, old, self.serial));
         }
+    }
+
+    #[inline(always)]
+    pub fn has_requests(&self) -> bool {
+        !self.requests.is_empty() || !self.displaced.is_empty()
+    }
+
+    #[cold]
+    fn take_displaced(&mut self, handle: u64, serial: u64) -> Option<Request> {
+        let place = self.displaced.iter().rposition(|(own, request, until)| {
+            let is_shared = request.exchange.pattern.is_collective();
+            *own == handle && request.serial <= serial && (*until > serial || is_shared)
+        });
+        Some(self.displaced.remove(place?)?.1)
+    }
+
+    /// Takes back the number of a receive that was cancelled.
+    pub fn withdraw(&mut self, comm: u64, exchange: &mut Exchange) {
+        if let Some(group) =
+            self.groups.get(comm).filter(|it| it.communicator.id == exchange.communicator)
+        {
+            group.communicator.withdraw_receive(exchange.peer);
+        }
+        exchange.sequence = 0;
     }
 
     /// The request that had the handle when [`Self::serial`] was `serial`, if it was active.
     #[inline(always)]
     pub fn complete(&mut self, handle: u64, serial: u64) -> Option<Request> {
-        let request = self.requests.get(handle)?;
-        if request.serial > serial {
-            let place =
-                self.displaced.iter().position(|it| it.0 == handle && it.1.serial <= serial);
-            return Some(self.displaced.remove(place?)?.1);
-        }
+        let Some(request) = self.requests.get(handle).filter(|it| it.serial <= serial) else {
+            return if self.displaced.is_empty() {
+                None
+            } else {
+                self.take_displaced(handle, serial)
+            };
+        };
         if request.exchange.form != Form::Persistent {
             let request = *request;
             self.requests.remove(handle);
@@ -147,6 +176,7 @@ fn a_wait_finds_its_own_request_after_another_thread_has_got_the_handle() {
         cid,
         is_recorded: true,
         is_active: true,
+        is_doubtful: false,
         repeat: 0,
         serial: 0,
     };
@@ -154,7 +184,9 @@ fn a_wait_finds_its_own_request_after_another_thread_has_got_the_handle() {
     handles.add_request(7, request(1));
     let at_wait = handles.serial;
     handles.add_request(7, request(2));
-    assert_eq!(handles.complete(7, at_wait).map(|it| it.cid), Some(1));
     assert_eq!(handles.complete(7, handles.serial).map(|it| it.cid), Some(2));
+    // This is the wait of a send that has had the handle since.
     assert!(handles.complete(7, handles.serial).is_none());
+    assert_eq!(handles.complete(7, at_wait).map(|it| it.cid), Some(1));
+    assert!(!handles.has_requests());
 }

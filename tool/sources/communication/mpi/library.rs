@@ -15,6 +15,7 @@ pub enum Question {
     TypeSizeX,
     GetCount,
     GetElementsX,
+    TestCancelled,
     CommRank,
     CommSize,
     CommTestInter,
@@ -30,10 +31,11 @@ pub enum Question {
     AbiGetVersion,
 }
 
-const NAMES: [&str; 16] = [
+const NAMES: [&str; 17] = [
     "PMPI_Type_size_x",
     "PMPI_Get_count",
     "PMPI_Get_elements_x",
+    "PMPI_Test_cancelled",
     "PMPI_Comm_rank",
     "PMPI_Comm_size",
     "PMPI_Comm_test_inter",

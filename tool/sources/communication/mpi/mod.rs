@@ -45,6 +45,7 @@ pub unsafe fn trace(function: &Function, original: usize, words: &mut Words) -> 
         Does::Probe => exchanges::probe(call),
         Does::Start => requests::start(call),
         Does::Complete => requests::complete(call),
+        Does::Cancel => requests::cancel(call),
         Does::FreeRequest => requests::free(call),
         Does::Init => communicators::init(call),
         Does::Duplicate | Does::Derive | Does::Assemble => communicators::create(call),

@@ -31,10 +31,20 @@ struct Known {
     uses: FxHashMap<u64, u64>,
 }
 
-/// A place where RCCL has yet to store a handle.
-#[derive(Clone, Copy)]
+/// The program's variable for a new handle.
+pub enum Place {
+    /// RCCL has stored the handle. The program may copy it and give the variable up, even in a group.
+    Filled(u64),
+    /// It stores it when the communicator is ready.
+    Due(u64),
+}
+
+/// A communicator that must not be asked anything yet.
+#[derive(Clone, Copy, PartialEq)]
 struct Promise {
+    /// One of these two is 0.
     place: u64,
+    handle: u64,
     id: u64,
     /// The thread that waits for it, or 0.
     tid: u32,
@@ -58,16 +68,32 @@ pub fn id_of_handle(comm: u64) -> Option<u64> {
 }
 
 pub fn forget(comm: u64) {
-    KNOWN.with(|known| known.by_handle.remove(comm));
+    KNOWN.with(|known| {
+        known.promised.retain(|promised| promised.handle != comm);
+        known.by_handle.remove(comm)
+    });
 }
 
-/// RCCL has stored the handle of communicator `id` at `place`, or will.
-pub fn promise(call: &Call, place: u64, id: u64) {
+fn handle_at(place: u64) -> u64 {
+    // SAFETY: the place is probed first.
+    unsafe { words(place as usize, 1) }.map_or(0, |words| words[0])
+}
+
+pub fn promise(call: &Call, place: Place, id: u64) {
+    let (place, handle) = match place {
+        Place::Filled(place) => (0, handle_at(place)),
+        Place::Due(place) => (place, 0),
+    };
     KNOWN.with(|known| {
-        known.promised.retain(|promised| promised.place != place);
+        known.promised.retain(|promised| (promised.place, promised.handle) != (place, handle));
         known.promised.truncate(MOST_PROMISED);
-        known.promised.insert(0, Promise { place, id, tid: call.thread.tid() });
+        known.promised.insert(0, Promise { place, handle, id, tid: call.thread.tid() });
     });
+}
+
+/// For a thread whose group has failed. RCCL may have freed its new communicators.
+pub fn break_promises(call: &Call) {
+    KNOWN.with(|known| known.promised.retain(|promised| promised.tid != call.thread.tid()));
 }
 
 /// For a thread whose last promises are due, since it has left all groups. The program may reuse
@@ -83,11 +109,10 @@ pub fn collect_due(call: &Call) {
 
 fn collect(call: &Call, is_wanted: impl Fn(&Promise, u64) -> bool) {
     for promise in KNOWN.with(|known| known.promised.clone()).unwrap_or_default() {
-        // SAFETY: the place is probed first.
-        let comm = unsafe { words(promise.place as usize, 1) }.map_or(0, |words| words[0]);
+        let comm = if promise.place == 0 { promise.handle } else { handle_at(promise.place) };
         if comm != 0 && is_wanted(&promise, comm) {
             KNOWN.with(|known| {
-                known.promised.retain(|other| other.place != promise.place);
+                known.promised.retain(|other| *other != promise);
                 known.by_handle.insert(comm, (Communicator::new(promise.id, -1, -1), None));
             });
             describe(call, comm);

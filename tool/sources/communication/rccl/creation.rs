@@ -1,6 +1,6 @@
 //! The calls that make communicators, and the ids that their ranks all arrive at.
 
-use super::communicators::{self, begin, collect_due, count_use, id_of_handle};
+use super::communicators::{self, Place, begin, collect_due, count_use, id_of_handle};
 use super::task::{Task, is_accepted};
 use crate::format::exchange::{Exchange, Form, NO_PEER, Pattern, UNKNOWN_COMMUNICATOR};
 use crate::format::payload::Payload;
@@ -13,7 +13,7 @@ const UNIQUE_ID: usize = 16;
 const NO_COLOR: i32 = -1;
 
 /// `places` are those of the handles that the call has made, if it has succeeded.
-fn made(call: &Call, status: i32, places: impl IntoIterator<Item = u64>, id: u64) -> i32 {
+fn made(call: &Call, status: i32, places: impl IntoIterator<Item = Place>, id: u64) -> i32 {
     if is_accepted(status) {
         places.into_iter().for_each(|place| communicators::promise(call, place, id));
         if call.thread.group_depth.get() == 0 {
@@ -44,7 +44,7 @@ impl Task for Join {
         let unknown = Exchange::of_unknown(Pattern::Create, Form::Blocking, NO_PEER);
         call.note_progress();
         let arguments = (Exchange { communicator, rank, size, ..unknown }, arguments);
-        made(call, call.make(arguments, forward, || ()), [newcomm], communicator)
+        made(call, call.make(arguments, forward, || ()), [Place::Filled(newcomm)], communicator)
     }
 }
 
@@ -56,7 +56,8 @@ pub struct CreateAll {
 impl Task for CreateAll {
     fn perform(self, call: &Call, arguments: impl Payload, forward: impl FnOnce() -> i32) -> i32 {
         let id = id_of([call.thread.new_id(), sys::boot_time()]);
-        let places = (0..self.size.max(0) as u64).map(|rank| self.newcomm + 8 * rank);
+        let places =
+            (0..self.size.max(0) as u64).map(|rank| Place::Filled(self.newcomm + 8 * rank));
         made(call, call.make(arguments, forward, || ()), places, id)
     }
 }
@@ -71,7 +72,7 @@ impl Task for Split {
     fn perform(self, call: &Call, arguments: impl Payload, forward: impl FnOnce() -> i32) -> i32 {
         let (parent, _) = begin(call, self.comm, Pattern::Create, Form::Blocking, NO_PEER);
         let id = child_id(parent.communicator, [parent.sequence, self.color as u64]);
-        let place = (self.color != NO_COLOR).then_some(self.newcomm);
+        let place = (self.color != NO_COLOR).then_some(Place::Due(self.newcomm));
         made(call, call.make((parent, arguments), forward, || ()), place, id)
     }
 }
@@ -93,7 +94,7 @@ impl Task for Shrink {
         let ranks = ranks.fold(0, |all, &rank| all ^ id_of([u32::from_ne_bytes(rank).into()]));
         let key = child_id(id_of_handle(self.comm).unwrap_or(UNKNOWN_COMMUNICATOR), [ranks]);
         let id = child_id(key, [count_use(key)]);
-        made(call, call.make(arguments, forward, || ()), [self.newcomm], id)
+        made(call, call.make(arguments, forward, || ()), [Place::Due(self.newcomm)], id)
     }
 }
 

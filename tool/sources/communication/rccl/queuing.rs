@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::communicators::{begin, collect_due};
+use super::communicators::{begin, break_promises, collect_due};
 use super::task::{Task, is_accepted};
 use crate::format::exchange::{Form, Pattern};
 use crate::format::payload::Payload;
@@ -88,7 +88,7 @@ fn finish_group(call: &Call, status: i32) {
     for (_, frontier, captured) in captured.into_iter().flatten().filter(|_| is_accepted(status)) {
         graphs::note_exchange(frontier, captured);
     }
-    collect_due(call);
+    if is_accepted(status) { collect_due(call) } else { break_promises(call) }
 }
 
 pub struct OpenGroup {}
