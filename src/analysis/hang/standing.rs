@@ -198,7 +198,7 @@ impl Survey {
             let is_in_mpi =
                 !seats.has_finalized && seats.memberships.keys().any(|it| it.1.is_none());
             let parting = match life {
-                Life::Killed | Life::Exited if has_aborted => Some(Parting::Aborted),
+                _ if has_aborted => Some(Parting::Aborted),
                 Life::Exited if is_in_mpi && !has_gaps => Some(Parting::Unfinalized),
                 _ => None,
             };
