@@ -58,7 +58,7 @@ fn each_pmc_line_is_a_run_and_the_last_filter_wins() {
             "kernel_exclude_regex": null,
             "kernel_iterations": [],
         },
-        "domains": ["hip", "roctx", "kernels", "copies", "memory"],
+        "domains": ["hip", "rccl", "roctx", "kernels", "copies", "memory"],
         "functions": [],
         "options": [],
         "output_directory": "out/pass_1",

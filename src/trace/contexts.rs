@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 use rocprof_rs::format::events::ID_BITS;
 use rustc_hash::FxHashMap;
 
-use super::communication::Batches;
 use super::graphs::{Doubts, Graphs};
 use super::process::Unfinished;
+use super::services::Batches;
 use super::stacks::StackId;
 use super::streams::Streams;
 use super::{ApiName, Class, Context, Event, Operation, Trace};

@@ -45,6 +45,7 @@ pub mod rows;
 mod samples;
 mod schema;
 mod scope;
+mod services;
 mod short_name;
 pub mod stacks;
 mod streams;

@@ -1,6 +1,6 @@
 //! Where a kernel or copy comes from, and how sure that is.
 
-use super::communication::Service;
+use super::services::Service;
 use super::stacks::StackId;
 use super::streams::Stream;
 

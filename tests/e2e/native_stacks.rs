@@ -283,7 +283,8 @@ fn a_library_is_told_from_the_one_that_had_its_name_and_address() {
 
 #[test]
 fn a_new_stack_does_not_wait_for_the_loader() {
-    let trace = command(&program(PROGRAM), "loader_is_busy").run().trace();
+    let run = command(&program(PROGRAM), "loader_is_busy").run();
+    let trace = run.trace();
     let (stacks, calls) = (stacks(&trace), trace.named("call_context"));
     let [before, meanwhile] = [0, 1].map(|index| &stacks[&calls[index].number("native_stack")]);
     assert_eq!(meanwhile.frames.len(), before.frames.len() + 4);
@@ -292,7 +293,8 @@ fn a_new_stack_does_not_wait_for_the_loader() {
 
 #[test]
 fn a_forked_child_writes_its_own_stacks() {
-    let trace = command(&program(PROGRAM), "forks").run().trace();
+    let run = command(&program(PROGRAM), "forks").run();
+    let trace = run.trace();
     let (stacks, calls) = (stacks(&trace), trace.named("call_context"));
     let owner = |id| only(trace.named("stack").into_iter().filter(|one| one.number("stack") == id));
     let ids: Vec<_> = calls.iter().map(|call| call.number("native_stack")).collect();
@@ -312,7 +314,8 @@ fn stacks_survive_a_kill() {
 
 #[test]
 fn a_stack_whose_modules_cannot_be_listed_is_reported_as_missing() {
-    let trace = command(&program(PROGRAM), "no_descriptors").run().trace();
+    let run = command(&program(PROGRAM), "no_descriptors").run();
+    let trace = run.trace();
     assert!(only(trace.missing()).contains("native stacks are missing"));
     let contexts = trace.named("launch_context");
     let [.., lacking, later] = contexts[..] else { panic!("{contexts:?}") };

@@ -56,7 +56,8 @@ fn a_rank_that_is_always_late_widens_the_bound_but_does_not_shift_the_clocks() {
     assert!(summary["clocks"][1]["error_ns"].as_u64().unwrap() >= 20_000_000);
     for rank in summary["ranks"].as_array().unwrap() {
         let expected = if rank["rank"] == 3 { 0 } else { 200 * 20_000_000 };
-        assert!(rank["wait_ns"].as_u64().unwrap().abs_diff(expected) < 1_000_000, "{rank}");
+        // Durations are on each host's own clock, and those drift apart by 1.3 ms in the run.
+        assert!(rank["wait_ns"].as_u64().unwrap().abs_diff(expected) < 2_000_000, "{rank}");
     }
 }
 

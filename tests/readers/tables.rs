@@ -198,6 +198,10 @@ fn each_kind_of_row_has_its_own_facts() {
         ["partial", "true"],
         ["problems", r#"["process 100 lost 2 events"]"#],
         ["notes", "[]"],
+        [
+            "clock",
+            r#"{"collectives":0,"drift_ppm":0.0,"error_ns":null,"host":"node1","offset_ns":0}"#
+        ],
         ["window", r#"{"from_ns":null,"to_ns":null}"#]
     ]);
     assert_eq!(metadata, expected);

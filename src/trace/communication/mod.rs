@@ -1,15 +1,11 @@
 //! What the ranks of a job exchange through MPI and RCCL.
 
-mod fields;
-mod kernels;
 mod steps;
 
 pub use rocprof_rs::format::exchange::{Exchange, Form, Pattern, WORLD};
 
-pub(super) use self::fields::Served;
-pub(super) use self::kernels::Batches;
-pub use self::kernels::Service;
 pub use self::steps::{Part, Seat, Stage, Step, Steps, is_poll};
+pub use super::services::Service;
 use super::{ApiName, Class, Extras, Trace, Walk};
 
 impl ApiName {

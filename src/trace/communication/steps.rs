@@ -5,7 +5,7 @@ use std::ops::Range;
 use rocprof_rs::format::exchange::{Exchange, Form, NO_PEER, Pattern};
 use rustc_hash::FxHashMap;
 
-use super::fields::ExchangeSlots;
+use crate::trace::services::ExchangeSlots;
 use crate::trace::{ApiName, Call, Class, Event, Item, Operation, Record, Slot, StackId, Trace};
 
 /// A thread that tests again so soon is waiting.

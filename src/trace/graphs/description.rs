@@ -9,7 +9,7 @@ use rocprof_rs::text::demangle;
 use rustc_hash::FxHashMap;
 
 use super::plan::{Node, Plan, Signature};
-use crate::trace::communication::Served;
+use crate::trace::services::Served;
 use crate::trace::{Event, Record, StackId, Trace};
 
 /// The nodes of a larger graph are not told apart.

@@ -18,7 +18,7 @@ pub use self::doubts::Doubts;
 use self::doubts::Flaw;
 use self::plan::{Answer, Signature};
 use self::replays::{Replay, Replays};
-use super::communication::Service;
+use super::services::Service;
 use super::{Event, GraphRun, Known, Operation, Trace};
 
 /// Those of one process.

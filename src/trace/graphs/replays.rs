@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::description::{Description, Descriptions, is_fill};
 use super::plan::{Answer, Group, Node, Signature};
-use crate::trace::communication::Service;
+use crate::trace::services::Service;
 use crate::trace::{Event, Operation, Record, Trace, Work};
 
 /// Of the replays that are kept, in nodes. It is several times what a process's queues hold.
