@@ -29,7 +29,7 @@ fn totals(summary: &Value, name: &str) -> [u64; 3] {
 
 #[test]
 fn rccl_connects_two_gpus_and_its_work_on_both_is_traced() {
-    let run = on("2").arg(program_with("../../examples/allreduce.hip", &[GFX942])).run();
+    let run = on("2").arg(program_with("../../examples/allreduce.hip", &[GFX942, "-lrccl"])).run();
     let topology = std::fs::read_to_string(run.path("topology.xml")).unwrap();
     for part in ["link_speed=\"32.0 GT/s PCIe\"", "<xgmi target="] {
         assert_eq!(topology.matches(part).count(), 2, "{part} in {topology}");
