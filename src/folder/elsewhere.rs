@@ -17,7 +17,7 @@ use crate::trace::{Ending, Trace};
 
 /// Whether another host has written this trace, and its locks may not be visible from here.
 pub fn is_elsewhere(trace_folder: &Path) -> bool {
-    if host_of(trace_folder).is_none_or(|host| host == labels::escaped(&sys::host_name())) {
+    if is_of_this_host(trace_folder) {
         return false;
     }
     let ledger = Ledger::open(trace_folder).ok();
@@ -38,6 +38,10 @@ pub fn may_be_recorded(trace_folder: &Path) -> bool {
         && Ledger::open(trace_folder).is_ok()
         && (Run::read(trace_folder).is_some_and(|run| !run.has_ended())
             || Trace::open_without_calls(trace_folder).is_ok_and(has_open_process))
+}
+
+pub fn is_of_this_host(trace_folder: &Path) -> bool {
+    host_of(trace_folder).is_none_or(|host| host == labels::escaped(&sys::host_name()))
 }
 
 /// With the escapes of the metadata, so it is safe to show.

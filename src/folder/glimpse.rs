@@ -6,13 +6,12 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use rocprof_rs::format::labels;
 use rocprof_rs::store::ledger::Ledger;
 use rocprof_rs::store::salvage::snapshot::Tail;
 use rocprof_rs::store::salvage::{Census, staged_processes};
 use rocprof_rs::sys;
 
-use super::elsewhere::host_of;
+use super::elsewhere::is_of_this_host;
 use super::pulse::{self, Beat};
 
 /// A host whose last beat is older than this may be down.
@@ -42,9 +41,7 @@ impl Glimpse {
     /// `earlier_beat` is the time of one that should have been followed by another since.
     pub fn of(trace: &Path, earlier_beat: Option<u64>) -> Self {
         let mut glimpse = Self { beat: Beat::read(trace), ..Self::default() };
-        let is_own_host =
-            host_of(trace).is_none_or(|host| host == labels::escaped(&sys::host_name()));
-        let staged = glimpse.add_staged(trace, is_own_host);
+        let staged = glimpse.add_staged(trace, is_of_this_host(trace));
         glimpse.is_denied = staged.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
         let Some(beat) = &glimpse.beat else { return glimpse };
         let is_alive = beat.age() < SILENCE && earlier_beat != Some(beat.time);
