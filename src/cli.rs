@@ -42,6 +42,8 @@ pub enum Command {
     DoctorProbe(crate::commands::doctor::probe::Arguments),
     /// Complete a trace after rocprof-rs itself was killed, as by a job's time limit
     Recover(crate::commands::recover::Arguments),
+    /// Make links named rocprof, rocprofv2 and rocprofv3, which act as those tools
+    Links(crate::commands::links::Arguments),
     #[command(flatten)]
     Document(crate::commands::manual::Document),
     /// Show the hardware counters of whole GPUs live, without running a program
@@ -52,4 +54,6 @@ pub enum Command {
     CountersProbe,
     #[command(name = crate::folder::lines::worker::COMMAND, hide = true)]
     LookUpLines,
+    #[command(name = crate::record::topology::COMMAND, hide = true)]
+    TopologyProbe,
 }

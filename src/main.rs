@@ -35,6 +35,8 @@ fn main() -> ExitCode {
         Some(Command::CountersWatch(arguments)) => commands::monitor::watch(&arguments),
         Some(Command::CountersProbe) => record::sdk_probe::serve(),
         Some(Command::LookUpLines) => folder::lines::worker::serve(),
+        Some(Command::TopologyProbe) => record::topology::serve(),
+        Some(Command::Links(arguments)) => commands::links::run(&arguments),
         Some(Command::Analysis(command)) => Ok(command.run()),
         Some(Command::Recover(arguments)) => commands::recover::run(&arguments),
         Some(Command::Doctor(arguments)) => commands::doctor::run(&arguments),

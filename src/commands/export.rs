@@ -64,6 +64,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             arguments.output.is_some() && !(is_standard_output && io::stdout().is_terminal()),
             "the format {name} is binary: name a file with -o"
         ),
+        Content::Database => {
+            ensure!(!is_standard_output, "the format {name} is a database: name a file with -o");
+        }
         Content::Folder => {
             ensure!(!is_standard_output, "the format {name} is a folder: name one with -o");
         }

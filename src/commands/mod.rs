@@ -9,6 +9,7 @@ pub mod export;
 #[cfg(test)]
 mod fuzz;
 pub mod hang;
+pub mod links;
 pub mod manual;
 pub mod monitor;
 pub mod print;

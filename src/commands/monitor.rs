@@ -108,7 +108,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let interval = Some(interval.unwrap_or(DEFAULT_INTERVAL));
     let mut recording = Recording {
-        request: Request { counters: pmc.0, interval, gpus, rocm_root, ..Request::default() },
+        request: Request { counters: pmc.names, interval, gpus, rocm_root, ..Request::default() },
         virtual_gpu,
         ..Recording::new(program, Destination { existing, ..destination }, Domains::KERNELS)
     };

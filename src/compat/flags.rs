@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::dialect::Dialect;
 use crate::analysis::kernel_names::KernelNames;
 
 /// Those that rocprofv3 knows, and ours.
@@ -23,8 +24,20 @@ pub enum Format {
     Csv,
     Json,
     Perfetto,
-    /// Tables on standard output.
+    Rocpd,
+    /// It is accepted, and not written.
+    Otf2,
+    /// On standard output.
     Text,
+}
+
+/// How rocprofv3's CSV files name an agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum AgentIndex {
+    Absolute,
+    #[default]
+    Relative,
+    TypeRelative,
 }
 
 #[derive(Args, Clone, Debug, Default)]
@@ -36,8 +49,8 @@ pub struct Flags {
     /// default is `results`
     #[arg(short = 'o', long, value_name = "NAME", hide_short_help = true)]
     pub output_file: Option<OsString>,
-    /// Also write result files as rocprofv3 does. The formats are csv, pftrace for Perfetto, and
-    /// json for Chrome's trace viewer
+    /// Also write result files as rocprofv3 does. The formats are csv, rocpd for its SQLite database,
+    /// pftrace for Perfetto, and json for Chrome's trace viewer
     #[arg(
         short = 'f', long, value_name = "FORMAT", value_delimiter = ',', value_parser = format,
         hide_short_help = true
@@ -53,6 +66,10 @@ pub struct Flags {
 
     #[arg(long, hide = true, value_parser = plugin, conflicts_with = "output_format")]
     pub plugin: Option<Format>,
+    #[arg(long, hide = true, value_name = "1|2", value_parser = 1..=2)]
+    pub plugin_version: Option<i64>,
+    #[arg(short = 'A', long, hide = true, value_name = "KIND")]
+    pub agent_index: Option<AgentIndex>,
     #[arg(short = 'T', long, hide = true)]
     pub truncate_kernels: bool,
     #[arg(short = 'M', long, hide = true)]
@@ -78,6 +95,18 @@ pub struct Flags {
     /// Added by `normalize`: `--` ends the options, which rocprofv2 does not allow.
     #[arg(long, hide = true)]
     pub separated: bool,
+    /// Added by `normalize`: rocprofv3 would take the line as it is.
+    #[arg(long, hide = true)]
+    pub v3_line: bool,
+    /// Added by `normalize`: the tool by whose name we were started.
+    #[arg(long, hide = true)]
+    called_as: Option<Dialect>,
+    /// Added by `normalize` and by input files: the options that we lack, as they were written.
+    #[arg(long, hide = true)]
+    pub lacking: Vec<String>,
+    /// Added by an input file that asks for a run and names no counter.
+    #[arg(long, hide = true)]
+    pub times_only: bool,
 }
 
 /// Accepted, with a notice that they change nothing.
@@ -130,6 +159,12 @@ impl Ignored {
 }
 
 impl Flags {
+    /// The tool that we stand in for; `None` under our own name.
+    pub fn tool(&self) -> Option<Dialect> {
+        let hands_over = |tool| tool == Dialect::V1 && self.ignored.tool_version == Some(2);
+        self.called_as.map(|tool| if hands_over(tool) { Dialect::V2 } else { tool })
+    }
+
     pub fn kernel_names(&self) -> KernelNames {
         if self.roctx_rename {
             KernelNames::Range
@@ -143,7 +178,9 @@ impl Flags {
     }
 
     pub fn wants_summary(&self) -> bool {
-        self.summary || self.summary_per_domain || self.summary_output_file.is_some()
+        let has_groups =
+            self.lacking.iter().any(|name| name.ends_with("groups") && name.contains("summary"));
+        self.summary || self.summary_per_domain || self.summary_output_file.is_some() || has_groups
     }
 }
 
@@ -153,7 +190,11 @@ fn format(name: &str) -> Result<Format, String> {
         "csv" => Ok(Format::Csv),
         "json" => Ok(Format::Json),
         "pftrace" | "perfetto" => Ok(Format::Perfetto),
-        _ => Err(format!("the format {name:?} is not supported: use ctf, csv, json or pftrace")),
+        "rocpd" => Ok(Format::Rocpd),
+        "otf2" => Ok(Format::Otf2),
+        _ => Err(format!(
+            "the format {name:?} is not supported: use ctf, csv, json, pftrace or rocpd"
+        )),
     }
 }
 

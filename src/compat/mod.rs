@@ -5,19 +5,23 @@
 
 mod arguments;
 mod command_line;
+mod dialect;
 mod flags;
 pub mod input;
+mod lacking;
 mod notices;
 pub mod placeholders;
 mod plan;
-mod refusals;
 mod results;
 mod sources;
+mod style;
 
 pub use self::arguments::normalize;
 pub use self::command_line::CommandLine;
+pub use self::dialect::Dialect;
 pub use self::flags::{Flags, Switch};
-pub use self::notices::announce;
-pub use self::plan::{Plan, Style, recorded_domains};
+pub use self::notices::{announce, announce_lacking, refuse_lacking};
+pub use self::plan::Plan;
 pub use self::results::files::{Finished, write_files};
 pub use self::sources::SourceFlags;
+pub use self::style::{Style, recorded_domains, trace_folder};

@@ -3,18 +3,44 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use rocprof_rs::job::Job;
 
 use super::command_line::CommandLine;
+use super::dialect::Dialect;
 use super::flags::Format;
-use super::plan::{Dialect, Style, recorded_domains};
+use super::lacking::{self, Verdict};
 use super::sources;
+use super::style::{Style, recorded_domains};
 use crate::analysis::kernel_names::KernelNames;
 use crate::folder::torchrun::Node;
 use crate::record::functions;
 use crate::util::output::tell;
 use crate::util::path::shown;
 use crate::util::prose::series;
+
+/// Fails if the run makes no sense without an option that we lack.
+pub fn refuse_lacking(line: &CommandLine) -> Result<()> {
+    let has_other_source = line.asked().is_some() || line.has_counters;
+    for (name, lack) in line.flags.lacking.iter().map(|name| (name, lacking::named(name))) {
+        let is_refused = match lack.verdict {
+            Verdict::LeftOut => false,
+            Verdict::Source => !has_other_source,
+            // Under our own name, nobody has a script that passes these in vain.
+            Verdict::OfCounters => line.has_counters || line.flags.tool().is_none(),
+            Verdict::Refused => true,
+        };
+        if is_refused {
+            bail!(lack.refusal(name));
+        }
+    }
+    Ok(())
+}
+
+/// Names the options and keys that the runs go on without.
+pub fn announce_lacking(lines: &[CommandLine]) {
+    lacking::notices(lines.iter().flat_map(|line| &line.flags.lacking)).for_each(|it| tell(&it));
+}
 
 /// Each notice is given once, however many passes and ranks it applies to.
 pub fn announce(lines: &[CommandLine]) {
@@ -23,13 +49,17 @@ pub fn announce(lines: &[CommandLine]) {
         return;
     }
     let (mut ignored, mut notices) = (BTreeSet::new(), BTreeSet::new());
+    announce_lacking(lines);
     for line in lines {
         let (flags, style) = (line.flags, Style::of(line));
         ignored.extend(flags.ignored.given());
+        if flags.tool().is_some() {
+            ignored.remove("--tool-version");
+        }
         if flags.timestamp.is_some() && style.dialect != Some(Dialect::V1) {
             ignored.insert("--timestamp");
         }
-        let has_files = style.dialect.is_some();
+        let has_files = style.dialect.is_some() || Style::implied(line).is_some();
         if flags.output_file.is_some() && !has_files && flags.summary_output_file.is_none() {
             ignored.insert("-o");
         }
@@ -42,9 +72,19 @@ pub fn announce(lines: &[CommandLine]) {
             let flags = series(&sources::flags_of_calls(), "or");
             format!("--include {glob} matches no function of the recorded sources; add {flags}")
         }));
-        if flags.output_format.contains(&Format::Json) {
+        if flags.output_format.contains(&Format::Json) && !style.is_faithful {
+            notices.insert(
+                "json is written in Chrome's trace format; for rocprofv3's, start us by that name (see `rocprof-rs links`)".to_owned(),
+            );
+        }
+        if flags.output_format.contains(&Format::Otf2) {
+            notices.insert(
+                "the format otf2 is not supported, and is left out: pftrace has the same timeline, for Perfetto".to_owned(),
+            );
+        }
+        if flags.tool() == Some(Dialect::V3) && !line.ctf && Style::names_nothing(line) {
             notices
-                .insert("json is written in Chrome's trace format, not in rocprofv3's".to_owned());
+                .insert("no source is named, so those of --runtime-trace are recorded".to_owned());
         }
         if let Some(file) = defaults_file().filter(|_| style.dialect == Some(Dialect::V1)) {
             notices.insert(format!("{} is not read: give its settings as options", shown(&file)));

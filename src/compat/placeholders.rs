@@ -11,6 +11,7 @@ use rocprof_rs::job::Job;
 
 use crate::folder::claim::Destination;
 use crate::folder::torchrun::Node;
+use crate::trace::Process;
 
 /// These count only if no letter or digit follows. `%rank` comes before `%r`.
 const SHORT: [(&str, &str); 6] = [
@@ -25,7 +26,19 @@ const VARIABLE: [(&str, &str); 5] =
     [("%env{", "}%"), ("%ENV{", "}%"), ("%q{", "}"), ("$ENV{", "}"), ("$env{", "}")];
 
 /// The same for all passes.
-static LAUNCH_TIME: LazyLock<String> = LazyLock::new(local_time);
+static LAUNCH_TIME: LazyLock<[i32; 6]> = LazyLock::new(local_time);
+
+/// Such as `2026-03-14_15.09`.
+fn launch_time() -> String {
+    let [year, month, day, hour, minute, _] = *LAUNCH_TIME;
+    format!("{year}-{month:02}-{day:02}_{hour:02}.{minute:02}")
+}
+
+/// The same as rocprof writes it, such as `260314_150926`.
+pub fn time_stamp() -> String {
+    let [year, month, day, hour, minute, second] = *LAUNCH_TIME;
+    format!("{:02}{month:02}{day:02}_{hour:02}{minute:02}{second:02}", year % 100)
+}
 
 #[derive(Default)]
 pub struct Expanded {
@@ -44,6 +57,17 @@ impl From<Expanded> for Destination {
 
 /// `command` is the program with its arguments. What is no placeholder stays as it is.
 pub fn expand(pattern: &OsStr, command: &[OsString]) -> Result<Expanded> {
+    expand_for(pattern, command, None)
+}
+
+/// The same as a traced process would fill them in, if one is given.
+pub fn expand_for(
+    pattern: &OsStr,
+    command: &[OsString],
+    process: Option<&Process>,
+) -> Result<Expanded> {
+    let value =
+        |key: &str| process.and_then(|it| own_value(key, it)).or_else(|| value(key, command));
     let (mut expanded, mut rest) = (Expanded::default(), pattern.as_bytes());
     while !rest.is_empty() {
         if let Some((name, after)) = variable(rest) {
@@ -52,7 +76,7 @@ pub fn expand(pattern: &OsStr, command: &[OsString]) -> Result<Expanded> {
             })?;
             expanded.text.push(value);
             rest = after;
-        } else if let Some((key, value, after)) = placeholder(rest, command) {
+        } else if let Some((key, value, after)) = placeholder(rest, value) {
             expanded.text.push(value);
             // Nodes that have no rank yet all get 0.
             let has_rank = || Node::started_by(command).is_none_or(|node| node.rank.is_some());
@@ -78,7 +102,10 @@ fn variable(text: &[u8]) -> Option<(&OsStr, &[u8])> {
     Some((OsStr::from_bytes(name), after))
 }
 
-fn placeholder<'a>(text: &'a [u8], command: &[OsString]) -> Option<(String, OsString, &'a [u8])> {
+fn placeholder(
+    text: &[u8],
+    value: impl Fn(&str) -> Option<OsString>,
+) -> Option<(String, OsString, &[u8])> {
     let long = [("%", "%"), ("{", "}")].into_iter().filter_map(|marks| between(text, marks));
     let short = SHORT.into_iter().filter_map(|(form, key)| {
         let after = text.strip_prefix(form.as_bytes())?;
@@ -86,8 +113,19 @@ fn placeholder<'a>(text: &'a [u8], command: &[OsString]) -> Option<(String, OsSt
     });
     long.chain(short).find_map(|(key, after)| {
         let key = String::from_utf8_lossy(key).to_lowercase();
-        value(&key, command).map(|value| (key, value, after))
+        value(&key).map(|value| (key, value, after))
     })
+}
+
+fn own_value(key: &str, process: &Process) -> Option<OsString> {
+    let number = match key {
+        "pid" => process.pid,
+        "ppid" => process.ppid,
+        "rank" => process.rank?,
+        "nid" => process.rank.unwrap_or(process.pid),
+        _ => return None,
+    };
+    Some(number.to_string().into())
 }
 
 fn value(key: &str, command: &[OsString]) -> Option<OsString> {
@@ -109,8 +147,8 @@ fn value(key: &str, command: &[OsString]) -> Option<OsString> {
         "hostname" => return Some(OsString::from_vec(rocprof_rs::sys::host_name())),
         "job" => return Some(std::env::var_os("SLURM_JOB_ID").unwrap_or_else(|| "0".into())),
         "cwd" => return std::env::current_dir().ok().map(Into::into),
-        "launch_time" => return Some(LAUNCH_TIME.as_str().into()),
-        "launch_date" => return LAUNCH_TIME.split('_').next().map(Into::into),
+        "launch_time" => return Some(launch_time().into()),
+        "launch_date" => return launch_time().split('_').next().map(Into::into),
         "tag" => return Some(tag().unwrap_or_default().into()),
         "argv" => return Some(condensed(command)),
         "args" => return Some(arguments()),
@@ -138,17 +176,16 @@ fn siblings() -> u32 {
     children.map_or(1, |list| list.split_whitespace().count().max(1) as u32)
 }
 
-/// Such as `2026-03-14_15.09`.
+/// From the year to the second.
 #[allow(unsafe_code)]
-fn local_time() -> String {
+fn local_time() -> [i32; 6] {
     // SAFETY: zeros are a valid `tm`, and `localtime_r` writes only to it.
     let now = unsafe {
         let mut now: libc::tm = std::mem::zeroed();
         libc::localtime_r(&libc::time(std::ptr::null_mut()), &mut now);
         now
     };
-    let (year, month) = (now.tm_year + 1900, now.tm_mon + 1);
-    format!("{year}-{month:02}-{:02}_{:02}.{:02}", now.tm_mday, now.tm_hour, now.tm_min)
+    [now.tm_year + 1900, now.tm_mon + 1, now.tm_mday, now.tm_hour, now.tm_min, now.tm_sec]
 }
 
 #[cfg(test)]

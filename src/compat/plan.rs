@@ -1,4 +1,4 @@
-//! Which old tool a command line speaks for, and which of its files it expects where.
+//! Which of an old tool's files a command line expects, and where.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -6,107 +6,44 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{AccessFlags, eaccess};
+use rocprof_rs::apis::ApiId;
 use rocprof_rs::job::Job;
 use rocprof_rs::settings::Domains;
 
 use super::command_line::CommandLine;
-use super::flags::{Format, Switch};
-use super::placeholders::expand;
+use super::dialect::Dialect;
+use super::flags::{AgentIndex, Format, Switch};
+use super::placeholders::{self, expand, expand_for};
+use super::style::{DEFAULT_FOLDER, Style, names_place, recorded_domains};
 use crate::analysis::kernel_names::KernelNames;
 use crate::folder::torchrun::Node;
+use crate::trace::Process;
 use crate::util::path::shown;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
-    V1,
-    V2,
-    V3,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Style {
-    /// `None` if the line asks for no old files.
-    pub dialect: Option<Dialect>,
-    pub formats: Vec<Format>,
-    pub statistics: bool,
-    /// False for `-d out --hip-trace ./app`, which may well be meant for the trace alone.
-    pub is_old: bool,
-}
-
-impl Style {
-    pub fn of(line: &CommandLine) -> Self {
-        let (flags, sources) = (line.flags, line.sources);
-        let name = flags.output_file.as_deref();
-        let named = name.is_some() || line.directory.is_some();
-        let v1_only = flags.stats || name.is_some_and(|name| name.as_bytes().ends_with(b".csv"));
-        let v2_only = flags.v2_spelling || flags.ignored.tool_version == Some(2);
-        let v3_only = flags.separated || line.input.is_some() && line.classic_input().is_none();
-        let maybe_v2 = sources.names_kernels() && named && !v3_only && !v1_only;
-        let implies = !line.ctf && !line.no_trace;
-        let statistics = flags.stats || implies && sources.implies_statistics();
-        let by_input = implies && line.classic_input().is_some();
-
-        let (dialect, mut formats) = if !flags.output_format.is_empty() {
-            (Dialect::V3, flags.output_format.clone())
-        } else if let Some(plugin) = flags.plugin {
-            (Dialect::V2, vec![plugin])
-        } else if implies && !flags.stats && (v2_only || maybe_v2) {
-            (Dialect::V2, vec![if named { Format::Csv } else { Format::Text }])
-        } else {
-            let timed = implies && flags.timestamp == Some(Switch::On);
-            let wanted = statistics || name.is_some() || by_input || timed;
-            (Dialect::V1, Vec::from_iter(wanted.then_some(Format::Csv)))
-        };
-        if flags.stats && !formats.contains(&Format::Csv) {
-            formats.push(Format::Csv);
-        }
-        formats.retain(|format| *format != Format::Ctf);
-        let explicit = flags.stats
-            || name.is_some()
-            || by_input
-            || v2_only
-            || flags.plugin.is_some()
-            || flags.wants_summary()
-            || dialect == Dialect::V3;
-        Self {
-            dialect: (!formats.is_empty()).then_some(dialect),
-            statistics: if dialect == Dialect::V1 { statistics } else { flags.stats },
-            is_old: !line.ctf && (explicit || !formats.is_empty() && line.directory.is_none()),
-            formats,
-        }
-    }
-
-    /// What the files need beyond the sources that the line names.
-    pub fn needed_domains(&self, line: &CommandLine) -> Domains {
-        let mut needed = Domains::empty();
-        if self.dialect == Some(Dialect::V1) && (self.is_old || line.flags.stats) {
-            needed = Domains::KERNELS;
-        }
-        if line.flags.roctx_rename {
-            needed = needed.union(Domains::ROCTX);
-        }
-        needed.difference(line.sources.declined())
-    }
-}
-
-/// The sources that the line names, and those that its files need.
-pub fn recorded_domains(line: &CommandLine) -> Domains {
-    line.sources.domains().union(Style::of(line).needed_domains(line))
-}
-
-/// The files of one pass. Passes with equal plans share rocprof's files.
+/// One set of files of one pass. Passes with equal plans share rocprof's files.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub style: Style,
     pub folder: PathBuf,
     /// What the dialect builds its file names from. It can hold folders.
     pub name: OsString,
+    pattern: Pattern,
     /// The sources that get files.
     pub domains: Domains,
     pub kernel_names: KernelNames,
-    /// Whether rocprof's table of kernels is written, and whether it has times without statistics.
+    /// Whether the table of kernels of rocprof or rocprofv2 is written.
     pub kernel_table: bool,
+    /// Whether rocprof's has times without statistics.
     pub timestamps: bool,
+    /// The folder of rocprof's text traces, if they are written.
+    pub raw_data: Option<PathBuf>,
+    /// The APIs whose GPU work gets a list from rocprofv2.
+    pub activities: Domains,
+    /// rocprofv2's table has the columns of rocprof's.
+    pub has_v1_columns: bool,
+    /// rocprofv2's file plugin was given no place, and so prints its files.
+    pub is_printed: bool,
+    pub agent_index: AgentIndex,
     /// `stdout`, `stderr`, or part of a file's name.
     pub summary: Option<OsString>,
     pub input: Option<PathBuf>,
@@ -115,42 +52,85 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `None` if there is nothing to write.
-    pub fn of(line: &CommandLine) -> Result<Option<Self>> {
-        let (flags, style) = (line.flags, Style::of(line));
-        if style.dialect.is_none() && !flags.wants_summary() {
-            return Ok(None);
+    /// Empty if there is nothing to write.
+    pub fn all(line: &CommandLine) -> Result<Vec<Self>> {
+        let (style, mut plans) = (Style::of(line), Vec::new());
+        if style.dialect.is_some() || line.flags.wants_summary() {
+            ensure!(
+                !line.no_trace,
+                "the result files come from the trace, and --no-trace leaves none"
+            );
+            plans.push(Self::of(line, style)?);
         }
-        ensure!(!line.no_trace, "the result files come from the trace, and --no-trace leaves none");
-        let is_v1 = style.dialect == Some(Dialect::V1);
+        if let Some(style) = Style::implied(line) {
+            let directory = line.directory.or(Some(DEFAULT_FOLDER.as_ref()));
+            plans.push(Self {
+                summary: None,
+                ..Self::of(&CommandLine { directory, ..*line }, style)?
+            });
+        }
+        Ok(plans)
+    }
+
+    fn of(line: &CommandLine, style: Style) -> Result<Self> {
+        let flags = line.flags;
+        let [is_v1, is_v2, is_v3] = Dialect::ALL.map(|dialect| style.dialect == Some(dialect));
         ensure!(
             !(is_v1 && style.statistics && flags.timestamp == Some(Switch::Off)),
             "statistics need timestamps: leave out --timestamp off"
         );
-        let (folder, name) = place(line, &style)?;
-        let asked = line.sources.asked();
-        let domains =
-            asked.unwrap_or(if is_v1 { Domains::KERNELS } else { recorded_domains(line) });
-        let domains = domains.union(style.needed_domains(line).difference(Domains::HIP));
-        // It has no file, and must not bring others about.
-        let domains = domains.difference(Domains::MEMORY);
+        let pattern = Pattern::of(line, &style)?;
+        let (folder, name) = pattern.fill_in(None)?;
+        let mut domains = line.asked().unwrap_or_else(|| match style.dialect {
+            Some(Dialect::V1) => Domains::KERNELS,
+            Some(Dialect::V3) if style.is_faithful && line.has_counters => Domains::empty(),
+            _ => recorded_domains(line),
+        });
+        let mut needed = style.needed_domains(line);
+        if style.is_faithful && !is_v1 {
+            needed -= Domains::ROCTX;
+        }
+        domains |= needed;
+        // Only rocprofv3 has a file for it, and it must not bring others about.
+        if !is_v3 {
+            domains -= Domains::MEMORY;
+        }
         let named = flags.stats || flags.output_file.is_some() || line.input.is_some();
         let hip_alone = domains.intersects(Domains::HIP)
             && !domains.intersects(Domains::HSA.union(Domains::ROCTX));
+        let kernel_table = match (is_v2, style.is_faithful) {
+            (true, true) => line.asked().is_none() || line.sources.names_kernels(),
+            (true, false) => domains.intersects(Domains::KERNELS),
+            (false, _) => named || !hip_alone && domains.intersects(Domains::KERNELS),
+        };
+        let is_active = |&api: &ApiId| !style.is_faithful || line.sources.names_activity_of(api);
+        let timed = flags.timestamp.map_or(flags.times_only, |switch| switch == Switch::On);
         let summary = flags.summary_output_file.clone().unwrap_or_else(|| "stderr".into());
-        Ok(Some(Self {
+        let raw_data = line.directory.filter(|_| is_v1 && style.is_faithful);
+        Ok(Self {
             folder,
             name,
+            pattern,
             domains,
-            kernel_names: flags.kernel_names(),
-            kernel_table: named || !hip_alone && domains.intersects(Domains::KERNELS),
-            timestamps: style.statistics || flags.timestamp == Some(Switch::On),
+            kernel_names: line.kernel_names(),
+            kernel_table,
+            timestamps: style.statistics || timed,
+            raw_data: raw_data.map(|directory| raw_data_in(directory, line)).transpose()?,
+            activities: ApiId::all().filter(is_active).map(Domains::of_api).collect(),
+            has_v1_columns: flags.plugin_version == Some(1),
+            is_printed: is_v2 && style.is_faithful && !names_place(line) && !flags.stats,
+            agent_index: flags.agent_index.unwrap_or_default(),
             summary: flags.wants_summary().then_some(summary),
             input: line.input.map(Into::into),
             has_classic_input: line.classic_input().is_some(),
             quiet: line.quiet,
             style,
-        }))
+        })
+    }
+
+    /// The folder and the name as a process of the old tool would fill in their placeholders.
+    pub fn place_of(&self, process: &Process) -> Result<(PathBuf, OsString)> {
+        self.pattern.fill_in(Some(process))
     }
 
     /// Ranks with the same key write the same files.
@@ -160,8 +140,9 @@ impl Plan {
 
     /// So that a long run does not end in a place that cannot be written to.
     pub fn check_place(&self) -> Result<()> {
-        let writes = self.style.formats.iter().any(|format| *format != Format::Text);
-        if !self.style.is_old || !writes {
+        let prints =
+            |format: &Format| *format == Format::Text || *format == Format::Csv && self.is_printed;
+        if !self.style.is_old || self.style.formats.iter().all(prints) {
             return Ok(());
         }
         let path = std::path::absolute(self.folder.join(&self.name).join("file"))?;
@@ -173,26 +154,60 @@ impl Plan {
     }
 }
 
-fn place(line: &CommandLine, style: &Style) -> Result<(PathBuf, OsString)> {
-    let given = line.flags.output_file.as_deref();
-    ensure!(given != Some(OsStr::new("")), "-o needs a name");
-    let (directory, default) = match style.dialect {
-        Some(Dialect::V1) => (None, "results"),
-        Some(Dialect::V2) => (line.directory, "%pid%"),
-        _ => (line.directory, "%hostname%/%pid%"),
-    };
-    let folder = expand(directory.unwrap_or(Path::new("")).as_os_str(), line.command)?;
-    let mut name = expand(given.unwrap_or(default.as_ref()), line.command)?;
-    if style.dialect == Some(Dialect::V1) {
-        let from_input = line.classic_input().and_then(Path::file_stem).filter(|_| given.is_none());
-        let stem = name.text.as_bytes().strip_suffix(b".csv").map(OsStr::from_bytes);
-        name.text = from_input.or(stem).unwrap_or(&name.text).to_owned();
+fn raw_data_in(directory: &Path, line: &CommandLine) -> Result<PathBuf> {
+    let name = format!("rpl_data_{}_{}", placeholders::time_stamp(), std::process::id());
+    Ok(Path::new(&expand(directory.as_os_str(), line.command)?.text).join(name))
+}
+
+/// A plan's folder and name, with their placeholders.
+#[derive(Clone, Debug, PartialEq)]
+struct Pattern {
+    folder: OsString,
+    name: OsString,
+    /// The program and its arguments.
+    command: Vec<OsString>,
+    /// The name may end in `.csv`, which is then no part of it.
+    is_table: bool,
+    /// The name of rocprof's input file, which takes the place of the name.
+    from_input: Option<OsString>,
+}
+
+impl Pattern {
+    fn of(line: &CommandLine, style: &Style) -> Result<Self> {
+        let given = line.flags.output_file.as_deref();
+        ensure!(given != Some(OsStr::new("")), "-o needs a name");
+        let (directory, default) = match style.dialect {
+            Some(Dialect::V1) => (None, "results"),
+            Some(Dialect::V2) => (line.directory, "%pid%"),
+            _ => (line.directory, "%hostname%/%pid%"),
+        };
+        let is_table = style.dialect == Some(Dialect::V1);
+        let input = line.classic_input().filter(|_| is_table && given.is_none());
+        Ok(Self {
+            folder: directory.unwrap_or(Path::new("")).into(),
+            name: given.unwrap_or(default.as_ref()).into(),
+            command: line.command.into(),
+            is_table,
+            from_input: input.and_then(Path::file_stem).map(Into::into),
+        })
     }
-    // Each host has a trace of its own, and so files of its own.
-    let several_hosts = Job::of_this_process().is_some_and(|job| job.several_hosts)
-        || Node::started_by(line.command).is_some();
-    if several_hosts && !folder.per_host && !name.per_host {
-        name.text.push(expand(".%hostname%".as_ref(), &[])?.text);
+
+    fn fill_in(&self, process: Option<&Process>) -> Result<(PathBuf, OsString)> {
+        let folder = expand_for(&self.folder, &self.command, process)?;
+        let mut name = expand_for(&self.name, &self.command, process)?;
+        let stem = name.text.as_bytes().strip_suffix(b".csv").filter(|_| self.is_table);
+        name.text = self
+            .from_input
+            .as_deref()
+            .or(stem.map(OsStr::from_bytes))
+            .unwrap_or(&name.text)
+            .to_owned();
+        // Each host has a trace of its own, and so files of its own.
+        let several_hosts = Job::of_this_process().is_some_and(|job| job.several_hosts)
+            || Node::started_by(&self.command).is_some();
+        if several_hosts && !folder.per_host && !name.per_host {
+            name.text.push(expand(".%hostname%".as_ref(), &[])?.text);
+        }
+        Ok((folder.text.into(), name.text))
     }
-    Ok((folder.text.into(), name.text))
 }

@@ -9,6 +9,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use rocprof_rs::apis::{ApiId, GroupId};
 use rocprof_rs::settings::Domains;
 
+use super::dialect::Dialect;
 use crate::util::prose::series;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +81,19 @@ impl Flag {
             Self::Kfd => Domains::KFD,
             Self::Kokkos => Domains::KOKKOS | Domains::ROCTX,
             Self::Group(group) => Domains::of_group(group),
+        }
+    }
+
+    /// The same under a tool's name. The flags of rocprofv3 each bring one source, and only that
+    /// tool has a file for allocations.
+    fn turns_on_for(self, tool: Option<Dialect>) -> Domains {
+        match (tool, self) {
+            (Some(Dialect::V3), Self::Api(api)) => Domains::of_api(api),
+            (Some(Dialect::V1 | Dialect::V2), Self::Sys) => {
+                Domains::HIP | Domains::HSA | Domains::GPU | Domains::ROCTX
+            }
+            (Some(Dialect::V1 | Dialect::V2), Self::Api(_)) => self.turns_on() - Domains::MEMORY,
+            _ => self.turns_on(),
         }
     }
 
@@ -177,23 +191,27 @@ impl SourceFlags {
         self.given().any(|given| given == (flag, true))
     }
 
-    fn applied_to(&self, start: Domains) -> Domains {
+    fn applied_to(&self, start: Domains, tool: Option<Dialect>) -> Domains {
         self.given().fold(start, |domains, (flag, is_on)| {
-            if is_on { domains | flag.turns_on() } else { domains - flag.turns_off() }
+            if is_on { domains | flag.turns_on_for(tool) } else { domains - flag.turns_off() }
         })
     }
 
-    /// What the flags name; `None` if none turns anything on.
-    pub fn asked(&self) -> Option<Domains> {
-        self.given().any(|(_, is_on)| is_on).then(|| self.applied_to(Domains::empty()))
-    }
-
-    pub fn domains(&self) -> Domains {
-        self.asked().unwrap_or_else(|| self.applied_to(Domains::of_runtime_trace()))
+    pub(super) fn asked(&self, tool: Option<Dialect>) -> Option<Domains> {
+        self.given().any(|(_, is_on)| is_on).then(|| self.applied_to(Domains::empty(), tool))
     }
 
     pub fn declined(&self) -> Domains {
-        Domains::all() - self.applied_to(Domains::all())
+        Domains::all() - self.applied_to(Domains::all(), None)
+    }
+
+    pub fn names_kokkos(&self) -> bool {
+        self.is_on(Flag::Kokkos)
+    }
+
+    /// Whether the line asks for the GPU work that goes through this API, as rocprofv2 sees it.
+    pub fn names_activity_of(&self, api: ApiId) -> bool {
+        self.is_on(Flag::Api(api)) || api == ApiId::HIP && self.is_on(Flag::Sys)
     }
 
     pub fn names_kernels(&self) -> bool {

@@ -6,6 +6,7 @@ pub mod device;
 mod environment;
 pub mod explain;
 pub mod functions;
+mod helper;
 mod job_control;
 mod kokkos;
 pub mod launch;
@@ -18,6 +19,7 @@ pub mod schedule;
 pub mod sdk_probe;
 pub mod signals;
 pub mod summary;
+pub mod topology;
 pub mod virtual_gpu;
 pub mod witness;
 

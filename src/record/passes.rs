@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::sync::Once;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
+use rocprof_rs::sources::counters::gpus::no_such_gpu;
 use rocprof_rs::sources::counters::request::Request;
 use rocprof_rs::sources::counters::{NO_PERFMON, has_perfmon};
 
@@ -13,6 +15,7 @@ use super::sdk_probe::{self, Answer, Question};
 use super::virtual_gpu;
 use crate::folder::claim::{self, RunId};
 use crate::util::output::tell;
+use crate::util::prose::series;
 
 pub const SIMULATED: &str = "the virtual GPU has no counters: these values are not measurements";
 
@@ -120,8 +123,32 @@ pub fn split(whole: &Recording, runtime: Option<&Path>) -> Result<Vec<Recording>
             Ok(vec![whole.clone()])
         }
         Answer::NoSdk(reason) | Answer::Refused(reason) => Err(anyhow!(reason)),
+        Answer::LastGpu(last) => match without_absent_gpus(whole, last)? {
+            rest if rest.has_counters() => split(&rest, runtime),
+            rest => Ok(vec![rest]),
+        },
         Answer::Listing(_) => bail!("no counter is named"),
     }
+}
+
+fn without_absent_gpus(whole: &Recording, last: u32) -> Result<Recording> {
+    /// The same list is often in every pass.
+    static SAID: Once = Once::new();
+    let (present, absent): (Vec<u32>, Vec<u32>) =
+        whole.request.gpus.iter().partition(|&&index| index <= last);
+    ensure!(whole.may_lack_gpus, no_such_gpu(absent[0], last));
+    let mut rest = whole.clone();
+    if present.is_empty() {
+        tell(&format!("{}, so this run has times and no counters", no_such_gpu(absent[0], last)));
+        rest.request = Request::default();
+    } else {
+        let absent = series(&Vec::from_iter(absent.iter().take(16).map(u32::to_string)), "or");
+        SAID.call_once(|| {
+            tell(&format!("there is no GPU {absent} here, so only the others are counted"))
+        });
+        rest.request.gpus = present;
+    }
+    Ok(rest)
 }
 
 /// What the user should know before reading the values.

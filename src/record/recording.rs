@@ -23,6 +23,8 @@ pub struct Recording {
     pub starts_paused: bool,
     /// With no counter in it, the run only traces.
     pub request: Request,
+    /// The request's list of GPUs was written for any machine, so it may name some that are absent.
+    pub may_lack_gpus: bool,
     pub virtual_gpu: Option<VirtualGpu>,
     /// Further libraries for the program.
     pub preload: Vec<PathBuf>,
@@ -52,6 +54,7 @@ impl Recording {
             schedule: Schedule::default(),
             starts_paused: false,
             request: Request::default(),
+            may_lack_gpus: false,
             virtual_gpu: None,
             preload: Vec::new(),
             quiet: false,

@@ -1,10 +1,10 @@
 //! Asks the SDK before the program starts. A child process does the asking: it can be given the
 //! virtual GPU, and the SDK may abort it without taking the launcher along.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rocprof_rs::sources::counters::gpus::{self, Gpu};
@@ -15,14 +15,11 @@ use rocprof_rs::sources::counters::{NO_HANDSHAKE, locate, set};
 use rocprof_rs::text::printable;
 use serde::{Deserialize, Serialize};
 
-use super::libraries::VIRTUAL_GPU;
-use super::signals;
 use super::virtual_gpu::VirtualGpu;
+use super::{helper, signals};
 
 /// The name of the hidden subcommand.
 pub const COMMAND: &str = "counters-probe";
-/// Starts the answer, since preloaded libraries may print too.
-const MARKER: &str = "\nanswer ";
 
 #[derive(Serialize, Deserialize)]
 pub struct Question {
@@ -38,6 +35,8 @@ pub struct Question {
 pub enum Answer {
     NoSdk(String),
     Refused(String),
+    /// The question names GPUs past this one.
+    LastGpu(u32),
     Listing(Vec<GpuInfo>),
     Passes(Vec<Vec<String>>),
 }
@@ -59,37 +58,28 @@ pub struct CounterInfo {
 }
 
 pub fn ask(question: &Question, virtual_gpu: Option<&VirtualGpu>) -> Result<Answer> {
-    signals::keep_children_waitable();
-    let mut command = Command::new(env::current_exe().context("cannot find our own file")?);
-    command.arg(COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut command = helper::command(COMMAND, virtual_gpu)?;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env_remove("ROCP_TOOL_LIBRARIES");
-    if let Some(virtual_gpu) = virtual_gpu {
-        let preloads = env::var_os("LD_PRELOAD").into_iter().chain([VIRTUAL_GPU.install()?.into()]);
-        command.env("LD_PRELOAD", preloads.collect::<Vec<_>>().join(":".as_ref()));
-        // Its log is the program's account, not ours.
-        command.envs(VirtualGpu { log: None, ..virtual_gpu.clone() }.environment()?);
-    }
     let question = serde_json::to_vec(question).context("cannot ask rocprofiler-sdk")?;
     let mut child = command.spawn().context("cannot start a process to ask rocprofiler-sdk")?;
     // If the child is gone already, its status and messages say more than this error would.
     let _ = child.stdin.take().expect("piped").write_all(&question);
     let output = child.wait_with_output()?;
     let printed = String::from_utf8_lossy(&output.stdout);
-    let Some((_, answer)) = printed.rsplit_once(MARKER) else {
+    let Some(answer) = helper::answer_in(&printed) else {
         let messages = output.stderr.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
         let messages: String =
             messages.take(5).map(|line| format!("\n  {}", printable(line))).collect();
         bail!("rocprofiler-sdk failed when asked about counters ({}){messages}", output.status);
     };
-    Ok(serde_json::from_str(answer.lines().next().unwrap_or_default())?)
+    Ok(serde_json::from_str(answer)?)
 }
 
 /// The child's side.
 pub fn serve() -> Result<ExitCode> {
     let question = serde_json::from_reader(io::stdin().lock())?;
-    let answer = answer(&question).unwrap_or_else(|error| Answer::Refused(error.to_string()));
-    writeln!(io::stdout(), "{MARKER}{}", serde_json::to_string(&answer)?)?;
-    Ok(ExitCode::SUCCESS)
+    helper::answer(&answer(&question).unwrap_or_else(|error| Answer::Refused(error.to_string())))
 }
 
 fn answer(question: &Question) -> Result<Answer> {
@@ -102,6 +92,10 @@ fn answer(question: &Question) -> Result<Answer> {
         Ok(path) => Sdk::open(&path)?,
         Err(message) => return Ok(Answer::NoSdk(message)),
     };
+    let last = Gpu::select(&sdk, &[])?.last().map_or(0, |gpu| gpu.index);
+    if question.gpus.iter().any(|&index| index > last) {
+        return Ok(Answer::LastGpu(last));
+    }
     let gpus = Gpu::select(&sdk, &question.gpus)?;
     if question.counters.is_empty() {
         return gpus

@@ -10,5 +10,6 @@ pub mod listing;
 pub mod memory;
 mod origin;
 pub mod report;
+pub mod sdk;
 pub mod stats;
 pub mod table;

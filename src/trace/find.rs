@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::open::read_metadata;
+use super::producer;
 use crate::util::path::shown;
 
 /// Enough for `out/<host>/pass_N/CTF_trace`.
 const MAX_DEPTH: usize = 3;
+/// Enough for LTTng's `traces/<session>/ust/uid/<uid>/64-bit`.
+const MAX_FOREIGN_DEPTH: usize = 5;
 
 /// Every `CTF_trace` at or under `folder`, with `pass_2` before `pass_10`.
 pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -17,8 +21,18 @@ pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
         bail!("{} is a file; name the folder that was given to -d", shown(folder));
     }
     let mut found = Vec::new();
-    search(folder, 0, &mut found)?;
+    search(folder, MAX_DEPTH, &mut found)?;
     if found.is_empty() {
+        let _ = search(folder, MAX_FOREIGN_DEPTH, &mut found);
+        let foreign = |trace: &PathBuf| {
+            Some((
+                shown(trace),
+                producer::complaint(&read_metadata(&trace.join("metadata")).ok()?)?,
+            ))
+        };
+        if let Some((trace, complaint)) = found.iter().find_map(foreign) {
+            bail!("{trace}: {complaint}");
+        }
         bail!("{} holds no trace: there is no CTF_trace folder in it", shown(folder));
     }
     found.sort_by_cached_key(|path| (pass_of(path), path.clone()));
@@ -31,12 +45,12 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
         || folder.ends_with("CTF_trace") && folder.is_dir()
     {
         found.push(folder.to_owned());
-    } else if depth < MAX_DEPTH {
+    } else if depth > 0 {
         let cannot_list = || format!("cannot list {}", shown(folder));
         for entry in fs::read_dir(folder).with_context(cannot_list)? {
             let entry = entry.with_context(cannot_list)?;
             if !entry.file_name().as_bytes().starts_with(b".") && entry.path().is_dir() {
-                search(&entry.path(), depth + 1, found)?;
+                search(&entry.path(), depth - 1, found)?;
             }
         }
     }

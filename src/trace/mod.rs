@@ -36,6 +36,7 @@ mod operations;
 pub mod operators;
 mod packet;
 mod process;
+mod producer;
 mod progress;
 mod provenance;
 mod ranges;
@@ -104,6 +105,8 @@ pub struct Trace {
     /// The pids in the names of empty files, which are all that shows of a process until its first
     /// buffer is written.
     unwritten: Vec<u32>,
+    /// The pids that it has been narrowed to, in order.
+    kept: Option<Vec<u32>>,
     progress: Progress,
     lasting: Rc<Lasting>,
     /// These can take megabytes; see [`Trace::for_one_pass`].
@@ -132,6 +135,7 @@ impl Trace {
             schema,
             files,
             unwritten,
+            kept: None,
             progress,
             lasting,
             names,
@@ -147,18 +151,43 @@ impl Trace {
         let mut same =
             Self::of(&self.folder, self.schema.clone(), Vec::new(), self.unwritten.clone());
         (same.files, same.lasting) = (self.files.clone(), Rc::clone(&self.lasting));
-        same.progress.enabled = self.progress.enabled;
+        (same.kept, same.progress.enabled) = (self.kept.clone(), self.progress.enabled);
         same
     }
 
     /// Leaves out the processes of other ranks. These ranks' own must have ended, so one whose start
     /// is not in the trace yet is another's, whose files are still being written.
     pub fn keep_ranks(&mut self, ranks: &[u32]) {
-        let is_other = |process: &&Process| {
+        let is_other = |process: &Process| {
             process.rank.map_or(process.command.is_empty(), |rank| !ranks.contains(&rank))
         };
-        let others = BTreeSet::from_iter(self.processes().iter().filter(is_other).map(|it| it.pid));
-        self.files.retain(|file| !others.contains(&file.pid));
+        let own = self.processes().iter().filter(|process| !is_other(process));
+        self.keep_processes(&Vec::from_iter(own.map(|process| process.pid)));
+    }
+
+    /// The same trace without the other processes. `pids` must be in order.
+    pub fn of_processes(&self, pids: &[u32]) -> Self {
+        let mut part = self.for_one_pass();
+        part.keep_processes(pids);
+        part
+    }
+
+    /// Opens the same processes anew, on whichever thread calls the result.
+    pub fn opener(&self) -> impl Fn() -> Result<Self, Damage> + Send + use<> {
+        let (folder, kept) = (self.folder.clone(), self.kept.clone());
+        move || {
+            let mut trace = Self::open(&folder)?;
+            kept.iter().for_each(|pids| trace.keep_processes(pids));
+            Ok(trace)
+        }
+    }
+
+    fn keep_processes(&mut self, pids: &[u32]) {
+        // The tables of names belong to no process.
+        let is_kept = |pid: &u32| *pid == 0 || pids.binary_search(pid).is_ok();
+        self.files.retain(|file| is_kept(&file.pid));
+        self.unwritten.retain(is_kept);
+        self.kept = Some(pids.to_vec());
         let damage = self.lasting.damage.clone();
         (self.lasting, self.symbols) =
             (Rc::new(Lasting { damage, ..Lasting::default() }), Symbols::default());

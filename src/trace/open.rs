@@ -97,7 +97,7 @@ fn list_streams(folder: &Path) -> io::Result<Listing> {
     Ok(streams)
 }
 
-fn read_metadata(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read_metadata(path: &Path) -> io::Result<Vec<u8>> {
     let status = fs::metadata(path)?;
     if !status.is_file() || status.len() > MAX_METADATA {
         return Err(io::Error::other("this is not the metadata of a rocprof-rs trace"));

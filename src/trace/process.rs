@@ -19,6 +19,9 @@ pub struct Process {
     pub pid: u32,
     /// What the system called it, if another process of the trace had that pid before.
     pub os_pid: Option<u32>,
+    pub ppid: u32,
+    /// From its first event to its last, of those that describe it.
+    pub life: Range<u64>,
     /// In an MPI or Slurm job.
     pub rank: Option<u32>,
     /// After the last `exec`.
@@ -186,8 +189,10 @@ impl Process {
                 .map(Into::into)
                 .collect()
         };
+        self.life = if self.life.end == 0 { event.time } else { self.life.start }..event.time;
         match event.class.name.as_str() {
             "process_start" => {
+                self.ppid = number("ppid");
                 self.asked = fields.get("sources").map(|_| Settings {
                     domains: Domains::parse(OsStr::from_bytes(fields.text("sources"))),
                     include: globs("include"),

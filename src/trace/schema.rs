@@ -12,7 +12,6 @@ use super::packet::{CUT_HEADER, Framing, MAGIC, Packet};
 use super::role::Role;
 use super::tsdl::{Block, Parser, SyntaxError};
 
-const PRODUCER: &str = "rocprof-rs";
 /// Event ids index a table, so each stream class can cost a megabyte.
 const MAX_STREAM_CLASSES: usize = 64;
 
@@ -91,8 +90,8 @@ impl Schema {
     /// For a text that may end before the first stream.
     pub(super) fn parse_head(source: &[u8]) -> Result<Self, SyntaxError> {
         // Checked first, because another tracer's metadata would fail on some detail of syntax.
-        if memchr::memmem::find(source, format!("\"{PRODUCER}\"").as_bytes()).is_none() {
-            return Err(whole_file("this is not the metadata of a rocprof-rs trace"));
+        if let Some(complaint) = super::producer::complaint(source) {
+            return Err(whole_file(&complaint));
         }
         let mut schema = Self::default();
         let mut vocabulary = Vocabulary { apis: Api::undeclared(), ..Vocabulary::default() };
@@ -161,7 +160,7 @@ impl Vocabulary {
     }
 
     fn add_env(&mut self, block: &Block) -> Result<(), SyntaxError> {
-        if block.text("producer") != Some(PRODUCER.as_bytes()) {
+        if block.text("producer") != Some(super::producer::OURS.as_bytes()) {
             return Err(block.error("this is not the metadata of a rocprof-rs trace"));
         }
         // A stream's class is settled when the stream is described.

@@ -26,6 +26,12 @@ pub struct KernelCode {
     pub address: u64,
     /// The bytes of scratch memory that each work-item is known to need when the kernel is compiled.
     pub scratch: u64,
+    /// The same of local memory for each workgroup.
+    pub lds: u64,
+    /// The size of its arguments.
+    pub kernarg: u64,
+    /// A [`CodeObject::id`].
+    pub code_object: u64,
     /// A workgroup may spread over the two compute units of a workgroup processor. From layout 4 on.
     pub wgp_mode: bool,
     /// It is ROCm's or an installed package's, and so not the user's to change.
@@ -35,6 +41,46 @@ pub struct KernelCode {
 impl KernelCode {
     pub fn registers(&self) -> [u64; 4] {
         [self.vgpr, self.agpr, self.sgpr, self.wave_size]
+    }
+}
+
+/// One load of a code object.
+pub struct CodeObject {
+    pub id: u64,
+    pub pid: u32,
+    /// An index into [`Trace::gpus`].
+    pub gpu: usize,
+    pub uri: Vec<u8>,
+    pub base: u64,
+    pub size: u64,
+}
+
+impl CodeObject {
+    pub fn is_in_file(&self) -> bool {
+        self.uri.starts_with(b"file:")
+    }
+}
+
+impl Trace {
+    /// In the order of loading.
+    pub fn code_objects(&self) -> Vec<CodeObject> {
+        let mut all = Vec::new();
+        self.events(&[Class::Process], |Event { class, fields, packet, .. }| {
+            if class.name == "code_object_load" {
+                let [id, agent, base, size] =
+                    ["code_object", "agent_id", "base", "size"].map(|name| fields.unsigned(name));
+                let (pid, uri) = (packet.pid, fields.text("uri").to_vec());
+                all.push(CodeObject {
+                    id,
+                    pid,
+                    gpu: self.gpu_of(pid, agent as u32),
+                    uri,
+                    base,
+                    size,
+                });
+            }
+        });
+        all
     }
 }
 
@@ -123,12 +169,24 @@ impl Loads {
         let [vgpr, agpr, sgpr, wave_size, address, code_object] =
             ["vgpr", "agpr", "sgpr", "wave_size", "address", "code_object"]
                 .map(|field| event.fields.unsigned(field));
-        let (scratch, wgp_mode) =
-            (event.fields.unsigned("scratch"), event.fields.unsigned("wgp_mode") != 0);
+        let [scratch, lds, kernarg] =
+            ["scratch", "lds", "kernarg"].map(|field| event.fields.unsigned(field));
+        let wgp_mode = event.fields.unsigned("wgp_mode") != 0;
         let (load, file) = self.0.get(&code_object).map(|(load, file)| (load, &file[..])).unzip();
         let is_librarys = is_librarys_kernel(file.unwrap_or_default(), mangled(event));
-        let code =
-            KernelCode { vgpr, agpr, sgpr, wave_size, address, scratch, wgp_mode, is_librarys };
+        let code = KernelCode {
+            vgpr,
+            agpr,
+            sgpr,
+            wave_size,
+            address,
+            scratch,
+            lds,
+            kernarg,
+            code_object,
+            wgp_mode,
+            is_librarys,
+        };
         Symbol { mangled: mangled(event).to_vec(), code, load: load.cloned() }
     }
 }

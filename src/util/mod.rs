@@ -5,4 +5,5 @@ pub mod format;
 pub mod output;
 pub mod path;
 pub mod prose;
+pub mod topology;
 pub mod units;

@@ -10,7 +10,7 @@ use super::next::Next;
 use crate::runtime::{hip, symbols};
 use crate::settings::settings;
 use crate::sources::api::HOOKS;
-use crate::sources::{counters, roctx, stacks};
+use crate::sources::{counters, roctx, stacks, switches};
 use crate::sys::elf::{self, Object};
 use crate::sys::loads;
 use crate::sys::thread::as_guest;
@@ -36,6 +36,7 @@ extern "C" fn initialising(caller: usize) {
         }
         symbols::hook_library(&library, HOOKS, settings);
         counters::hook_library(&library);
+        switches::hook_library(&library, settings);
         stacks::python::note_library(&library, settings);
         Some(())
     });

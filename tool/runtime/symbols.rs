@@ -73,8 +73,7 @@ pub fn report_second(api: ApiId, library: &Object) {
     notice(name, true, &text);
 }
 
-/// Redirects the library's exports, and the references that are bound already. Unlike exporting
-/// the same names ourselves, this also reaches `dlsym` on its handle, and fools no feature probe.
+/// Puts the wrappers of the chosen hooks in the place of the library's exports.
 pub fn redirect(
     api: ApiId,
     library: &Object,
@@ -82,34 +81,40 @@ pub fn redirect(
     is_chosen: impl Fn(&Hook) -> bool,
     settings: &Settings,
 ) {
-    let redirect = || -> io::Result<()> {
-        let mut wrappers = FxHashMap::default();
-        for hook in hooks.described.iter().filter(|hook| hook.group.api == api && is_chosen(hook)) {
-            // An export that leads out of the library is redirected already.
-            if let Some((symbol, original)) =
-                hook.symbol.and_then(|symbol| Some((symbol, library.function(symbol)?)))
-                && library.contains(original, 0)
-                && let wrapper = hooks.chain(hook, original, settings)
-                && wrapper != original
-            {
-                library.redirect_export(symbol, wrapper)?;
-                wrappers.insert(symbol.as_bytes(), (original, wrapper));
-            }
-        }
-        let replacement = |symbol: &[u8], bound| {
-            wrappers.get(symbol).filter(|pair| pair.0 == bound).map(|pair| pair.1)
-        };
-        let is_bound = |address| library.contains(address, libc::PF_X);
-        let rebind = |user: Object| {
-            (!wrappers.is_empty()).then(|| user.rebind(is_bound, replacement).err())?
-        };
-        elf::find_map(rebind).map_or(Ok(()), Err)
+    let chosen = hooks.described.iter().filter(|hook| hook.group.api == api && is_chosen(hook));
+    let wrap = |hook: &Hook| {
+        let symbol = hook.symbol?;
+        // An export that leads out of the library is redirected already.
+        let original = library.function(symbol).filter(|&at| library.contains(at, 0))?;
+        let wrapper = hooks.chain(hook, original, settings);
+        (wrapper != original).then_some((symbol, original, wrapper))
     };
-    if let Err(error) = redirect() {
+    if let Err(error) = replace(library, chosen.filter_map(wrap)) {
         let Api { name, title, .. } = api.row();
         let text = format!(
             "{title}'s symbols could not be redirected, so its calls are not recorded: {error}"
         );
         notice(name, true, &text);
     }
+}
+
+/// Redirects exports, each given with its address and that of its wrapper, and the references that
+/// are bound already. Unlike exporting the same names ourselves, this also reaches `dlsym` on the
+/// library's handle, and fools no feature probe.
+pub fn replace(
+    library: &Object,
+    exports: impl Iterator<Item = (&'static str, usize, usize)>,
+) -> io::Result<()> {
+    let mut wrappers = FxHashMap::default();
+    for (symbol, original, wrapper) in exports {
+        library.redirect_export(symbol, wrapper)?;
+        wrappers.insert(symbol.as_bytes(), (original, wrapper));
+    }
+    let replacement = |symbol: &[u8], bound| {
+        wrappers.get(symbol).filter(|pair| pair.0 == bound).map(|pair| pair.1)
+    };
+    let is_bound = |address| library.contains(address, libc::PF_X);
+    let rebind =
+        |user: Object| (!wrappers.is_empty()).then(|| user.rebind(is_bound, replacement).err())?;
+    elf::find_map(rebind).map_or(Ok(()), Err)
 }

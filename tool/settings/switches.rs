@@ -37,6 +37,7 @@ bitflags! {
         const COPY_FILE_OBJECTS = 1 << 3;
         const PYTHON_STACKS = 1 << 4;
         const NATIVE_STACKS = 1 << 5;
+        const STARTS_PAUSED = 1 << 6;
     }
 }
 

@@ -13,3 +13,4 @@ mod observer;
 pub mod roctx;
 pub mod stacks;
 mod streams;
+pub mod switches;

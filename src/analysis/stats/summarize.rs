@@ -70,10 +70,9 @@ fn sum_in_parallel(capture: &Capture, selection: &Selection) -> Option<(Totals, 
     {
         return None;
     }
-    let folders: Vec<_> = capture.traces.iter().map(Trace::folder).collect();
+    let openers = Vec::from_iter(capture.traces.iter().map(Trace::opener));
     let sum_calls = || {
-        let traces =
-            folders.iter().map(|folder| Trace::open(folder).ok()).collect::<Option<_>>()?;
+        let traces = openers.into_iter().map(|open| open().ok()).collect::<Option<_>>()?;
         Some(sum(&Capture::of(traces), selection, &calls, &mut Lines::default()).0)
     };
     std::thread::scope(|scope| {

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
+use rocprof_rs::sources::counters::gpus::no_such_gpu;
 use rocprof_rs::sources::counters::runtime;
 use rocprof_rs::text::printable;
 use serde_json::json;
@@ -22,6 +23,12 @@ pub fn run(options: &Options) -> Result<()> {
             output::write(None, |out| print(out, gpus, args, virtual_gpu.is_some()))
         }
         Answer::NoSdk(reason) | Answer::Refused(reason) => bail!(reason),
+        Answer::LastGpu(last) => {
+            bail!(no_such_gpu(
+                args.gpu.iter().copied().find(|&index| index > last).unwrap_or(0),
+                last
+            ))
+        }
         Answer::Passes(_) => bail!("rocprofiler-sdk listed no counters"),
     }
 }

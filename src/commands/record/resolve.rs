@@ -2,7 +2,8 @@
 //! tools' files.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rocprof_rs::apis::APIS;
@@ -10,7 +11,7 @@ use rocprof_rs::settings::{self, Settings};
 
 use super::options::{CodeObjects, Options, Stacks};
 use super::runs::Run;
-use crate::compat::{Plan, Style};
+use crate::compat::{Dialect, Plan, Style};
 use crate::folder::claim::{Destination, Existing};
 use crate::folder::torchrun::Node;
 use crate::record::functions;
@@ -20,7 +21,7 @@ use crate::util::prose::series;
 
 /// For each run, its recording and the files to derive from it. All are checked now, so that no
 /// mistake waits for the runs before it.
-pub fn all(runs: &[Run]) -> Result<(Vec<Recording>, Vec<Option<Plan>>)> {
+pub fn all(runs: &[Run]) -> Result<(Vec<Recording>, Vec<Vec<Plan>>)> {
     let resolve = |(index, run): (usize, &Run)| {
         // A mistake on the command line shows in the first run, and is no fault of the file.
         let origin = run.origin.as_deref().filter(|_| index > 0);
@@ -29,20 +30,21 @@ pub fn all(runs: &[Run]) -> Result<(Vec<Recording>, Vec<Option<Plan>>)> {
     runs.iter().enumerate().map(resolve).collect()
 }
 
-fn one(run: &Run) -> Result<(Recording, Option<Plan>)> {
+fn one(run: &Run) -> Result<(Recording, Vec<Plan>)> {
     let (options, line) = (&run.options, run.options.command_line());
     let name = options
         .command
         .first()
         .context("name the program to run, as in: rocprof-rs -d out ./app")?;
     check_globs(options)?;
-    let program =
-        Program { path: program::find(name)?, command: options.command.clone(), bounds: None };
+    // rocprof looks in the working folder before it searches `PATH`.
+    let is_near = options.legacy.tool() == Some(Dialect::V1) && !name.as_bytes().contains(&b'/');
+    let near = is_near.then(|| program::find(Path::new(".").join(name).as_os_str()).ok()).flatten();
+    let path = near.map_or_else(|| program::find(name), Ok)?;
+    let program = Program { path, command: options.command.clone(), bounds: None };
     let directory = run.directory()?;
-    let plan = Plan::of(&line)?;
-    if let Some(plan) = &plan {
-        plan.check_place()?;
-    }
+    let plans = Plan::all(&line)?;
+    plans.iter().try_for_each(Plan::check_place)?;
     let destination = Destination {
         existing: match (options.overwrite, options.append) {
             (true, _) => Existing::Overwrite,
@@ -51,7 +53,7 @@ fn one(run: &Run) -> Result<(Recording, Option<Plan>)> {
             _ => Existing::Refuse,
         },
         max_size: options.max_size,
-        derived_files: plan.as_ref().map(Plan::key),
+        derived_files: plans.first().map(Plan::key),
         node: Node::started_by(&options.command),
         ..directory.into()
     };
@@ -60,16 +62,17 @@ fn one(run: &Run) -> Result<(Recording, Option<Plan>)> {
         destination,
         is_traced: !options.no_trace,
         settings: tracer_settings(run),
-        chosen: Chosen { domains: line.sources.asked(), roctx_by_name: line.sources.names_roctx() },
+        chosen: Chosen { domains: line.asked(), roctx_by_name: line.sources.names_roctx() },
         schedule: options.window.schedule(),
         starts_paused: options.window.starts_paused(),
         request: run.request.clone(),
+        may_lack_gpus: run.may_lack_gpus,
         virtual_gpu: run.virtual_gpu.clone(),
         preload: options.legacy.preload.clone(),
         quiet: options.quiet,
         origin: run.origin.clone(),
     };
-    Ok((recording, plan))
+    Ok((recording, plans))
 }
 
 fn tracer_settings(run: &Run) -> Settings {
@@ -77,6 +80,7 @@ fn tracer_settings(run: &Run) -> Settings {
     let mut switches = settings::Options::empty();
     switches.set(settings::Options::NO_LANE_LABELS, options.no_lane_labels);
     switches.set(settings::Options::NO_INTERCEPT, sources.no_queue_intercept);
+    switches.set(settings::Options::STARTS_PAUSED, options.window.starts_paused());
     switches |= match sources.code_objects {
         CodeObjects::Symbols => settings::Options::empty(),
         CodeObjects::Memory => settings::Options::COPY_MEMORY_OBJECTS,

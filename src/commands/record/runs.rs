@@ -9,8 +9,9 @@ use rocprof_rs::sources::counters::request::Request;
 
 use super::options::Options;
 use super::options::counters::CounterOptions;
+use crate::compat::input::{Job, Merged};
 use crate::compat::placeholders::{self, Expanded};
-use crate::compat::{self, input};
+use crate::compat::{self, Dialect, input};
 use crate::record::recording::counts_kernels;
 use crate::record::virtual_gpu::VirtualGpu;
 use crate::util::output::tell;
@@ -22,6 +23,8 @@ pub struct Run {
     pub options: Options,
     /// With no counter in it, the run only traces.
     pub request: Request,
+    /// Its GPUs were not chosen with `--gpu`, for this very machine.
+    pub may_lack_gpus: bool,
     pub virtual_gpu: Option<VirtualGpu>,
     /// `file:line`, if an input file asked for the run.
     pub origin: Option<String>,
@@ -41,17 +44,18 @@ impl Run {
     }
 
     pub fn directory(&self) -> Result<Expanded> {
-        let pattern = self.options.directory.as_deref().unwrap_or("rocprof-out".as_ref());
+        let pattern = compat::trace_folder(&self.options.command_line());
         placeholders::expand(pattern.as_os_str(), &self.options.command)
     }
 }
 
 /// At least one. `given` is what `options` were parsed from.
 pub fn list(options: &Options, given: &ArgMatches) -> Result<Vec<Run>> {
-    let runs = match &options.counters.input {
+    let mut runs = match &options.counters.input {
         Some(path) => of_file(path, options, given)?,
         None => of_options(options)?,
     };
+    runs.iter_mut().for_each(|run| run.may_lack_gpus = options.counters.gpu.is_empty());
     let filters = |run: &Run| !run.request.filter.is_empty() || !run.request.gpus.is_empty();
     if runs.iter().all(|run| run.request.counters.is_empty()) && runs.iter().any(filters) {
         tell(
@@ -62,11 +66,21 @@ pub fn list(options: &Options, given: &ArgMatches) -> Result<Vec<Run>> {
 }
 
 fn of_file(path: &Path, options: &Options, given: &ArgMatches) -> Result<Vec<Run>> {
-    let mut runs = Vec::new();
-    for job in input::read(path)? {
+    let (mut runs, tool) = (Vec::new(), options.legacy.tool());
+    let jobs = input::read(path, tool)?;
+    let (mut options, mut given) = (options.clone(), given.clone());
+    // rocprofv3 makes the passes of the command line, and then those of the file.
+    if tool == Some(Dialect::V3) && !options.counters.pmc.is_empty() && jobs.iter().all(Job::counts)
+    {
+        runs = of_options(&options)?;
+        options.counters.pmc.clear();
+        given.try_clear_id("pmc").expect("that is an option");
+    }
+    for job in jobs {
         let mut options = options.clone();
-        let mut added =
-            input::merge(&mut options, given, &job).map_err(|fault| fault.in_file(path))?;
+        let Merged { mut added, lacking } =
+            input::merge(&mut options, &given, &job, tool).map_err(|fault| fault.in_file(path))?;
+        options.legacy.lacking.extend(lacking);
         added.retain(|argument| !CounterOptions::owns(argument));
         added.sort_by(|a, b| a.split('=').next().cmp(&b.split('=').next()));
         let origin = format!("{}:{}", shown(path), job.line());
@@ -79,6 +93,7 @@ fn of_file(path: &Path, options: &Options, given: &ArgMatches) -> Result<Vec<Run
 
 /// One run for each list of counters, or one that only traces.
 fn of_options(options: &Options) -> Result<Vec<Run>> {
+    compat::refuse_lacking(&options.command_line())?;
     let virtual_gpu = options.virtual_gpu.resolve()?;
     let requests = options.counters.requests()?;
     ensure!(
@@ -88,6 +103,7 @@ fn of_options(options: &Options) -> Result<Vec<Run>> {
     let run = |request| Run {
         options: options.clone(),
         request,
+        may_lack_gpus: false,
         virtual_gpu: virtual_gpu.clone(),
         origin: None,
         added: Vec::new(),

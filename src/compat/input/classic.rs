@@ -1,12 +1,27 @@
 //! What rocprof's text and XML forms share: their filters and function lists, as long options.
 
 use super::{Job, Setting, words};
+use crate::compat::dialect::Dialect;
 
 /// The filters of a file. The last of each kind wins, wherever it stands.
 #[derive(Default)]
-pub struct Filters(Vec<Setting>);
+pub struct Filters {
+    tool: Option<Dialect>,
+    settings: Vec<Setting>,
+    left_out: Vec<Setting>,
+}
 
 impl Filters {
+    pub fn new(tool: Option<Dialect>) -> Self {
+        Self { tool, ..Self::default() }
+    }
+
+    /// Returns false under our own name, where what no tool reads is a fault.
+    pub fn pass_over(&mut self, line: usize, what: String) -> bool {
+        self.left_out.extend(self.tool.map(|_| Setting::lacking(line, what)));
+        self.tool.is_some()
+    }
+
     /// Returns false if `key` is not a filter.
     pub fn set(&mut self, line: usize, key: &str, value: &str) -> bool {
         let (option, values) = match key {
@@ -15,24 +30,33 @@ impl Filters {
             "kernel" => ("kernel", words::kernels(value)),
             _ => return false,
         };
-        self.0.retain(|setting| setting.option != option);
-        if !values.is_empty() {
-            self.0.push(Setting::new(line, option, values));
+        let is_read = match self.tool {
+            Some(Dialect::V3) => false,
+            Some(Dialect::V2) => key == "kernel",
+            Some(Dialect::V1) | None => true,
+        };
+        self.settings.retain(|setting| setting.option != option);
+        match values.is_empty() {
+            false if is_read => self.settings.push(Setting::new(line, option, values)),
+            false => _ = self.pass_over(line, format!("the filter `{key}`")),
+            true => {}
         }
         true
     }
 
     /// Gives the filters to the jobs with counters. A file of filters alone is one job, for the
-    /// counters of the command line.
-    pub fn apply(self, mut jobs: Vec<Job>) -> Vec<Job> {
-        if jobs.is_empty() && !self.0.is_empty() {
-            jobs.push(Job::default());
+    /// counters of the command line. So is one whose list of counters is empty, in `blank_line`.
+    pub fn apply(self, mut jobs: Vec<Job>, blank_line: Option<usize>) -> Vec<Job> {
+        if jobs.is_empty() && (blank_line.is_some() || !self.settings.is_empty()) {
+            jobs.push(Job {
+                settings: Vec::from_iter(blank_line.map(|line| Setting::on(line, "times-only"))),
+            });
         }
-        let counts = |job: &Job| job.settings.iter().any(|setting| setting.option == "pmc");
-        let none_counts = !jobs.iter().any(counts);
-        for job in jobs.iter_mut().filter(|job| none_counts || counts(job)) {
-            job.settings.extend(self.0.iter().cloned());
+        let none_counts = !jobs.iter().any(Job::counts);
+        for job in jobs.iter_mut().filter(|job| none_counts || job.counts()) {
+            job.settings.extend(self.settings.iter().cloned());
         }
+        jobs.iter_mut().take(1).for_each(|job| job.settings.extend(self.left_out.iter().cloned()));
         jobs
     }
 }
@@ -48,5 +72,5 @@ fn range(value: &str) -> Vec<String> {
 
 /// Switches on the option of one domain.
 pub fn trace(line: usize, domain: &str) -> Setting {
-    Setting::new(line, &format!("{domain}-trace"), vec!["true".into()])
+    Setting::on(line, &format!("{domain}-trace"))
 }

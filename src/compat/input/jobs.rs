@@ -15,8 +15,10 @@ pub fn from_yaml(text: &str) -> Result<Vec<Job>, Fault> {
 
 fn from_tree(root: Option<Node>) -> Result<Vec<Job>, Fault> {
     let Some(root) = root else { return Ok(Vec::new()) };
-    let mut jobs = Vec::new();
-    for entry in entries(&root, "the file must be a map with the key `jobs`")? {
+    let (mut jobs, mut others): (Vec<Job>, _) = (Vec::new(), Vec::new());
+    let all = entries(&root, "the file must be a map with the key `jobs`")?;
+    let has_jobs = all.iter().any(|entry| entry.key == "jobs");
+    for entry in all {
         match (entry.key.as_str(), &entry.node.value) {
             ("jobs", Value::List(list)) if list.len() > MAX_JOBS => {
                 return Err(Fault::too_many_jobs(list[MAX_JOBS].line));
@@ -24,12 +26,17 @@ fn from_tree(root: Option<Node>) -> Result<Vec<Job>, Fault> {
             ("jobs", Value::List(list)) => jobs = list.iter().map(job).collect::<Result<_, _>>()?,
             ("jobs", _) => return Err(Fault::new(entry.line, "`jobs` must be a list")),
             ("$schema", _) => {}
+            (key, _) if has_jobs => {
+                others
+                    .push(Setting::lacking(entry.line, format!("the key {key:?} outside `jobs`")));
+            }
             (key, _) => {
                 let cause = format!("unknown key {key:?}: settings belong in the list `jobs`");
                 return Err(Fault::new(entry.line, cause));
             }
         }
     }
+    jobs.iter_mut().take(1).for_each(|job| job.settings.append(&mut others));
     Ok(jobs)
 }
 
@@ -40,6 +47,9 @@ fn job(node: &Node) -> Result<Job, Fault> {
     {
         let mut values = Vec::new();
         flatten(node, &key, &mut values)?;
+        if key == "pmc" && values.is_empty() {
+            settings.push(Setting::on(line, "times-only"));
+        }
         settings.push(Setting { line, option: key, values });
     }
     Ok(Job { settings })

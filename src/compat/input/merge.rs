@@ -4,23 +4,43 @@ use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 
-use super::{Fault, Job, Setting, words};
+use super::{Fault, Job, LACKING, Setting, words};
+use crate::compat::arguments::boolean;
+use crate::compat::dialect::Dialect;
+use crate::compat::lacking;
 
 /// These choose what the command does, not how one run is recorded.
-const NOT_IN_FILES: [&str; 6] =
-    ["input", "dry-run", "list-counters", "list-basic", "list-derived", "json"];
+const NOT_IN_FILES: [&str; 9] = [
+    "input",
+    "dry-run",
+    "list-counters",
+    "list-basic",
+    "list-derived",
+    "json",
+    "called-as",
+    "lacking",
+    "v3-line",
+];
 /// Each use of these is a further pass, so a job's list has to stay in one.
 const ONE_PASS: [&str; 2] = ["pmc", "sample-pmc"];
 /// Settings travel in environment variables, which the kernel limits to 128 KiB each.
 const MAX_SETTING_BYTES: usize = 64 << 10;
 
-/// Puts what `job` says into `options`, which were parsed from `given`. What both say must be the
-/// same. Returns what the job added, in the form of arguments.
+#[derive(Default)]
+pub struct Merged {
+    /// What the job added, in the form of arguments.
+    pub added: Vec<String>,
+    /// Its parts that we lack, for `Flags::lacking`.
+    pub lacking: Vec<String>,
+}
+
+/// Puts what `job` says into `options`, which were parsed from `given`. What both say must be the same.
 pub fn merge<T: Args>(
     options: &mut T,
     given: &ArgMatches,
     job: &Job,
-) -> Result<Vec<String>, Fault> {
+    tool: Option<Dialect>,
+) -> Result<Merged, Fault> {
     let definitions = T::augment_args(Command::new("job").no_binary_name(true));
     let is_typed = |option: &&Arg| {
         given.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine)
@@ -31,12 +51,25 @@ pub fn merge<T: Args>(
         given,
         in_use: definitions.get_arguments().filter(is_typed).collect(),
     };
-    let mut added = Vec::new();
+    let mut merged = Merged::default();
     for setting in &job.settings {
-        added
-            .extend(merger.add(options, setting).map_err(|cause| Fault::new(setting.line, cause))?);
+        let (key, values) = (setting.option.replace('-', "_"), &setting.values);
+        let is_lacking = lacking::find(&format!("--{}", setting.option));
+        let fault = |cause| Fault::new(setting.line, cause);
+        match (find_option(&definitions, &setting.option), is_lacking) {
+            _ if setting.option == LACKING => merged.lacking.extend(values.iter().cloned()),
+            (Ok(option), _) => {
+                merged.added.extend(merger.add(options, option, setting).map_err(fault)?)
+            }
+            (Err(_), Some(lack)) => {
+                let is_off = !lack.takes_value && boolean(&values.join(",")) == Some(false);
+                merged.lacking.extend((!values.is_empty() && !is_off).then_some(key));
+            }
+            (Err(_), None) if tool.is_some() => merged.lacking.push(format!("the key {key:?}")),
+            (Err(cause), None) => return Err(fault(cause)),
+        }
     }
-    Ok(added)
+    Ok(merged)
 }
 
 struct Merger<'a> {
@@ -48,9 +81,13 @@ struct Merger<'a> {
     in_use: Vec<&'a Arg>,
 }
 
-impl Merger<'_> {
-    fn add(&mut self, options: &mut impl Args, setting: &Setting) -> Result<Vec<String>, String> {
-        let option = find_option(self.definitions, &setting.option)?;
+impl<'a> Merger<'a> {
+    fn add(
+        &mut self,
+        options: &mut impl Args,
+        option: &'a Arg,
+        setting: &Setting,
+    ) -> Result<Vec<String>, String> {
         if setting.values.is_empty() {
             return Ok(Vec::new());
         }
@@ -59,7 +96,7 @@ impl Merger<'_> {
             self.parser.try_get_matches_from_mut(&arguments).map_err(|error| cause_of(&error))?;
         if self.given.value_source(id) == Some(ValueSource::CommandLine) {
             let (wanted, given) = (raw_values(&parsed, id), raw_values(self.given, id));
-            let same_switch = switch(&wanted).is_some() && switch(&wanted) == switch(&given);
+            let same_switch = boolean(&wanted).is_some() && boolean(&wanted) == boolean(&given);
             if same_switch || words::list(&wanted) == words::list(&given) {
                 return Ok(Vec::new());
             }
@@ -123,18 +160,10 @@ fn arguments(option: &Arg, setting: &Setting) -> Result<Vec<String>, String> {
             Ok(setting.values.iter().map(|value| format!("--{name}={value}")).collect())
         }
         action if action.takes_values() => Ok(vec![format!("--{name}={joined}")]),
-        _ => match switch(&joined) {
+        _ => match boolean(&joined) {
             Some(on) => Ok(on.then(|| format!("--{name}")).into_iter().collect()),
             None => Err(format!("--{name} is true or false, not {joined:?}")),
         },
-    }
-}
-
-fn switch(text: &str) -> Option<bool> {
-    match text.to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" => Some(false),
-        _ => None,
     }
 }
 

@@ -19,11 +19,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-pub use merge::merge;
+pub use self::merge::{Merged, merge};
+use super::dialect::Dialect;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 32;
 const MAX_JOBS: usize = 1000;
+/// No key has a blank.
+const LACKING: &str = "left out";
 
 /// One run of the program.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,6 +35,10 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn counts(&self) -> bool {
+        self.settings.iter().any(|setting| setting.option == "pmc" && !setting.values.is_empty())
+    }
+
     /// Where its counters are named, or else where it starts.
     pub fn line(&self) -> usize {
         let counters = self.settings.iter().find(|setting| setting.option.ends_with("pmc"));
@@ -50,6 +57,15 @@ pub struct Setting {
 impl Setting {
     fn new(line: usize, option: &str, values: Vec<String>) -> Self {
         Self { line, option: option.into(), values }
+    }
+
+    fn on(line: usize, option: &str) -> Self {
+        Self::new(line, option, vec!["true".into()])
+    }
+
+    /// For a part of the file that is left out, with a notice that calls it `name`.
+    fn lacking(line: usize, name: String) -> Self {
+        Self::new(line, LACKING, vec![name])
     }
 }
 
@@ -84,8 +100,8 @@ impl Fault {
     }
 }
 
-/// The jobs of a file; at least one.
-pub fn read(path: &Path) -> Result<Vec<Job>> {
+/// The jobs of a file; at least one. Under the name of a `tool`, what that tool passes over is no fault.
+pub fn read(path: &Path, tool: Option<Dialect>) -> Result<Vec<Job>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -97,7 +113,8 @@ pub fn read(path: &Path) -> Result<Vec<Job>> {
     // A byte order mark can choose UTF-16. Bytes that are no text do no harm in a comment, and
     // `merge` refuses their replacement in a value.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let jobs = parse(&plain_spacing(&text), &extension).map_err(|fault| fault.in_file(path))?;
+    let jobs =
+        parse(&plain_spacing(&text), &extension, tool).map_err(|fault| fault.in_file(path))?;
     if jobs.is_empty() {
         bail!(
             "{}: the file asks for nothing; a line such as `pmc: SQ_WAVES` would",
@@ -113,7 +130,7 @@ fn plain_spacing(text: &str) -> String {
 }
 
 /// The content decides the form where it can, since files are often misnamed or come from a pipe.
-fn parse(text: &str, extension: &str) -> Result<Vec<Job>, Fault> {
+fn parse(text: &str, extension: &str, tool: Option<Dialect>) -> Result<Vec<Job>, Fault> {
     if let Some(line) = text.lines().position(|line| line.contains('\0')) {
         let cause =
             "this is not a text file, or it is UTF-16 without a byte order mark: save it as UTF-8";
@@ -125,7 +142,7 @@ fn parse(text: &str, extension: &str) -> Result<Vec<Job>, Fault> {
     // YAML can have braces too, around words without quotes.
     let is_named_yaml = matches!(extension, "yaml" | "yml");
     if first.starts_with('<') {
-        xml::parse(text)
+        xml::parse(text, tool)
     } else if first.starts_with('/') || first.starts_with(['{', '[']) && !is_named_yaml {
         jobs::from_json(text)
     } else if first.starts_with("jobs")
@@ -135,6 +152,6 @@ fn parse(text: &str, extension: &str) -> Result<Vec<Job>, Fault> {
     {
         jobs::from_yaml(text)
     } else {
-        text::parse(text)
+        text::parse(text, tool)
     }
 }

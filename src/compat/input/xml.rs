@@ -3,10 +3,11 @@
 
 use super::classic::{self, Filters};
 use super::{Fault, Job, MAX_DEPTH, Setting, words};
+use crate::compat::dialect::Dialect;
 
-pub fn parse(text: &str) -> Result<Vec<Job>, Fault> {
+pub fn parse(text: &str, tool: Option<Dialect>) -> Result<Vec<Job>, Fault> {
     let mut scanner = Scanner { rest: text, line: 1 };
-    let mut file = Contents::default();
+    let mut file = Contents { filters: Filters::new(tool), ..Contents::default() };
     let mut open: Vec<Tag> = Vec::new();
     while scanner.find_tag()? {
         if scanner.eat("</") {
@@ -48,6 +49,8 @@ struct Attribute {
 
 #[derive(Default)]
 struct Contents {
+    /// The line of a `<metric>`, which asks for a run even if it names no counter.
+    metric: Option<usize>,
     counters: Option<Setting>,
     filters: Filters,
     traces: Vec<Trace>,
@@ -67,6 +70,7 @@ impl Contents {
             "parameters" if parent.is_some_and(|parent| parent.name == "trace") => "api and list",
             // A root that makes the file well-formed.
             _ if parent.is_none() && tag.attributes.is_empty() => return Ok(()),
+            name if self.filters.pass_over(tag.line, format!("the tag <{name}>")) => return Ok(()),
             name => {
                 let tags = "metric, trace and, inside trace, parameters";
                 return Err(Fault::new(
@@ -75,6 +79,7 @@ impl Contents {
                 ));
             }
         };
+        self.metric = self.metric.or((tag.name == "metric").then_some(tag.line));
         if tag.name == "trace" && tag.attributes.is_empty() {
             return Err(Fault::new(tag.line, "<trace> needs a name"));
         }
@@ -92,6 +97,7 @@ impl Contents {
                 ("parameters", "api" | "list", Some(trace)) => {
                     trace.functions.extend(words::list(value));
                 }
+                _ if self.filters.pass_over(*line, format!("the key {key:?}")) => {}
                 _ => {
                     let cause = format!("unknown key {key:?}: <{}> takes {known}", tag.name);
                     return Err(Fault::new(*line, cause));
@@ -114,7 +120,8 @@ impl Contents {
             });
             settings.push(Setting::new(first.line, "include", globs.collect()));
         }
-        self.filters.apply(if settings.is_empty() { Vec::new() } else { vec![Job { settings }] })
+        let jobs = if settings.is_empty() { Vec::new() } else { vec![Job { settings }] };
+        self.filters.apply(jobs, self.metric)
     }
 }
 
@@ -126,8 +133,9 @@ fn domain(line: usize, name: &str) -> Result<&'static str, Fault> {
         "roctx" => Ok("roctx"),
         "kfd" => Ok("kfd"),
         _ => {
-            let cause =
-                format!("unknown trace {name:?}: the names are HIP, HSA, GPU, rocTX and KFD");
+            let cause = format!(
+                "the trace {name:?} is not supported: the names are HIP, HSA, GPU, rocTX and KFD"
+            );
             Err(Fault::new(line, cause))
         }
     }

@@ -1,9 +1,11 @@
 //! Puts result files where a plan wants them.
 
+use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use rocprof_rs::apis::ApiId;
@@ -16,19 +18,45 @@ use crate::compat::plan::Plan;
 use crate::folder::derived;
 use crate::render::{export, stats as render};
 use crate::trace::rows::Query;
-use crate::trace::{Domain, Trace};
+use crate::trace::{Class, Domain, Process, Trace};
 use crate::util::csv::{self, Csv};
 use crate::util::output::{self, Output};
 use crate::util::path::shown;
+use crate::util::topology::Node;
 
 pub struct Files<'a> {
     pub plan: &'a Plan,
     /// One trace; for rocprof's files, one for each pass.
     pub capture: &'a Capture,
+    /// Empty unless the files describe the agents.
+    pub topology: &'a [Node],
     pub written: Vec<String>,
+    summary: OnceCell<Rc<Summary>>,
+}
+
+pub fn has_rows(trace: &Trace, domains: &[Domain]) -> bool {
+    Query::of(domains).by_end(trace, |_| Err(())).is_err()
+}
+
+/// The old tools write nothing for the others, such as a shell that only starts the program.
+pub fn processes_with_records(trace: &Trace) -> impl Iterator<Item = &Process> {
+    let holds_records =
+        |class| matches!(class, Class::Calls(_) | Class::Roctx | Class::Operations | Class::Memory);
+    let files = trace.files().iter().filter(|file| holds_records(file.class));
+    let pids = std::collections::BTreeSet::from_iter(files.map(|file| file.pid));
+    pids.into_iter().filter_map(|pid| trace.process(pid))
 }
 
 impl<'a> Files<'a> {
+    pub fn new(plan: &'a Plan, capture: &'a Capture, topology: &'a [Node]) -> Self {
+        Self { plan, capture, topology, written: Vec::new(), summary: OnceCell::new() }
+    }
+
+    /// rocprofv2 and rocprofv3 write no list that would be empty. Under our own name, we do.
+    pub fn has_file_for(&self, domains: &[Domain]) -> bool {
+        !self.plan.style.is_faithful || has_rows(self.trace(), domains)
+    }
+
     pub fn trace(&self) -> &'a Trace {
         &self.capture.traces[0]
     }
@@ -40,6 +68,7 @@ impl<'a> Files<'a> {
             (Domains::COPIES, Domain::Copy),
             (Domains::KFD, Domain::KFD),
             (Domains::ROCTX, Domain::Roctx),
+            (Domains::MEMORY, Domain::Memory),
         ];
         let of_api = |api: ApiId| Some((Domains::of_api(api), Domain::named(api.row().name)?));
         let all = ApiId::all().filter_map(of_api).chain(fixed);
@@ -57,13 +86,17 @@ impl<'a> Files<'a> {
         self.options().query(domains)
     }
 
-    fn options(&self) -> export::Options {
+    pub fn options(&self) -> export::Options {
         export::Options { kernel_names: self.plan.kernel_names, ..Default::default() }
     }
 
-    pub fn summary(&self) -> Summary {
-        let all = Selection { short_range_names: false, ..Selection::of(self.domains()) };
-        summarize(self.capture, &Selection { kernel_names: self.plan.kernel_names, ..all })
+    pub fn summary(&self) -> Rc<Summary> {
+        Rc::clone(self.summary.get_or_init(|| {
+            let timed = self.domains().into_iter().filter(|domain| domain.is_timed()).collect();
+            let all = Selection { short_range_names: false, ..Selection::of(timed) };
+            summarize(self.capture, &Selection { kernel_names: self.plan.kernel_names, ..all })
+                .into()
+        }))
     }
 
     /// Writes the file that has the plan's name between `before` and `after`.
@@ -72,7 +105,18 @@ impl<'a> Files<'a> {
         affixes: (&str, impl AsRef<OsStr>),
         content: impl FnOnce(&mut Output) -> io::Result<()>,
     ) -> Result<()> {
-        self.create(affixes, |path| output::write_whole(path, content))
+        if self.plan.is_printed {
+            return output::write(None, content);
+        }
+        self.write_at(&self.path(affixes), content)
+    }
+
+    pub fn write_at(
+        &mut self,
+        path: &Path,
+        content: impl FnOnce(&mut Output) -> io::Result<()>,
+    ) -> Result<()> {
+        self.create_at(path, |path| output::write_whole(path, content))
     }
 
     pub fn csv(
@@ -83,29 +127,36 @@ impl<'a> Files<'a> {
         self.write(affixes, |out| csv::write(out, fill))
     }
 
-    fn create(
-        &mut self,
-        (before, after): (&str, impl AsRef<OsStr>),
-        write: impl FnOnce(&Path) -> Result<()>,
-    ) -> Result<()> {
+    fn path(&self, (before, after): (&str, impl AsRef<OsStr>)) -> PathBuf {
         let name: OsString =
             [before.as_ref(), &*self.plan.name, after.as_ref()].into_iter().collect();
-        let path = self.plan.folder.join(name);
+        self.plan.folder.join(name)
+    }
+
+    pub fn create(
+        &mut self,
+        affixes: (&str, impl AsRef<OsStr>),
+        write: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        self.create_at(&self.path(affixes), write)
+    }
+
+    fn create_at(&mut self, path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let input = self.plan.input.as_ref().and_then(|input| input.canonicalize().ok());
         ensure!(
             input.is_none() || input != path.canonicalize().ok(),
             "{} is the input file, so it is not replaced",
-            shown(&path)
+            shown(path)
         );
         let folder = path.parent().unwrap_or(Path::new(""));
         let new = Vec::from_iter(folder.ancestors().take_while(|folder| !folder.exists()));
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", shown(folder)))?;
-        output::allow_closed_pipe(write(&path))?;
+        output::allow_closed_pipe(write(path))?;
         // At worst, `--overwrite` will leave the file.
-        for made in new.into_iter().rev().chain([&*path]) {
+        for made in new.into_iter().rev().chain([path]) {
             let _ = derived::note(self.trace().folder(), made);
         }
-        self.written.push(shown(&path));
+        self.written.push(shown(path));
         Ok(())
     }
 

@@ -7,6 +7,7 @@ pub mod kernels;
 mod parquet;
 pub mod perfetto;
 mod places;
+pub mod rocpd;
 mod tracks;
 
 use std::path::Path;
@@ -71,6 +72,14 @@ pub const FORMATS: &[Format] = &[
         needs_stacks: false,
         write: parquet::write,
     },
+    Format {
+        name: "rocpd",
+        endings: &["db", "rocpd", "sqlite"],
+        help: "Write the SQLite database of rocprofv3, for AMD's tools or for SQL",
+        content: Content::Database,
+        needs_stacks: false,
+        write: rocpd::write,
+    },
 ];
 
 #[derive(Clone, Copy)]
@@ -92,6 +101,7 @@ pub enum Content {
     Text,
     Binary,
     Folder,
+    Database,
 }
 
 /// Creates whatever the format keeps at a path: a file, a folder or a database.

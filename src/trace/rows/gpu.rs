@@ -87,8 +87,13 @@ impl KernelRow<'_> {
     /// In the query's style.
     #[inline]
     pub fn name(&self) -> &[u8] {
+        self.name_as(self.style)
+    }
+
+    #[inline]
+    pub fn name_as(&self, style: KernelNames) -> &[u8] {
         let mangled = || Some(self.symbol()?.mangled.as_slice());
-        self.style.choose(&self.signature, self.run.range.as_deref(), mangled)
+        style.choose(&self.signature, self.run.range.as_deref(), mangled)
     }
 
     fn symbol(&self) -> Option<&Symbol> {

@@ -2,7 +2,7 @@
 //! several queues.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::convert::Infallible;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +12,8 @@ use crate::trace::{Class, Trace};
 
 /// How many rows can wait for a kernel that was launched before them. Past this they go first.
 const MAX_WAITING: usize = 1 << 18;
+/// The same for [`Query::launches_nearly`], where as many always wait.
+const WINDOW: usize = 1 << 16;
 
 pub struct Numbered<'t> {
     /// From 0, among the kernels of the query.
@@ -54,6 +56,30 @@ impl Query {
         })?;
         waiting.into_iter().try_for_each(emit)
     }
+
+    /// The same in two passes and bounded memory. A kernel comes too late if more than [`WINDOW`]
+    /// others overtook it, and processes are interleaved by their kernels' starts.
+    pub fn launches_nearly<'t, E>(
+        &self,
+        trace: &'t Trace,
+        mut visit: impl FnMut(&KernelRow<'t>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut turns, mut position) = (Turns::new(trace), 0_usize);
+        let (mut waiting, mut pids) =
+            (FxHashMap::<u32, BTreeMap<_, _>>::default(), VecDeque::new());
+        let mut emit = |of_process: Option<&mut BTreeMap<_, Box<_>>>| {
+            of_process.and_then(BTreeMap::pop_first).map_or(Ok(()), |(_, kernel)| visit(&kernel))
+        };
+        self.kernels(trace, |kernel| {
+            position += 1;
+            let key = (turns.next(&kernel.run), kernel.run.start, Reverse(position));
+            pids.push_back(kernel.run.pid);
+            waiting.entry(kernel.run.pid).or_default().insert(key, Box::new(kernel));
+            let is_full = pids.len() > WINDOW;
+            emit(pids.pop_front_if(|_| is_full).and_then(|pid| waiting.get_mut(&pid)))
+        })?;
+        pids.into_iter().try_for_each(|pid| emit(waiting.get_mut(&pid)))
+    }
 }
 
 struct Launch {
@@ -67,40 +93,36 @@ struct Launch {
 }
 
 #[derive(Default)]
-struct Launches {
-    all: Vec<Launch>,
+struct Process {
     /// With counters, the tracer lists the launches. Each is a queue, a correlation id and a turn.
     listed: BTreeSet<(u32, u64, u64)>,
     latest_turn: u64,
 }
 
-struct LaunchOrder {
-    processes: BTreeMap<u32, Launches>,
+/// Finds each kernel's [`Launch::turn`].
+struct Turns {
+    processes: FxHashMap<u32, Process>,
     /// The turn of each queue's latest kernel.
     queues: FxHashMap<u32, u64>,
-    count: usize,
 }
 
-impl LaunchOrder {
+impl Turns {
     fn new(trace: &Trace) -> Self {
-        let (mut processes, mut turn) = (BTreeMap::<_, Launches>::new(), 0);
+        let (mut processes, mut turn) = (FxHashMap::<_, Process>::default(), 0);
         trace.events(&[Class::Process], |event| {
             if event.class.name == "kernel_dispatch" {
                 let [queue, id] =
                     ["queue_id", "correlation_id"].map(|name| event.fields.unsigned(name));
                 turn += 1;
-                processes.entry(event.packet.pid).or_default().listed.insert((
-                    queue as u32,
-                    id,
-                    turn,
-                ));
+                let listed = &mut processes.entry(event.packet.pid).or_default().listed;
+                listed.insert((queue as u32, id, turn));
             }
         });
-        Self { processes, queues: FxHashMap::default(), count: 0 }
+        Self { processes, queues: FxHashMap::default() }
     }
 
     /// Takes the kernels in the order of their starts.
-    fn add(&mut self, run: &GpuRun) {
+    fn next(&mut self, run: &GpuRun) -> u64 {
         let process = self.processes.entry(run.pid).or_default();
         let (queue, id) = (run.queue, run.correlation_id);
         let listed = process.listed.range((queue, id, 0)..=(queue, id, u64::MAX)).next().copied();
@@ -113,15 +135,33 @@ impl LaunchOrder {
         let turn = self.queues.entry(queue).or_default();
         *turn = own.max(*turn);
         process.latest_turn = process.latest_turn.max(*turn);
-        let time = run.launched.unwrap_or(run.start);
-        process.all.push(Launch { turn: *turn, start: run.start, time, position: self.count });
+        *turn
+    }
+}
+
+struct LaunchOrder {
+    turns: Turns,
+    processes: BTreeMap<u32, Vec<Launch>>,
+    count: usize,
+}
+
+impl LaunchOrder {
+    fn new(trace: &Trace) -> Self {
+        Self { turns: Turns::new(trace), processes: BTreeMap::new(), count: 0 }
+    }
+
+    /// Takes the kernels in the order of their starts.
+    fn add(&mut self, run: &GpuRun) {
+        let (turn, time) = (self.turns.next(run), run.launched.unwrap_or(run.start));
+        let launch = Launch { turn, start: run.start, time, position: self.count };
+        self.processes.entry(run.pid).or_default().push(launch);
         self.count += 1;
     }
 
     /// Processes know nothing of each other's turns, so they are interleaved by time.
     fn into_indexes(self) -> Vec<u64> {
         let mut all = Vec::new();
-        for Launches { all: mut launches, .. } in self.processes.into_values() {
+        for mut launches in self.processes.into_values() {
             // Of two kernels that start together, the one that ends first has the later position.
             launches.sort_by_key(|launch| (launch.turn, launch.start, Reverse(launch.position)));
             let mut time = u64::MAX;

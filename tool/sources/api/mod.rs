@@ -5,7 +5,7 @@ mod unknown;
 
 use std::sync::atomic::AtomicUsize;
 
-use super::{communication, graphs, memory, streams};
+use super::{communication, graphs, memory, streams, switches};
 use crate::runtime::hook::{Hook, Hooks};
 
 pub static HOOKS: Hooks = Hooks {
@@ -16,6 +16,7 @@ pub static HOOKS: Hooks = Hooks {
         graphs::OBSERVERS,
         memory::OBSERVERS,
         memory::GRAPH_OBSERVERS,
+        switches::OBSERVERS,
     ],
     borrowed: &[graphs::FUNCTIONS, memory::DEVICE_FUNCTIONS, memory::GRAPH_FUNCTIONS],
     wrap_unknown: unknown::wrap,

@@ -20,7 +20,7 @@ impl FromStr for DispatchRange {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let number = |part: &str| {
-            let form = "write 3 for one dispatch, 3:9 for 3 to 8, or 3: for 3 onwards";
+            let form = "this form is not supported; write 3 for one dispatch, 3:9 for 3 to 8, or 3: for 3 onwards";
             part.trim().parse::<u64>().map_err(|_| format!("bad range {text:?}: {form}"))
         };
         let (start, end) = match text.trim().split_once(':') {
@@ -29,8 +29,13 @@ impl FromStr for DispatchRange {
             Some(("", end)) => (0, Some(number(end)?)),
             Some((start, end)) => (number(start)?, Some(number(end)?)),
         };
-        if end.is_some_and(|end| end <= start) {
-            return Err(format!("bad range {text:?}: it is empty, as the end is not included"));
+        if end == Some(start) {
+            return Err(format!(
+                "the range {text:?} is not supported: it is empty, as its end is not included; \
+                 write {start} for that dispatch alone, or {start}: for all from there"
+            ));
+        } else if end.is_some_and(|end| end < start) {
+            return Err(format!("bad range {text:?}: it ends before it starts"));
         }
         Ok(Self { start, end })
     }
@@ -52,10 +57,8 @@ impl FromStr for Iterations {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let bad = |cause: &str| format!("bad range {text:?}: {cause}");
-        let number = |part: &str| match part.parse::<u64>() {
-            Ok(0) => Err(bad("launches count from 1")),
-            Ok(number) => Ok(number),
-            Err(_) => Err(bad("write launch numbers and spans, as in [1, [3-4]]")),
+        let number = |part: &str| {
+            part.parse::<u64>().map_err(|_| bad("write launch numbers and spans, as in [1, [3-4]]"))
         };
         if text.matches('[').count() != text.matches(']').count() {
             return Err(bad("the brackets do not match"));
@@ -71,7 +74,12 @@ impl FromStr for Iterations {
             }
             spans.push((first, last));
         }
-        Ok(Self(spans))
+        // rocprofv3 takes a 0 too, and no launch has that number.
+        if !spans.is_empty() && spans.iter().all(|&(_, last)| last == 0) {
+            return Err(bad("launches count from 1, so 0 alone is not supported"));
+        }
+        spans.retain(|&(_, last)| last > 0);
+        Ok(Self(spans.into_iter().map(|(first, last)| (first.max(1), last)).collect()))
     }
 }
 

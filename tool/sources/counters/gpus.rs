@@ -24,7 +24,7 @@ impl Gpu {
         Ok((0..).zip(agents).map(|(index, agent)| Self { index, agent }).collect())
     }
 
-    /// The GPUs with these indexes, or all of them if none is given.
+    /// Those that exist of the GPUs with these indexes, or all if none is given. At least one.
     pub fn select(sdk: &Sdk, indexes: &[u32]) -> Result<Vec<Self>> {
         let mut gpus = Self::all(sdk)?;
         let Some(last) = gpus.last().map(|gpu| gpu.index) else {
@@ -33,8 +33,8 @@ impl Gpu {
             let message = if wsl::is_driver() { wsl::NO_COUNTERS } else { message };
             return Err(message.to_owned().into());
         };
-        if let Some(index) = indexes.iter().find(|&&index| index > last) {
-            return Err(format!("there is no GPU {index}: the last one is GPU {last}").into());
+        if let Some(index) = indexes.iter().min().filter(|&&index| index > last) {
+            return Err(no_such_gpu(*index, last).into());
         }
         gpus.retain(|gpu| indexes.is_empty() || indexes.contains(&gpu.index));
         Ok(gpus)
@@ -57,6 +57,10 @@ impl Gpu {
         };
         names.iter().map(resolve).collect()
     }
+}
+
+pub fn no_such_gpu(index: u32, last: u32) -> String {
+    format!("there is no GPU {index}: the last one is GPU {last}")
 }
 
 fn position_in(visible_devices: &str, agent: &Agent) -> Option<usize> {

@@ -1,5 +1,6 @@
 //! The command-line options for counters and input files.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -127,10 +128,11 @@ impl CounterOptions {
         if lists.is_empty() {
             return Ok(vec![shared]);
         }
-        Ok(lists
-            .iter()
-            .map(|list| Request { counters: list.0.clone(), ..shared.clone() })
-            .collect())
+        let request = |list: &CounterList| {
+            let gpus = if shared.gpus.is_empty() { &list.gpus } else { &shared.gpus };
+            Request { counters: list.names.clone(), gpus: gpus.clone(), ..shared.clone() }
+        };
+        Ok(lists.iter().map(request).collect())
     }
 
     fn filter(&self) -> Filter {
@@ -144,23 +146,36 @@ impl CounterOptions {
     }
 }
 
-/// At least one name, and none twice.
 #[derive(Clone, Debug)]
-pub struct CounterList(pub Vec<CounterName>);
+pub struct CounterList {
+    /// At least one, and none twice.
+    pub names: Vec<CounterName>,
+    /// Those that rocprofv3's `NAME:device=N` chooses. A run counts the same on all its GPUs, so
+    /// this has those of all names, and is empty if any name is for all.
+    pub gpus: Vec<u32>,
+}
 
 pub fn counter_list(text: &str) -> Result<CounterList, String> {
-    let mut names = Vec::new();
+    let (mut names, mut gpus, mut is_for_all) = (Vec::new(), BTreeSet::new(), false);
     let words = text.split(|c: char| c == ',' || c.is_whitespace());
-    for name in words.filter(|word| !word.is_empty()).map(str::parse) {
-        let name = name?;
+    for word in words.filter(|word| !word.is_empty()) {
+        let (name, device) = word.split_once(":device=").unzip();
+        is_for_all |= device.is_none();
+        gpus.extend(device.map(gpu).transpose()?);
+        let name = name.unwrap_or(word).parse()?;
         if !names.contains(&name) {
             names.push(name);
         }
     }
+    let gpus = gpus.into_iter().filter(|_| !is_for_all).collect();
     if names.len() > MAX_COUNTERS {
         return Err(format!("more than {MAX_COUNTERS} counters in one list"));
     }
-    if names.is_empty() { Err("name at least one counter".into()) } else { Ok(CounterList(names)) }
+    if names.is_empty() {
+        Err("name at least one counter".into())
+    } else {
+        Ok(CounterList { names, gpus })
+    }
 }
 
 pub fn gpu(text: &str) -> Result<u32, String> {

@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(short = 'd', long = "output-directory", value_name = "DIR")]
     pub directory: Option<PathBuf>,
     /// Replace a trace that is already in the output folder
-    #[arg(long, conflicts_with = "append")]
+    #[arg(long, conflicts_with = "append", hide_short_help = true)]
     pub overwrite: bool,
     /// Add to a trace that is already in the output folder
     #[arg(long, hide_short_help = true)]
@@ -130,6 +130,7 @@ impl Options {
             directory: self.directory.as_deref(),
             input: self.counters.input.as_deref(),
             command: &self.command,
+            has_counters: !(self.counters.pmc.is_empty() && self.counters.sample_pmc.is_empty()),
             ctf: self.ctf,
             no_trace: self.no_trace,
             quiet: self.quiet,

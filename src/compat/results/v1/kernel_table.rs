@@ -1,69 +1,31 @@
-//! The files of rocprof: `results.csv`, `results.stats.csv` and the others beside them.
+//! rocprof's table of kernels, `results.csv`.
 
 use std::collections::VecDeque;
 use std::io;
 
-use anyhow::Result;
-use rocprof_rs::settings::Domains;
 use rustc_hash::FxHashMap;
 
-use super::destination::Files;
-use crate::analysis::stats::summary::Summary;
-use crate::render::export::chrome;
+use super::names::Names;
+use crate::trace::Trace;
 use crate::trace::rows::{GpuRun, KernelRow, Numbered, Query};
-use crate::trace::{Domain, Trace};
 use crate::util::csv::{Bare, Csv, Text};
-use crate::util::format::{counted, percentage, text};
+use crate::util::format::{counted, text};
 use crate::util::output::tell;
 
-const KERNEL_COLUMNS: &str = "Index KernelName gpu-id queue-id queue-index pid tid grd wgr lds scr \
-    arch_vgpr accum_vgpr sgpr wave_size sig obj";
-const TIME_COLUMNS: [&str; 4] = ["DispatchNs", "BeginNs", "EndNs", "CompleteNs"];
-
-pub fn write(files: &mut Files) -> Result<()> {
-    let plan = files.plan;
-    if plan.kernel_table {
-        let (traces, query) = (&files.capture.traces, files.query(&[Domain::Kernel]));
-        let table = KernelTable { times: plan.timestamps, durations: plan.style.statistics, query };
-        files.csv(("", ".csv"), |csv| table.write(traces, csv))?;
-    }
-    if plan.style.statistics {
-        let (summary, mut domains) = (files.summary(), files.domains());
-        domains.sort_by_key(|&domain| domain == Domain::Copy);
-        for domain in domains {
-            let ending = match domain {
-                Domain::Kernel => ".stats.csv".to_owned(),
-                Domain::Copy | Domain::Api(_) => format!(".{}_stats.csv", domain.name()),
-                _ => continue,
-            };
-            files.csv(("", ending), |csv| statistics(&summary, domain, csv))?;
-        }
-        if plan.style.is_old && plan.domains.difference(Domains::GPU) != Domains::empty() {
-            files.export(".json", chrome::write)?;
-        }
-    }
-    Ok(())
-}
-
-fn statistics(summary: &Summary, domain: Domain, csv: &mut Csv) -> io::Result<()> {
-    csv.header("Name Calls TotalDurationNs AverageNs Percentage")?;
-    let all = summary.rows_of(domain).fold(0, |all: u64, row| all.saturating_add(row.total_ns));
-    summary.rows_of(domain).try_for_each(|row| {
-        let (calls, total) = (row.calls, row.total_ns);
-        let share = Bare(format!("{:?}", percentage(total, all)));
-        csv.row(&[&Text(&row.name), &calls, &total, &(total / calls.max(1)), &share])
-    })
-}
+pub const LAUNCH_COLUMNS: &str = "Index KernelName gpu-id queue-id queue-index pid tid grd wgr lds \
+    scr arch_vgpr accum_vgpr sgpr wave_size";
+pub const TIME_COLUMNS: &str = "DispatchNs BeginNs EndNs CompleteNs";
 
 /// With counters it has only the counted kernels, and the values of all passes.
-struct KernelTable {
-    times: bool,
-    durations: bool,
-    query: Query,
+pub struct KernelTable<'a> {
+    pub times: bool,
+    pub durations: bool,
+    pub query: Query,
+    pub names: &'a Names,
 }
 
-impl KernelTable {
-    fn write(&self, traces: &[Trace], csv: &mut Csv) -> io::Result<()> {
+impl KernelTable<'_> {
+    pub fn write(&self, traces: &[Trace], csv: &mut Csv) -> io::Result<()> {
         let passes =
             Vec::from_iter(traces.iter().filter(|it| !it.names().dispatch_counters.is_empty()));
         let first = passes.first().copied().unwrap_or(&traces[0]);
@@ -76,13 +38,16 @@ impl KernelTable {
             Vec::from_iter((0..names.len()).filter(|&at| !names[..at].contains(&names[at])));
         self.header(columns.iter().map(|&at| names[at].as_str()), csv)?;
 
-        self.query.launches(first, |Numbered { index, queue_index, kernel }| {
+        self.query.launches(first, |launch| {
+            let kernel = &launch.kernel;
             if !names.is_empty() && kernel.counters.values.is_empty() {
                 return Ok(());
             }
-            write_launch(&kernel, index, queue_index, csv)?;
+            write_launch(&launch, &self.names.shown(kernel.name()), csv)?;
+            let address = kernel.code().unwrap_or_default().address;
+            csv.cells(&[&Bare("0x0"), &Bare(format_args!("{address:#x}"))])?;
             let mut values = Vec::from_iter(kernel.counters.values.iter().copied().map(Some));
-            later.iter_mut().for_each(|pass| pass.take(&kernel, &mut values));
+            later.iter_mut().for_each(|pass| pass.take(kernel, &mut values));
             csv.each(columns.iter().map(|&at| values.get(at)))?;
             self.write_times(&kernel.run, csv)
         })?;
@@ -98,8 +63,8 @@ impl KernelTable {
     }
 
     fn header<'a>(&self, counters: impl Iterator<Item = &'a str>, csv: &mut Csv) -> io::Result<()> {
-        let times = TIME_COLUMNS.into_iter().filter(|_| self.times);
-        let names = KERNEL_COLUMNS.split_whitespace().chain(counters).chain(times);
+        let times = TIME_COLUMNS.split(' ').filter(|_| self.times);
+        let names = LAUNCH_COLUMNS.split(' ').chain(["sig", "obj"]).chain(counters).chain(times);
         if self.durations {
             csv.each(names.chain(["DurationNs"]).map(Text))?;
         } else {
@@ -110,8 +75,7 @@ impl KernelTable {
 
     fn write_times(&self, run: &GpuRun, csv: &mut Csv) -> io::Result<()> {
         if self.times {
-            let dispatched = run.launched.unwrap_or(run.start).min(run.start);
-            csv.each([dispatched, run.start, run.end, run.end])?;
+            csv.each(times(run))?;
         }
         if self.durations {
             csv.cells(&[&run.duration()])?;
@@ -120,12 +84,31 @@ impl KernelTable {
     }
 }
 
-fn write_launch(kernel: &KernelRow, index: u64, queue_index: u64, csv: &mut Csv) -> io::Result<()> {
-    let (run, code) = (&kernel.run, kernel.code().unwrap_or_default());
-    csv.cells(&[&index, &Text(kernel.name()), &run.agent, &run.queue, &queue_index])?;
-    csv.cells(&[&run.pid, &run.tid, &kernel.grid_size(), &kernel.workgroup_size()])?;
-    csv.cells(&[&kernel.lds, &kernel.scratch, &code.vgpr, &code.agpr, &code.sgpr])?;
-    csv.cells(&[&code.wave_size, &Bare("0x0"), &Bare(format_args!("{:#x}", code.address))])
+/// The cells of [`LAUNCH_COLUMNS`].
+pub fn write_launch(launch: &Numbered, name: &str, csv: &mut Csv) -> io::Result<()> {
+    let (Numbered { index, queue_index, kernel }, run) = (launch, &launch.kernel.run);
+    csv.cells(&[index, &Text(name), &run.agent, &run.queue, queue_index, &run.pid, &run.tid])?;
+    csv.each(resources(kernel).map(|(_, value)| value))
+}
+
+/// The last of [`LAUNCH_COLUMNS`], with their values.
+pub fn resources(kernel: &KernelRow) -> [(&'static str, u128); 8] {
+    let code = kernel.code().unwrap_or_default();
+    [
+        ("grd", kernel.grid_size()),
+        ("wgr", kernel.workgroup_size()),
+        ("lds", kernel.lds.into()),
+        ("scr", kernel.scratch.into()),
+        ("arch_vgpr", code.vgpr.into()),
+        ("accum_vgpr", code.agpr.into()),
+        ("sgpr", code.sgpr.into()),
+        ("wave_size", code.wave_size.into()),
+    ]
+}
+
+/// The values of [`TIME_COLUMNS`].
+pub fn times(run: &GpuRun) -> [u64; 4] {
+    [run.launched.unwrap_or(run.start).min(run.start), run.start, run.end, run.end]
 }
 
 /// Rank, GPU, name, registers and grid. Threads interleave differently in each pass, so the index
