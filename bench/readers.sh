@@ -1,7 +1,7 @@
 #!/bin/bash
 # bench/readers.sh [MILLIONS...]: records traces of that many million events (20 and 200 by default)
 # and measures the reading subcommands on them. Exits 1 if a target is missed.
-# A trace takes about 16 MB of $TMPDIR for each million events.
+# A trace takes about 16 MB of $TMPDIR for each million events, and the first one's database 140 MB more.
 set -euo pipefail
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"
@@ -13,6 +13,7 @@ SPEED_TARGET=15
 ANALYZE_TARGET=3
 PERFETTO_TARGET_NS=250
 TABLES_TARGET_MILLIONS=2
+DATABASE_TARGET_THOUSANDS=200
 MEMORY_TARGET_MIB=128
 REPORT_TARGET_BYTES=5000000
 ROUNDS=5
@@ -61,7 +62,7 @@ memory() {
 
 # export_speed EVENTS: in wall time, the best of several rounds.
 export_speed() {
-    local round rows perfetto tables
+    local round rows perfetto tables wall peak
     : >"$work/perfetto"
     : >"$work/parquet"
     for ((round = 0; round < ROUNDS; round++)); do
@@ -76,6 +77,12 @@ export_speed() {
         '<=' $PERFETTO_TARGET_NS "$perfetto s"
     judge "parquet, million rows a second" "$(awk "BEGIN { print $rows / $tables / 1e6 }")" \
         '>=' $TABLES_TARGET_MILLIONS "$rows rows in $tables s"
+    # Once, since it is slow. The rows of the events and arguments of those things are not counted.
+    read -r wall _ peak < <(measure "$ROCPROF" export "$work/out" -o "$work/out.db")
+    judge "rocpd, thousand rows a second" "$(awk "BEGIN { print $rows / $wall / 1e3 }")" \
+        '>=' $DATABASE_TARGET_THOUSANDS "$(du -m "$work/out.db" | cut -f 1) MiB in $wall s"
+    judge "export --format rocpd, peak MiB" "$peak" '<' $MEMORY_TARGET_MIB
+    rm "$work/out.db"
 }
 
 (($#)) || set -- 20 200

@@ -1,15 +1,20 @@
 //! `-i FILE --dry-run`: what input files mean, with no GPU and no SDK.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
 fn dry_run(name: &str, content: impl AsRef<[u8]>, arguments: &[&str]) -> Output {
+    dry_run_as("rocprof-rs", name, content, arguments)
+}
+
+fn dry_run_as(tool: &str, name: &str, content: impl AsRef<[u8]>, arguments: &[&str]) -> Output {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(name), content).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_rocprof-rs"));
-    command.current_dir(&folder).args(["--dry-run", "-i", name]).args(arguments);
+    command.arg0(tool).current_dir(&folder).args(["--dry-run", "-i", name]).args(arguments);
     let output = command.output().unwrap();
     assert_eq!(folder.path().read_dir().unwrap().count(), 1, "a dry run left files");
     output
@@ -205,6 +210,121 @@ fn a_job_adds_to_the_command_line_and_is_checked_with_it() {
         "in.yaml:4: --overwrite cannot be used with --append",
     );
     assert_refused("in.yaml", "jobs:\n- append: on", &["--overwrite"], "cannot be used with");
+}
+
+/// The runs, and the notices.
+#[track_caller]
+fn accepted_by(tool: &str, content: &str, arguments: &[&str]) -> (Vec<Value>, String) {
+    let output = dry_run_as(tool, "in", content, arguments);
+    let notices = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{tool}: {content}\n{notices}");
+    let runs = serde_json::from_slice::<Value>(&output.stdout).unwrap()["runs"].take();
+    (serde_json::from_value(runs).unwrap(), notices)
+}
+
+#[test]
+fn a_key_that_we_lack_gets_one_notice_under_any_name() {
+    let cases = [
+        (
+            "jobs:\n- {kernel_trace: true, agent_index: absolute, advanced_thread_trace: false, stats: y}",
+            0,
+        ),
+        ("jobs:\n- {kernel_trace: true, att_target_cu: null, output_format: [rocpd]}", 0),
+        ("jobs:\n- {kernel_trace: true, scratch_memory_trace: true}", 1),
+        ("jobs:\n- {sys_trace: true, advanced_thread_trace: true, att_parse: trace}", 1),
+        ("jobs:\n- {pmc: A, perfetto_backend: system}\n- {pmc: B, perfetto_buffer_size: 8}", 1),
+        ("---\nGlobal: {a: 1}\njobs:\n- {pmc: A}", 1),
+        ("pmc: A\natt: TARGET_CU=1\nSE_MASK=0x1\nKERNEL=a::b", 1),
+    ];
+    for tool in ["rocprof-rs", "rocprofv3"] {
+        for (content, count) in cases {
+            let (_, notices) = accepted_by(tool, content, &[]);
+            assert_eq!(
+                [notices.lines().count(), notices.matches("not supported").count()],
+                [count; 2],
+                "{notices}"
+            );
+        }
+    }
+}
+
+#[test]
+fn what_would_change_the_numbers_or_leave_nothing_is_not_supported() {
+    let cases = [
+        ("jobs:\n  - pmc_groups: [[A], [B]]", "pmc_groups is not supported: give each group a job"),
+        ("jobs:\n  - pc_sampling_unit: time", "in:2: pc_sampling_unit is not supported: "),
+        ("jobs:\n  - {pmc: A, extra_counters: more.yaml}", "extra_counters is not supported: "),
+        ("jobs:\n  - list_avail: true", "list_avail is not supported: "),
+        ("att: TARGET_CU=1\nSE_MASK=0x1", "in:1: att is not supported: "),
+        ("pmc: A\nrange: 0 : 0", "in:2: the range \"0:0\" is not supported: "),
+    ];
+    for (content, expected) in cases {
+        assert_refused("in", content, &[], expected);
+    }
+}
+
+#[test]
+fn under_a_tool_s_name_what_it_passes_over_is_left_out() {
+    let filters = "pmc: A\nrange: 1:3\ngpu: 1\nkernel: k";
+    for (tool, expected) in [
+        ("rocprof", json!([{"start": 1, "end": 3}, [1], ["k"]])),
+        ("rocprofv2", json!([null, [], ["k"]])),
+        ("rocprofv3", json!([null, [], []])),
+    ] {
+        let (runs, notices) = accepted_by(tool, filters, &[]);
+        let filters = &runs[0]["filters"];
+        assert_eq!(
+            json!([filters["dispatch_range"], filters["gpus"], filters["kernels"]]),
+            expected
+        );
+        assert_eq!(notices.contains("the filter `range`"), tool != "rocprof", "{notices}");
+    }
+    for (tool, content, named) in [
+        (
+            "rocprof",
+            "pmc: A\nkernels: b\nloose words",
+            r#"the key "kernels" and the line "loose words" are"#,
+        ),
+        ("rocprof", "<metric name=A gpus=1/>", r#"the key "gpus" is not supported"#),
+        ("rocprofv3", "jobs:\n- {pmc: A, note: b}", r#"the key "note" is not supported"#),
+    ] {
+        let (runs, notices) = accepted_by(tool, content, &[]);
+        assert!(runs[0]["counters"] == json!(["A"]) && notices.contains(named), "{notices}");
+    }
+}
+
+#[test]
+fn an_empty_list_of_counters_is_one_run_that_times_the_kernels() {
+    for content in
+        ["# times\npmc:\npmc :", "<metric></metric>", "<metric name=''/>", "jobs:\n- pmc: []"]
+    {
+        for tool in ["rocprof", "rocprofv2", "rocprofv3"] {
+            let (runs, _) = accepted_by(tool, content, &[]);
+            assert_eq!(
+                json!([runs.len(), runs[0]["counters"], runs[0]["domains"]]),
+                json!([1, [], ["kernels"]])
+            );
+        }
+    }
+}
+
+#[test]
+fn a_counter_can_name_its_device() {
+    let runs = runs("in.txt", "pmc: A:device=2 B:device=0\npmc: A:device=1 SQ:4");
+    assert_eq!(
+        (&runs[0]["counters"], &runs[0]["filters"]["gpus"]),
+        (&json!(["A", "B"]), &json!([0, 2]))
+    );
+    assert_eq!(
+        (&runs[1]["counters"], &runs[1]["filters"]["gpus"]),
+        (&json!(["A", "SQ:4"]), &json!([]))
+    );
+}
+
+#[test]
+fn rocprofv3_makes_the_passes_of_the_line_before_those_of_the_file() {
+    let (runs, _) = accepted_by("rocprofv3", "pmc: B", &["--pmc", "A", "lower", "--", "true"]);
+    assert_eq!(json!([runs[0]["counters"], runs[1]["counters"]]), json!([["A", "lower"], ["B"]]));
 }
 
 #[test]

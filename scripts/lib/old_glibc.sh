@@ -2,7 +2,8 @@
 # The oldest system that a release runs on: RHEL 8's glibc 2.28, and the libgcc_s of its GCC 8.5.
 
 OLD_GLIBC=2.28
-OLD_PACKAGES=("sysroot_linux-64=$OLD_GLIBC=h4ee821c_9" libgcc-ng=8.5.0=h9698f3f_19)
+OLD_PACKAGES=("sysroot_linux-64=$OLD_GLIBC=h4ee821c_9" kernel-headers_linux-64=4.18.0
+    libgcc-ng=8.5.0=h9698f3f_19)
 OLD_PREFIX=$DEV_CACHE/glibc-$OLD_GLIBC
 OLD_SYSROOT=$OLD_PREFIX/x86_64-conda-linux-gnu/sysroot
 
@@ -23,9 +24,11 @@ make_old_sysroot() {
         ln -s libgcc_s.so.1 "$OLD_SYSROOT/lib64/libgcc_s.so"
 }
 
-# Runs cargo so that it links the executable and its libraries for that system.
+# Runs cargo so that it links the executable and its libraries for that system. SQLite is C, and
+# with this machine's headers it would call functions that the old C library lacks.
 cargo_for_old_glibc() {
-    ROCPROF_RS_LINK_ARGUMENTS=$(printf '%s\n' "${OLD_LINK_ARGUMENTS[@]}") cargo "$@"
+    CFLAGS="--sysroot=${OLD_SYSROOT@Q}" CC_SHELL_ESCAPED_FLAGS=1 \
+        ROCPROF_RS_LINK_ARGUMENTS=$(printf '%s\n' "${OLD_LINK_ARGUMENTS[@]}") cargo "$@"
 }
 
 # Fails unless that system can load the EXECUTABLE and each library that is embedded in it.

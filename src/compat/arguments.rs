@@ -34,7 +34,7 @@ const IN_V3_LINES: &str = "input output-* log-level preload rocm-root agent-inde
     collection-period* selected-regions profile-mpi-ranks disable-signal-handlers minimum-output-data \
     quiet overwrite append dry-run virtual-*";
 /// From these, rocprofv3 takes the defaults of some options.
-const V3_VARIABLES: [(&str, &str); 4] = [
+pub(super) const V3_VARIABLES: [(&str, &str); 4] = [
     ("ROCPROF_OUTPUT_FILE_NAME", "--output-file="),
     ("ROCPROF_OUTPUT_PATH", "--output-directory="),
     ("ROCPROF_PRELOAD", "--preload="),

@@ -61,7 +61,7 @@ const LACKS: &[Lack] = {
         switches(
             "--scratch-memory-trace",
             Source,
-            "the kernels' records have their scratch sizes; add --kernel-trace or --hip-trace",
+            "the kernels' records have their scratch sizes, with --kernel-trace or --hip-trace",
         ),
         switches("--*-trace", Source, ""),
         valued("--ompt-trace-operations", LeftOut, ""),

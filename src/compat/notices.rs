@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rocprof_rs::job::Job;
+use rocprof_rs::text::printable;
 
+use super::arguments::V3_VARIABLES;
 use super::command_line::CommandLine;
 use super::dialect::Dialect;
 use super::flags::Format;
@@ -90,10 +92,27 @@ pub fn announce(lines: &[CommandLine]) {
             notices.insert(format!("{} is not read: give its settings as options", shown(&file)));
         }
     }
+    if lines.iter().any(|line| line.flags.tool() == Some(Dialect::V3)) {
+        notices.extend(unread_variables());
+    }
     if !ignored.is_empty() {
         tell(&format!("no effect here: {}", Vec::from_iter(ignored).join(", ")));
     }
     notices.iter().for_each(|notice| tell(notice));
+}
+
+/// rocprofv3's library takes each of its options from a variable too.
+fn unread_variables() -> Option<String> {
+    let names = std::env::vars_os().map(|(name, _)| printable(name.as_encoded_bytes()));
+    let is_read = |name: &str| V3_VARIABLES.iter().any(|(read, _)| *read == name);
+    let is_its = |name: &str| name.starts_with("ROCPROF_") && !name.starts_with("ROCPROF_RS");
+    let unread = Vec::from_iter(names.filter(|name| is_its(name) && !is_read(name)));
+    (!unread.is_empty()).then(|| {
+        format!(
+            "variables that are not read: {}; give their settings as options",
+            unread.join(", ")
+        )
+    })
 }
 
 /// `--include` narrows the sources and adds none.

@@ -13,6 +13,7 @@ use rocprof_rs::sys;
 
 use super::derived;
 use super::run_file::RUN_FILE;
+use crate::trace::producer;
 
 /// In the output folder. Readers pass over hidden folders.
 pub const SET_ASIDE: &str = ".set-aside";
@@ -52,8 +53,7 @@ pub fn holds_trace(trace: &Path) -> bool {
 }
 
 pub fn is_ours(trace: &Path) -> bool {
-    let names_us =
-        |text: Vec<u8>| memchr::memmem::find(&text, b"producer = \"rocprof-rs\"").is_some();
+    let names_us = |text: Vec<u8>| producer::is_ours(&text);
     fs::read(trace.join(METADATA)).map_or_else(|_| trace.join(RUN_FILE).exists(), names_us)
 }
 

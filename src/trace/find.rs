@@ -22,17 +22,16 @@ pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     let mut found = Vec::new();
     search(folder, MAX_DEPTH, &mut found)?;
-    if found.is_empty() {
+    let is_empty = found.is_empty();
+    if is_empty {
         let _ = search(folder, MAX_FOREIGN_DEPTH, &mut found);
-        let foreign = |trace: &PathBuf| {
-            Some((
-                shown(trace),
-                producer::complaint(&read_metadata(&trace.join("metadata")).ok()?)?,
-            ))
-        };
-        if let Some((trace, complaint)) = found.iter().find_map(foreign) {
-            bail!("{trace}: {complaint}");
-        }
+    }
+    let complaint =
+        |trace: &PathBuf| producer::complaint(&read_metadata(&trace.join("metadata")).ok()?);
+    // Beside a trace of ours, another's is only a part that cannot be read.
+    if let Some([first, ..]) = found.iter().map(complaint).collect::<Option<Vec<_>>>().as_deref() {
+        bail!("{}: {first}", shown(&found[0]));
+    } else if is_empty {
         bail!("{} holds no trace: there is no CTF_trace folder in it", shown(folder));
     }
     found.sort_by_cached_key(|path| (pass_of(path), path.clone()));

@@ -36,7 +36,7 @@ mod operations;
 pub mod operators;
 mod packet;
 mod process;
-mod producer;
+pub mod producer;
 mod progress;
 mod provenance;
 mod ranges;

@@ -100,7 +100,7 @@ fn list_streams(folder: &Path) -> io::Result<Listing> {
 pub(super) fn read_metadata(path: &Path) -> io::Result<Vec<u8>> {
     let status = fs::metadata(path)?;
     if !status.is_file() || status.len() > MAX_METADATA {
-        return Err(io::Error::other("this is not the metadata of a rocprof-rs trace"));
+        return Err(io::Error::other(super::producer::NOT_OURS));
     }
     let mut source = Vec::with_capacity(status.len() as usize);
     File::open(path)?.take(MAX_METADATA).read_to_end(&mut source)?;

@@ -9,6 +9,7 @@ use super::class::Class;
 use super::domain::Domain;
 use super::layout::{Layout, Slot};
 use super::packet::{CUT_HEADER, Framing, MAGIC, Packet};
+use super::producer::{self, NOT_OURS};
 use super::role::Role;
 use super::tsdl::{Block, Parser, SyntaxError};
 
@@ -90,8 +91,8 @@ impl Schema {
     /// For a text that may end before the first stream.
     pub(super) fn parse_head(source: &[u8]) -> Result<Self, SyntaxError> {
         // Checked first, because another tracer's metadata would fail on some detail of syntax.
-        if let Some(complaint) = super::producer::complaint(source) {
-            return Err(whole_file(&complaint));
+        if !producer::is_ours(source) {
+            return Err(whole_file(producer::complaint(source).as_deref().unwrap_or(NOT_OURS)));
         }
         let mut schema = Self::default();
         let mut vocabulary = Vocabulary { apis: Api::undeclared(), ..Vocabulary::default() };
@@ -160,8 +161,8 @@ impl Vocabulary {
     }
 
     fn add_env(&mut self, block: &Block) -> Result<(), SyntaxError> {
-        if block.text("producer") != Some(super::producer::OURS.as_bytes()) {
-            return Err(block.error("this is not the metadata of a rocprof-rs trace"));
+        if block.text("producer") != Some(producer::OURS.as_bytes()) {
+            return Err(block.error(NOT_OURS));
         }
         // A stream's class is settled when the stream is described.
         if self.streams.is_empty() {

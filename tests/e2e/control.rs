@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use crate::support::{BINARY, Rocprof, Run, Running, Trace, only, program};
+use crate::support::{BINARY, Rocprof, Run, Running, Trace, only, program, program_with};
 
 fn steps(flags: &str, words: &str) -> Rocprof {
     let rocprof = Rocprof::on_virtual_gpu().args(flags.split_whitespace());
@@ -223,4 +223,21 @@ fn globs_choose_functions_and_leave_the_kernels() {
     );
     let typo = steps("--include Malloc", "1").finish();
     assert!(typo.status.code() == Some(2) && typo.stderr.contains("matches no"));
+}
+
+#[test]
+fn roctracer_and_hip_switch_only_a_capture_that_starts_paused() {
+    let library = program("roctracer_stub.c");
+    let library = library.to_str().unwrap();
+    let plain = program("switches.c");
+    let linked = program_with("switches.c", &["-Wl,--no-as-needed,-z,now", library]);
+    for (program, way) in [(&linked, "linked"), (&plain, library), (&plain, "hip")] {
+        for (flags, calls) in [("--trace-start off", 2), ("--selected-regions", 2), ("", 7)] {
+            let run = Rocprof::on_virtual_gpu().words(flags).arg(program).arg(way).run();
+            let trace = run.trace();
+            trace.assert_complete();
+            assert_eq!(trace.calls("hipGetDeviceCount").len(), calls, "{way} {flags}");
+            assert_eq!(run.stdout, if way == "hip" { "" } else { "started\nstopped\n" });
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Calls, markers and allocations, each with a correlation id of its own.
 
+use std::collections::BTreeMap;
+
 use rocprof_rs::format::events::ID_BITS;
 use rustc_hash::FxHashMap;
 
@@ -33,12 +35,12 @@ const TABLES: [(ApiName, &str, &str); 6] = [
     (ApiName::HSA, "", "HSA_CORE_API"),
 ];
 
+#[derive(Clone, Copy)]
 pub struct HostRecord<'r> {
     pub kind: &'r str,
     pub operation: &'r str,
     pub pid: u32,
     pub tid: u32,
-    /// An allocation has that of its call.
     pub id: u64,
     /// The id of the launch that it is part of, or 0.
     pub parent: u64,
@@ -108,6 +110,24 @@ impl MadeIds {
     }
 }
 
+/// An allocation or a release is a point in time, just after its call or just before it. It takes
+/// the id and the times of that call, if that is recorded.
+#[derive(Default)]
+struct Thread<'t> {
+    /// The end of its latest call of HIP or HSA that lies in no other.
+    busy_until: u64,
+    /// That call's function, and its id and times, until an allocation has taken them.
+    call: Option<(&'t str, [u64; 3])>,
+    /// A release that waits for its call, with that call's function.
+    release: Option<(Box<[u8]>, HostRecord<'static>)>,
+}
+
+impl HostRecord<'_> {
+    fn within(self, [id, start, end]: [u64; 3]) -> Self {
+        Self { id, start, end, ..self }
+    }
+}
+
 /// Visits the query's calls, markers and allocations in the order of their starts. What never
 /// ended is left out, as the SDK leaves it out.
 pub fn host_records<E>(
@@ -115,49 +135,69 @@ pub fn host_records<E>(
     mut query: Query,
     mut visit: impl FnMut(&HostRecord) -> Result<(), E>,
 ) -> Result<(), E> {
+    const RUNTIMES: [Domain; 2] = [Domain::HIP, Domain::HSA];
     let wanted = query.domains.clone();
-    // An allocation is a point in time, and takes its duration from its call.
-    if wanted.contains(&Domain::Memory) {
-        query.domains.extend([Domain::HIP, Domain::HSA].iter().filter(|it| !wanted.contains(it)));
-    }
+    let has_memory = wanted.contains(&Domain::Memory);
+    // Only the calls of HIP show that one of HSA has merely its launch's id.
+    let needs_both = has_memory || wanted.contains(&Domain::HSA);
+    query.domains.extend(RUNTIMES.iter().filter(|it| needs_both && !wanted.contains(it)));
     let kind_of = |name: ApiName| (name, format!("{}_API", name.as_str().to_uppercase()));
     let plain_kinds = FxHashMap::from_iter(trace.apis().iter().map(|api| kind_of(api.name)));
-    let (mut made, mut outermost) = (MadeIds::new(trace), FxHashMap::<_, [u64; 3]>::default());
+    let (mut made, mut threads) = (MadeIds::new(trace), BTreeMap::<_, Thread>::new());
     query.by_start(trace, |row| {
-        let ((mut start, Some(mut end)), Some(tid)) = (row.times(), row.tid()) else {
-            return Ok(());
+        let ((start, Some(end)), Some(tid)) = (row.times(), row.tid()) else { return Ok(()) };
+        let (pid, domain) = (row.pid(), row.domain());
+        let mut record = |kind, operation, detail, id: u64| {
+            let id = if id == 0 { made.next(domain) } else { id };
+            HostRecord { kind, operation, pid, tid, id, parent: 0, start, end, detail }
         };
-        let (pid, mut id, mut parent) = (row.pid(), None, 0);
-        let around = outermost.get(&(pid, tid)).filter(|[_, _, last]| end <= *last).copied();
-        let (kind, operation, detail) = match &row {
+        let record = match &row {
             Row::Call(call) => {
                 let (api, own) = (call.api.name, call.correlation_id());
-                match call.repeats_id {
-                    true => parent = own,
-                    false => id = Some(own).filter(|&own| own != 0),
-                }
                 let table = TABLES.iter().find(|it| it.0 == api && call.function.starts_with(it.1));
-                (table.map_or(&*plain_kinds[&api], |it| it.2), call.function, Detail::Call(call))
+                let kind = table.map_or_else(|| &*plain_kinds[&api], |it| it.2);
+                let (id, parent) = if call.repeats_id { (0, own) } else { (own, 0) };
+                HostRecord { parent, ..record(kind, call.function, Detail::Call(call), id) }
             }
             Row::Range(range) => {
                 let detail = Detail::Range { message: &range.message, id: range.id };
-                (kinds::MARKER, MARKERS[if range.nested { 1 } else { 2 }], detail)
+                record(kinds::MARKER, MARKERS[if range.nested { 1 } else { 2 }], detail, 0)
             }
-            Row::Mark(mark) => (kinds::MARKER, MARKERS[0], Detail::Mark { message: &mark.message }),
-            Row::Event(event) if let Some(allocation) = Allocation::of(event) => {
-                if let Some(call) = around {
-                    (id, start, end) = (Some(call[0]), call[1], call[2]);
+            Row::Mark(mark) => {
+                record(kinds::MARKER, MARKERS[0], Detail::Mark { message: &mark.message }, 0)
+            }
+            Row::Event(event) if let Some(it) = Allocation::of(event) => {
+                let (kind, operation, detail) =
+                    (kinds::ALLOCATION, it.operation(), Detail::Allocation(it));
+                let id = made.next(domain);
+                let point =
+                    HostRecord { kind, operation, pid, tid, id, parent: 0, start, end, detail };
+                let (thread, function) =
+                    (threads.entry((pid, tid)).or_default(), event.fields().text("function"));
+                thread.release.take().map_or(Ok(()), |(_, earlier)| visit(&earlier))?;
+                if it.is_free {
+                    thread.release = Some((function.into(), point));
+                    return Ok(());
                 }
-                (kinds::ALLOCATION, allocation.operation(), Detail::Allocation(allocation))
+                let call = thread.call.take_if(|(name, _)| name.as_bytes() == function);
+                call.map_or(point, |(_, call)| point.within(call))
             }
             _ => return Ok(()),
         };
-        let domain = row.domain();
-        let id = id.unwrap_or_else(|| made.next(domain));
-        if around.is_none() && [Domain::HIP, Domain::HSA].contains(&domain) {
-            outermost.insert((pid, tid), [id, start, end]);
+        if let Row::Call(call) = &row
+            && has_memory
+            && RUNTIMES.contains(&domain)
+            && let thread = threads.entry((pid, tid)).or_default()
+            && end > thread.busy_until
+        {
+            let own = [record.id, start, end];
+            (thread.busy_until, thread.call) = (end, Some((call.function, own)));
+            if let Some((function, release)) = thread.release.take() {
+                let is_its = *function == *call.function.as_bytes();
+                visit(&if is_its { release.within(own) } else { release })?;
+            }
         }
-        let record = HostRecord { kind, operation, pid, tid, id, parent, start, end, detail };
         if wanted.contains(&domain) { visit(&record) } else { Ok(()) }
-    })
+    })?;
+    threads.into_values().filter_map(|thread| thread.release).try_for_each(|(_, last)| visit(&last))
 }

@@ -13,7 +13,7 @@ use crate::trace::{Class, Trace};
 /// How many rows can wait for a kernel that was launched before them. Past this they go first.
 const MAX_WAITING: usize = 1 << 18;
 /// The same for [`Query::launches_nearly`], where as many always wait.
-const WINDOW: usize = 1 << 16;
+const WINDOW: usize = 1 << 15;
 
 pub struct Numbered<'t> {
     /// From 0, among the kernels of the query.

@@ -59,3 +59,25 @@ fn rocprofv3_has_a_row_for_each_value() {
     let table = Csv::read(&run, "a_counter_collection.csv");
     assert_eq!(table.column("Counter_Name"), ["SQ_WAVES", "FETCH_SIZE"].repeat(3));
 }
+
+#[test]
+fn an_empty_list_of_counters_means_times_only() {
+    let run = with_input(("in.txt", "# times only\npmc:\n"), "-i in.txt");
+    let table = Csv::read(&run, "in.csv");
+    assert!(
+        table.header.ends_with("obj,DispatchNs,BeginNs,EndNs,CompleteNs") && table.rows.len() == 3
+    );
+}
+
+#[test]
+fn a_file_may_name_gpus_that_the_machine_lacks() {
+    let run = with_input(("in.txt", "pmc: SQ_WAVES\npmc: FETCH_SIZE\ngpu: 0 1 2 3"), "-i in.txt");
+    assert_eq!(run.stderr.matches("there is no GPU 1, 2 or 3 here").count(), 1);
+    assert_eq!(values(&Csv::read(&run, "in.csv"), "SQ_WAVES"), [64, 128, 192].map(sq_waves));
+
+    let run = with_input(("in.txt", "pmc: SQ_WAVES\ngpu: 4"), "-i in.txt --timestamp on");
+    run.assert_says(
+        "there is no GPU 4: the last one is GPU 0, so this run has times and no counters",
+    );
+    assert_eq!(Csv::read(&run, "in.csv").numbers("BeginNs").len(), 3);
+}

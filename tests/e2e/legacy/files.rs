@@ -12,7 +12,7 @@ pub const V2_KERNELS: &str = "Dispatch_ID,GPU_ID,Queue_ID,PID,TID,Grid_Size,Work
 const V3_STATS: &str =
     r#""Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev""#;
 const V3_KERNELS: &str = r#""Kind","Agent_Id","Queue_Id","Stream_Id","Thread_Id","Dispatch_Id","Kernel_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","LDS_Block_Size","Scratch_Size","VGPR_Count","Accum_VGPR_Count","SGPR_Count","Workgroup_Size_X","Workgroup_Size_Y","Workgroup_Size_Z","Grid_Size_X","Grid_Size_Y","Grid_Size_Z""#;
-const KERNEL: &str = "void step<float>(float*)";
+pub const KERNEL: &str = "void step<float>(float*)";
 
 #[track_caller]
 fn assert_kernels(table: &Csv, [name, grid, start, end]: [&str; 4], trace: &Trace) {
@@ -122,6 +122,12 @@ fn rocprofv3() {
     assert_eq!(Csv::read(&run, "out/a_hsa_api_trace.csv").rows.len(), trace.calls_of("hsa_").len());
     assert_eq!(Csv::read(&run, "out/a_marker_api_trace.csv").column("Function"), ["hot"]);
     assert_eq!(Csv::read(&run, "out/a_memory_copy_trace.csv").rows.len(), trace.copies().len());
+    let calls = Csv::read(&run, "out/a_hip_api_trace.csv");
+    assert!(calls.column("Domain").contains(&"HIP_RUNTIME_API"));
+    assert_eq!(
+        Csv::read(&run, "out/a_domain_stats.csv").calls_of("HIP_API"),
+        calls.rows.len() as u64
+    );
     assert!(run.stderr.contains("HIP calls\n") && run.stdout.is_empty());
     for file in ["results.json", "results.pftrace"] {
         run.then().args(["export", "out", "--no-stream-tracks", "-o", file]).run();

@@ -4,22 +4,26 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::{host, results};
+use super::{called, host, results};
 use crate::support::{Rocprof, Run};
 
-const HIP: &str = "hip hip-compiler";
-const HSA: &str = "hsa-core hsa-amd hsa-image hsa-finalizer";
+pub const HIP: &str = "hip hip-compiler";
+pub const HSA: &str = "hsa-core hsa-amd hsa-image hsa-finalizer";
 const DEFAULT: &str = "hip rccl roctx kernels copies memory";
 
-/// The program is no GPU program: it prints what the launcher asks of the tracer.
 fn launch(line: &str) -> (Run, i32) {
+    launch_with(Rocprof::bare(), line)
+}
+
+/// The program is no GPU program: it prints what the launcher asks of the tracer.
+pub fn launch_with(rocprof: Rocprof, line: &str) -> (Run, i32) {
     let show = ["sh", "-c", "env | grep -e ^ROCPROF_RS_ -e ^LD_PRELOAD"];
-    let running = Rocprof::bare().arg("-q").args(line.split_whitespace()).args(show).spawn();
+    let running = rocprof.arg("-q").args(line.split_whitespace()).args(show).spawn();
     let pid = running.pid();
     (running.finish(), pid)
 }
 
-fn setting(run: &Run, name: &str) -> String {
+pub fn setting(run: &Run, name: &str) -> String {
     let prefix = format!("ROCPROF_RS_{name}=");
     run.stdout.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap().replace(',', " ")
 }
@@ -173,21 +177,52 @@ fn what_changes_nothing_gets_one_notice() {
 }
 
 #[test]
+fn an_option_that_we_lack_gets_one_notice_and_the_rest_runs() {
+    let lacking = "--scratch-memory-trace|--rocdecode-trace true|--ompt-trace thread task|\
+        --group-by-queue|-f csv otf2|--process-sync true|--output-config|--sdk-version=1.0.0|\
+        --perfetto-buffer-size 64 --perfetto-backend system|--disable-json-data-flows|\
+        --att --att-serialize-all --att-target-cu 1|--spm SQ_WAVES SQ_CYCLES --spm-beta-enabled|\
+        --pc-sampling-beta-enabled --pc-sampling-unit time|--replay-mode kernel";
+    let supported = "--rccl-trace|--kokkos-trace|-A absolute|-f rocpd|--plugin-version 2|--att=no";
+    for tool in ["rocprofv3", "rocprof-rs"] {
+        for (options, notices) in [(lacking, 1), (supported, 0)] {
+            for option in options.split('|') {
+                let (run, _) = launch_with(called(tool), &format!("--kernel-trace {option} --"));
+                assert!(
+                    run.status.success() && setting(&run, "DOMAINS").contains("kernels"),
+                    "{option}"
+                );
+                assert_eq!(
+                    [run.stderr.lines().count(), run.stderr.matches("not supported").count()],
+                    [notices; 2],
+                    "{option}"
+                );
+            }
+        }
+    }
+    let (run, _) = launch_with(called("rocprofv2"), "-ns --kernel-trace");
+    assert!(run.status.success() && run.stderr.contains("-ns is not supported, and is left out"));
+    let (run, _) = launch_with(called("rocprofv2"), "-ns --pmc SQ_WAVES");
+    assert!(run.status.code() == Some(2) && run.stderr.contains("-ns is not supported: "));
+    launch("--kernel-trace --summary-groups HIP KERNEL --").0.assert_says("--domain");
+}
+
+#[test]
 fn refusals_come_before_the_program_and_name_the_alternative() {
     let rows = [
         ("--cmd-qts off", "sh -c"),
         ("-m metrics.xml|-E more.yaml --|--extra-counters=more.yaml --", "--pmc"),
         ("--parallel-kernels|-ns|--no-serialization|--spm-beta-enabled --", "--sample-pmc"),
         ("--merge-traces", "--append"),
-        ("--output-plugin dir|--plugin-version 2", "--ctf"),
+        ("--output-plugin dir", "--ctf"),
         ("--plugin att", "perfetto"),
-        ("--disable-json-data-flows|--perfetto-backend system --|-A absolute --", "leave it out"),
         ("--roc-sys name|-p 1|--attach 1|--pid=1", "ctl"),
         ("-mt", "--virtual-gpu"),
-        ("-f rocpd --|--output-format csv otf2 --", "pftrace"),
+        ("-f xml --", "pftrace"),
+        ("--kernel-trace --echo --", "--dry-run"),
+        ("--selected-regions --selected-regions-ref-count --", "latest pause"),
         ("--att --|--att-target-cu 1 --|--pc-sampling-unit time --", "rocprofv3"),
         ("--scratch-memory-trace=yes --", "--hip-trace"),
-        ("--summary-groups HIP --", "--domain"),
         ("--stats --timestamp off|--hip-trace --timestamp off", "leave out --timestamp off"),
         ("--hsa-trace=maybe --", "yes or no"),
         ("--trace-period 1s:2s:1s", "longer than the period"),

@@ -1,9 +1,12 @@
 //! The command lines of rocprof, rocprofv2 and rocprofv3.
 
+mod as_rocprof;
+mod as_rocprofv3;
 mod counters;
 mod files;
 mod flags;
 mod launch_order;
+mod names;
 mod peers;
 mod ranks;
 mod variants;
@@ -16,6 +19,10 @@ use crate::support::{Rocprof, Run, program};
 /// Runs `steps.hip`: kernels of 1, 2 and 3 workgroups, the second in the range `hot`, and a copy.
 fn old(line: &str) -> Rocprof {
     old_in(Rocprof::bare(), line)
+}
+
+fn called(tool: &str) -> Rocprof {
+    Rocprof::bare().called(tool)
 }
 
 fn old_in(rocprof: Rocprof, line: &str) -> Rocprof {
@@ -45,6 +52,15 @@ fn results(run: &Run) -> Vec<String> {
     found
 }
 
+/// With `PID` for each number that stands alone in a name.
+fn with_pids(names: &str) -> String {
+    regex_lite::Regex::new(r"(^|[/_ ])\d+([._])").unwrap().replace_all(names, "${1}PID$2").into()
+}
+
+fn read_json(run: &Run, name: &str) -> serde_json::Value {
+    serde_json::from_slice(&fs::read(run.path(name)).unwrap()).unwrap()
+}
+
 struct Csv {
     header: String,
     rows: Vec<Vec<String>>,
@@ -67,6 +83,12 @@ impl Csv {
     fn column(&self, name: &str) -> Vec<&str> {
         let at = cells(&self.header).iter().position(|column| column == name).expect(name);
         self.rows.iter().map(|row| row[at].as_str()).collect()
+    }
+
+    /// In a file of statistics.
+    #[track_caller]
+    fn calls_of(&self, name: &str) -> u64 {
+        self.numbers("Calls")[self.column("Name").iter().position(|it| *it == name).expect(name)]
     }
 
     #[track_caller]

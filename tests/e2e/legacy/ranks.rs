@@ -1,5 +1,7 @@
 //! The files of ranks that share a trace, or have one each.
 
+use rusqlite::Connection;
+
 use super::{Csv, results};
 use crate::support::{BINARY, Mpi, Run, program};
 
@@ -34,7 +36,8 @@ fn a_rank_with_its_own_name_gets_only_its_own_work() {
         }
     }
     let run = three_ranks("--kernel-trace -f csv --");
-    let files = results(&run);
+    let mut files = results(&run);
+    files.retain(|file| file.ends_with("_kernel_trace.csv"));
     assert!(files.iter().all(|file| file.starts_with("localhost")));
     let mut all = Vec::from_iter(files.iter().map(|file| grids(&run, file, "Grid_Size_X")));
     all.sort();
@@ -45,4 +48,24 @@ fn a_rank_with_its_own_name_gets_only_its_own_work() {
 fn only_the_chosen_ranks_are_traced() {
     let run = three_ranks("--stats --profile-mpi-ranks 0,2");
     assert_eq!(grids(&run, "results.csv", "grd"), [64, 192]);
+}
+
+#[test]
+fn a_rank_s_statistics_and_database_count_that_rank_alone() {
+    let run = three_ranks("--stats --hip-trace --hsa-trace -o r%rank% --");
+    for rank in 0..3 {
+        for file in
+            [format!("r{rank}.hip_stats.csv"), format!("rocprof-out/r{rank}_hip_api_stats.csv")]
+        {
+            assert_eq!(Csv::read(&run, &file).calls_of("hipLaunchKernel"), 1, "{file}");
+        }
+        assert_eq!(
+            Csv::read(&run, &format!("r{rank}.hsa_stats.csv")).calls_of("hsa_queue_create"),
+            1
+        );
+        let database =
+            Connection::open(run.path(&format!("rocprof-out/r{rank}_results.db"))).unwrap();
+        let grid = database.query_one("SELECT grid_x FROM kernels", [], |row| row.get(0));
+        assert_eq!(grid, Ok(64 * (rank + 1)));
+    }
 }

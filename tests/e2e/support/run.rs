@@ -67,6 +67,12 @@ impl Rocprof {
         self.folder.0.path().join(relative)
     }
 
+    /// As if it were started through a link of that name.
+    pub fn called(mut self, name: &str) -> Self {
+        self.command.arg0(name);
+        self
+    }
+
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.command.arg(argument);
         self

@@ -7,7 +7,8 @@ use rusqlite::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
 
-use super::tables::{Table, Tables, row};
+use super::rows::row;
+use super::tables::{Table, Tables};
 use crate::render::sdk::{self, AgentId, Agents, Ids, Numbering};
 use crate::trace::rows::{GpuRun, KernelRow};
 use crate::trace::{KernelNames, Process, Trace};

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod records;
+mod rows;
 mod tables;
 
 use std::fs::{self, Permissions};
@@ -14,7 +15,8 @@ use rusqlite::{Connection, OpenFlags};
 use uuid::Uuid;
 
 use self::catalog::Catalog;
-use self::tables::{Table, Tables, row};
+use self::rows::row;
+use self::tables::{Table, Tables};
 use super::Options;
 use crate::analysis::capture::{Capture, Condition};
 use crate::trace::Domain;
@@ -60,7 +62,9 @@ pub fn write_part(
         // Nobody else has the draft, and the file systems of clusters often have no locks.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags_and_vfs(draft.path(), flags, "unix-none")?;
-        connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")?;
+        connection.execute_batch(
+            "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN",
+        )?;
         fill(&connection, capture, options, contents)?;
         connection.execute_batch("COMMIT")?;
         connection.close().map_err(|(_, error)| error)?;
@@ -87,7 +91,8 @@ fn fill(
         records::write(&mut catalog.enter(trace, contents.topology)?, options, contents.domains)?;
     }
     let time: String = connection.query_one("SELECT datetime()", [], |row| row.get(0))?;
-    Ok(describe(&mut catalog.tables, guid, &time, &capture.condition())?)
+    describe(&mut catalog.tables, guid, &time, &capture.condition())?;
+    Ok(catalog.tables.finish()?)
 }
 
 fn describe(

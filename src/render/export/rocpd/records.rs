@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::catalog::Host;
-use super::tables::{Table, row};
+use super::rows::row;
+use super::tables::Table;
 use crate::render::export::Options;
 use crate::render::sdk::{self, Detail, HostRecord, kinds};
 use crate::trace::rows::{CallRow, CopyRow, GpuRun, KernelRow, Row};

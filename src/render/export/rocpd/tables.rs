@@ -1,10 +1,11 @@
-//! The tables of a rocpd database, and how rows get into them.
+//! The tables of a rocpd database.
 
 use std::fmt::Write;
 
-use rusqlite::types::Assign;
 use rusqlite::{Connection, Result, Statement};
 use uuid::Uuid;
+
+use super::rows::{Cell, Inserter, row};
 
 /// AMD's readers unite files by the position of a column, so the order matters. Every table begins
 /// with `id`. A column with a `|` before it is the same in all rows: its default, or else NULL.
@@ -53,43 +54,8 @@ tables! {
         size |queue_id:zero |stream_id:zero event_id |extdata:json";
 }
 
-/// A value of a row.
-#[derive(Clone, Copy)]
-pub enum Cell<'a> {
-    Null,
-    /// One above 2^63 is stored as the negative number with the same bits.
-    Number(u64),
-    Real(f64),
-    Text(&'a str),
-}
-
-macro_rules! cells {
-    ($($type:ty => |$value:ident| $cell:expr,)*) => {$(
-        impl<'a> From<$type> for Cell<'a> {
-            fn from($value: $type) -> Self {
-                $cell
-            }
-        }
-    )*};
-}
-
-cells! {
-    u64 => |number| Self::Number(number),
-    u32 => |number| Self::Number(number.into()),
-    Option<u64> => |number| number.map_or(Self::Null, Self::Number),
-    f64 => |number| Self::Real(number),
-    &'a str => |text| Self::Text(text),
-}
-
-/// The cells of a row, without its id and the columns that are always the same.
-macro_rules! row {
-    ($($cell:expr),* $(,)?) => { &[$($crate::render::export::rocpd::tables::Cell::from($cell)),*] };
-}
-pub(super) use row;
-
 pub struct Tables<'c> {
-    connection: &'c Connection,
-    inserts: Vec<Statement<'c>>,
+    inserters: Vec<Inserter<'c>>,
     find_string: Statement<'c>,
 }
 
@@ -100,7 +66,7 @@ impl<'c> Tables<'c> {
     }
 
     pub fn create(connection: &'c Connection, guid: Uuid) -> Result<Self> {
-        let (suffix, mut inserts) = (Self::suffix(guid), Vec::new());
+        let (suffix, mut inserters) = (Self::suffix(guid), Vec::new());
         for (name, columns) in TABLES {
             let (mut definitions, mut given) = ("id INTEGER PRIMARY KEY".to_owned(), vec!["id"]);
             for column in columns.split_whitespace() {
@@ -113,47 +79,36 @@ impl<'c> Tables<'c> {
                 "CREATE TABLE `rocpd_{name}{suffix}` ({definitions});
                  CREATE VIEW `rocpd_{name}` AS SELECT * FROM `rocpd_{name}{suffix}`"
             ))?;
-            let (names, marks) = (given.join("\", \""), vec!["?"; given.len()].join(", "));
-            let insert = format!("INSERT INTO rocpd_{name}{suffix} (\"{names}\") VALUES ({marks})");
-            inserts.push(connection.prepare(&insert)?);
+            inserters.push(Inserter::new(connection, &format!("rocpd_{name}{suffix}"), &given)?);
         }
         connection.execute_batch(include_str!("views.sql"))?;
         let find_string = connection.prepare("SELECT id FROM rocpd_string WHERE string = ?")?;
-        Ok(Self { connection, inserts, find_string })
+        Ok(Self { inserters, find_string })
     }
 
-    /// Returns the id that the row got.
+    /// Returns the row's id. A table takes its rows either so, or through [`Self::put`].
     pub fn add(&mut self, table: Table, cells: &[Cell]) -> Result<u64> {
-        self.insert(table, Cell::Null, cells)?;
-        Ok(self.connection.last_insert_rowid().cast_unsigned())
+        let inserter = &mut self.inserters[table as usize];
+        // SQLite counts the same way, and appends faster if it is not told the id.
+        inserter.push(Cell::Null, cells)?;
+        Ok(inserter.count)
     }
 
     pub fn put(&mut self, table: Table, id: u64, cells: &[Cell]) -> Result<()> {
-        self.insert(table, Cell::Number(id), cells)
-    }
-
-    fn insert(&mut self, table: Table, id: Cell, cells: &[Cell]) -> Result<()> {
-        let all = std::iter::once(&id).chain(cells);
-        self.inserts[table as usize].execute(rusqlite::params_from_iter(all)).map(drop)
+        self.inserters[table as usize].push(Cell::Number(id), cells)
     }
 
     /// Its id in `rocpd_string`, to which it is added if it is new.
     pub fn string(&mut self, text: &str) -> Result<u64> {
+        self.inserters[Table::String as usize].flush()?;
         match self.find_string.query_one([text], |row| row.get(0)) {
             Err(rusqlite::Error::QueryReturnedNoRows) => self.add(Table::String, row![text]),
             found => found.map(i64::cast_unsigned),
         }
     }
-}
 
-impl rusqlite::ToSql for Cell<'_> {
-    fn to_sql(&self, place: Assign) -> Result<()> {
-        match *self {
-            Self::Null => place.assign_null(),
-            Self::Number(number) => number.cast_signed().to_sql(place),
-            Self::Real(number) => number.to_sql(place),
-            Self::Text(text) => text.to_sql(place),
-        }
+    pub fn finish(mut self) -> Result<()> {
+        self.inserters.iter_mut().try_for_each(Inserter::flush)
     }
 }
 
@@ -163,7 +118,7 @@ fn declaration(column: &str, kind: &str, guid: Uuid) -> String {
         "text" => "TEXT",
         "unique" => "TEXT UNIQUE",
         "blank" => "TEXT DEFAULT ''",
-        "json" => "JSONB DEFAULT '{}'",
+        "json" => "TEXT DEFAULT '{}'",
         "real" => "REAL",
         "zero" => "INTEGER DEFAULT 0",
         _ => "INTEGER",
