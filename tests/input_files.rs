@@ -233,6 +233,7 @@ fn a_key_that_we_lack_gets_one_notice_under_any_name() {
         ("jobs:\n- {kernel_trace: true, scratch_memory_trace: true}", 1),
         ("jobs:\n- {sys_trace: true, advanced_thread_trace: true, att_parse: trace}", 1),
         ("jobs:\n- {pmc: A, perfetto_backend: system}\n- {pmc: B, perfetto_buffer_size: 8}", 1),
+        ("jobs:\n- kernel_trace: true\n- scratch_memory_trace: true", 1),
         ("---\nGlobal: {a: 1}\njobs:\n- {pmc: A}", 1),
         ("pmc: A\natt: TARGET_CU=1\nSE_MASK=0x1\nKERNEL=a::b", 1),
     ];
@@ -254,6 +255,7 @@ fn what_would_change_the_numbers_or_leave_nothing_is_not_supported() {
         ("jobs:\n  - pmc_groups: [[A], [B]]", "pmc_groups is not supported: give each group a job"),
         ("jobs:\n  - pc_sampling_unit: time", "in:2: pc_sampling_unit is not supported: "),
         ("jobs:\n  - {pmc: A, extra_counters: more.yaml}", "extra_counters is not supported: "),
+        ("pmc: A:device=1 B", "in:1: other counters for each device are not supported"),
         ("jobs:\n  - list_avail: true", "list_avail is not supported: "),
         ("att: TARGET_CU=1\nSE_MASK=0x1", "in:1: att is not supported: "),
         ("pmc: A\nrange: 0 : 0", "in:2: the range \"0:0\" is not supported: "),
@@ -278,6 +280,9 @@ fn under_a_tool_s_name_what_it_passes_over_is_left_out() {
             expected
         );
         assert_eq!(notices.contains("the filter `range`"), tool != "rocprof", "{notices}");
+    }
+    for nothing in ["range:\ngpu:", "# none", "other: 1", "<metric range=''/>"] {
+        assert_eq!(accepted_by("rocprof", nothing, &["--hip-trace"]).0.len(), 1);
     }
     for (tool, content, named) in [
         (
@@ -310,7 +315,7 @@ fn an_empty_list_of_counters_is_one_run_that_times_the_kernels() {
 
 #[test]
 fn a_counter_can_name_its_device() {
-    let runs = runs("in.txt", "pmc: A:device=2 B:device=0\npmc: A:device=1 SQ:4");
+    let runs = runs("in.txt", "pmc: A:device=2 B:device=0 B:device=2 A:device=0\npmc: A SQ:4");
     assert_eq!(
         (&runs[0]["counters"], &runs[0]["filters"]["gpus"]),
         (&json!(["A", "B"]), &json!([0, 2]))

@@ -31,7 +31,7 @@ const TIMESTAMPS_OFF: &str = "--timestamp=off";
 const IN_V3_LINES: &str = "input output-* log-level preload rocm-root agent-index stats summary* \
     runtime-trace sys-trace hip-*trace hsa-*trace marker-trace kernel-trace memory-*-trace rccl-trace \
     kokkos-trace kfd-trace pmc kernel-*-regex kernel-iteration-range mangled-kernels truncate-kernels \
-    collection-period* selected-regions profile-mpi-ranks disable-signal-handlers minimum-output-data \
+    collection-period* selected-regions profile-mpi-ranks mpi-world-* disable-signal-handlers minimum-output-data \
     quiet overwrite append dry-run virtual-*";
 /// From these, rocprofv3 takes the defaults of some options.
 pub(super) const V3_VARIABLES: [(&str, &str); 4] = [
@@ -120,6 +120,7 @@ impl<'a> Rewriter<'a> {
             // rocprofv3 takes this for no filter.
             Some(first) if first.is_empty() && self.tool.is_some() && long.ends_with("-regex") => {}
             Some(first) => self.values(option, first),
+            None if self.tool == Some(Dialect::V3) && ["pmc", "preload"].contains(&long) => {}
             // The parser says that the value is missing.
             None => self.done.push(name.into()),
         }
@@ -145,7 +146,7 @@ impl<'a> Rewriter<'a> {
     /// Passes over an option that we lack, and over its values.
     fn leave_out(&mut self, name: &str, attached: Option<&str>, lack: &Lack) -> Result<()> {
         // Turning off what we lack asks for nothing.
-        if !lack.takes_value && self.truth(attached) == Some(false) {
+        if (!lack.takes_value || lack.takes_list) && self.truth(attached) == Some(false) {
             return Ok(());
         }
         if lack.verdict == Verdict::Refused {
@@ -153,9 +154,10 @@ impl<'a> Rewriter<'a> {
         }
         if lack.takes_value && attached.is_none() && self.rest.len() > 1 {
             self.take_if(|word| !word.starts_with('-'));
+            let is_value =
+                |word: &str| !word.starts_with('-') && program::find(word.as_ref()).is_err();
+            while lack.takes_list && self.is_separated() && self.take_if(is_value).is_some() {}
         }
-        let is_value = |word: &str| !word.starts_with('-') && program::find(word.as_ref()).is_err();
-        while self.is_separated() && self.take_if(is_value).is_some() {}
         self.done.push(format!("--lacking={name}").into());
         Ok(())
     }

@@ -100,7 +100,7 @@ pub struct Flags {
     pub v3_line: bool,
     /// Added by `normalize`: the tool by whose name we were started.
     #[arg(long, hide = true)]
-    called_as: Option<Dialect>,
+    pub(super) called_as: Option<Dialect>,
     /// Added by `normalize` and by input files: the options that we lack, as they were written.
     #[arg(long, hide = true)]
     pub lacking: Vec<String>,
@@ -134,6 +134,10 @@ pub struct Ignored {
     log_level: Option<String>,
     #[arg(long, hide = true)]
     disable_signal_handlers: bool,
+    #[arg(long, hide = true, value_name = "NAME")]
+    pub mpi_world_rank_variable: Option<String>,
+    #[arg(long, hide = true, value_name = "NAME")]
+    mpi_world_size_variable: Option<String>,
     #[arg(long, hide = true, value_name = "KB")]
     minimum_output_data: Option<u64>,
 }
@@ -152,6 +156,8 @@ impl Ignored {
             (self.summary_units.is_some(), "--summary-units"),
             (self.log_level.is_some(), "--log-level"),
             (self.disable_signal_handlers, "--disable-signal-handlers"),
+            (self.mpi_world_rank_variable.is_some(), "--mpi-world-rank-variable"),
+            (self.mpi_world_size_variable.is_some(), "--mpi-world-size-variable"),
             (self.minimum_output_data.is_some(), "--minimum-output-data"),
         ];
         options.into_iter().filter_map(|(given, name)| given.then_some(name))

@@ -24,17 +24,23 @@ pub struct Lack {
     names: &'static str,
     /// If not, it is a switch.
     pub takes_value: bool,
+    /// It takes any number of them.
+    pub takes_list: bool,
     pub verdict: Verdict,
     /// If it is empty, our sources are listed.
     advice: &'static str,
 }
 
 const fn switches(names: &'static str, verdict: Verdict, advice: &'static str) -> Lack {
-    Lack { names, takes_value: false, verdict, advice }
+    Lack { names, takes_value: false, takes_list: false, verdict, advice }
 }
 
 const fn valued(names: &'static str, verdict: Verdict, advice: &'static str) -> Lack {
     Lack { takes_value: true, ..switches(names, verdict, advice) }
+}
+
+const fn lists(names: &'static str, verdict: Verdict, advice: &'static str) -> Lack {
+    Lack { takes_list: true, ..valued(names, verdict, advice) }
 }
 
 const THREAD_TRACE: &str = "only AMD's own rocprofv3 traces threads";
@@ -52,11 +58,14 @@ const LACKS: &[Lack] = {
     &[
         switches("--att --advanced-thread-trace --att-no-intercept", Source, THREAD_TRACE),
         switches("--att-serialize-all --att-no-* --att-*-only", Source, THREAD_TRACE),
+        lists("--att-library-path", Source, THREAD_TRACE),
         valued("--att-* --sqtt", Source, THREAD_TRACE),
         switches("--pc-sampling-beta-enabled", Source, PC_SAMPLING),
         valued("--pc-sampling*", Source, PC_SAMPLING),
         switches("--spm-beta-enabled", Source, SPM),
-        valued("--spm*", Source, SPM),
+        lists("--spm", Source, SPM),
+        valued("--spm-*", Source, SPM),
+        lists("--ompt-trace", Source, ""),
         switches("--kfd-*-trace", Source, "--kfd-trace records all events of the driver"),
         switches(
             "--scratch-memory-trace",
@@ -68,7 +77,7 @@ const LACKS: &[Lack] = {
         switches("--group-by-queue", LeftOut, PERFETTO),
         valued("--perfetto-*", LeftOut, PERFETTO),
         switches("--disable-json-data-flows", LeftOut, "the viewer can hide the arrows"),
-        valued(
+        lists(
             "--summary-groups",
             LeftOut,
             "all tables are printed; for some, use `rocprof-rs stats DIR --domain LIST`",
@@ -78,11 +87,6 @@ const LACKS: &[Lack] = {
             "--process-sync",
             LeftOut,
             "the files are written when the program has ended, so no process has to wait",
-        ),
-        valued(
-            "--mpi-world-*-variable",
-            LeftOut,
-            "ranks are read from the variables of Slurm, MPI, Flux and torchrun",
         ),
         valued("--replay-mode", LeftOut, REPLAY),
         switches("--kernel-replay-beta-enabled", LeftOut, REPLAY),
@@ -146,6 +150,11 @@ const SKIPPED: Lack = valued("", Verdict::LeftOut, "the old tool does not read i
 
 /// For an option as it is typed.
 pub fn find(option: &str) -> Option<&'static Lack> {
+    // Any other `--*-trace` is taken for a source of a later rocprofv3.
+    let is_slip = |ours: &String| strsim::osa_distance(ours, option) <= 1;
+    if option.len() < 40 && sources::flags_of_all_sources().iter().any(is_slip) {
+        return None;
+    }
     LACKS.iter().find(|lack| lack.names.split(' ').any(|glob| WildMatch::new(glob).matches(option)))
 }
 

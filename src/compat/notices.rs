@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rocprof_rs::job::Job;
 use rocprof_rs::text::printable;
 
@@ -21,9 +21,9 @@ use crate::util::output::tell;
 use crate::util::path::shown;
 use crate::util::prose::series;
 
-/// Fails if the run makes no sense without an option that we lack.
-pub fn refuse_lacking(line: &CommandLine) -> Result<()> {
-    let has_other_source = line.asked().is_some() || line.has_counters;
+/// Fails if one of `all` runs makes no sense without an option that we lack.
+pub fn refuse_lacking(line: &CommandLine, all: &[CommandLine]) -> Result<()> {
+    let has_other_source = all.iter().any(|line| !Style::names_nothing(line));
     for (name, lack) in line.flags.lacking.iter().map(|name| (name, lacking::named(name))) {
         let is_refused = match lack.verdict {
             Verdict::LeftOut => false,
@@ -36,6 +36,13 @@ pub fn refuse_lacking(line: &CommandLine) -> Result<()> {
             bail!(lack.refusal(name));
         }
     }
+    let theirs = line.flags.ignored.mpi_world_rank_variable.as_ref().and_then(std::env::var_os);
+    let ours = Job::of_this_process().map(|job| job.rank.to_string());
+    ensure!(
+        theirs.is_none() || theirs == ours.map(Into::into),
+        "--mpi-world-rank-variable is not supported, and its variable has another rank than the \
+         launcher's own variables give; start the job with Slurm, MPI, Flux or torchrun"
+    );
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use rocprof_rs::settings::Domains;
 
 use super::command_line::CommandLine;
 use super::dialect::Dialect;
-use super::flags::{AgentIndex, Format, Switch};
+use super::flags::{AgentIndex, Flags, Format, Switch};
 use super::placeholders::{self, expand, expand_for};
 use super::style::{DEFAULT_FOLDER, Style, names_place, recorded_domains};
 use crate::analysis::kernel_names::KernelNames;
@@ -35,6 +35,8 @@ pub struct Plan {
     pub kernel_table: bool,
     /// Whether rocprof's has times without statistics.
     pub timestamps: bool,
+    /// The line asks for counters.
+    counts: bool,
     /// The folder of rocprof's text traces, if they are written.
     pub raw_data: Option<PathBuf>,
     /// The APIs whose GPU work gets a list from rocprofv2.
@@ -64,9 +66,14 @@ impl Plan {
         }
         if let Some(style) = Style::implied(line) {
             let directory = line.directory.or(Some(DEFAULT_FOLDER.as_ref()));
+            // These files were not asked for by name, so they must stay in that folder.
+            let stays = |name: &&Path| name.is_relative() && name.iter().all(|part| part != "..");
+            let name = line.flags.output_file.as_ref().map(Path::new);
+            let name = name.filter(stays).map(Path::as_os_str).or(name.and_then(Path::file_name));
+            let flags = &Flags { output_file: name.map(Into::into), ..line.flags.clone() };
             plans.push(Self {
                 summary: None,
-                ..Self::of(&CommandLine { directory, ..*line }, style)?
+                ..Self::of(&CommandLine { directory, flags, ..*line }, style)?
             });
         }
         Ok(plans)
@@ -88,7 +95,7 @@ impl Plan {
         });
         let mut needed = style.needed_domains(line);
         if style.is_faithful && !is_v1 {
-            needed -= Domains::ROCTX;
+            needed -= Domains::ROCTX | Domains::HIP;
         }
         domains |= needed;
         // Only rocprofv3 has a file for it, and it must not bring others about.
@@ -115,6 +122,7 @@ impl Plan {
             kernel_names: line.kernel_names(),
             kernel_table,
             timestamps: style.statistics || timed,
+            counts: line.has_counters,
             raw_data: raw_data.map(|directory| raw_data_in(directory, line)).transpose()?,
             activities: ApiId::all().filter(is_active).map(Domains::of_api).collect(),
             has_v1_columns: flags.plugin_version == Some(1),
@@ -128,9 +136,20 @@ impl Plan {
         })
     }
 
+    /// For a run that got no counter values, as when the GPUs that it names are absent.
+    pub fn give_times_for_counters(&mut self) {
+        self.timestamps |= self.counts;
+        self.domains.set(Domains::KERNELS, self.counts || self.domains.contains(Domains::KERNELS));
+    }
+
     /// The folder and the name as a process of the old tool would fill in their placeholders.
     pub fn place_of(&self, process: &Process) -> Result<(PathBuf, OsString)> {
         self.pattern.fill_in(Some(process))
+    }
+
+    /// The program and its arguments.
+    pub fn command(&self) -> &[OsString] {
+        &self.pattern.command
     }
 
     /// Ranks with the same key write the same files.

@@ -86,6 +86,9 @@ impl Style {
         let is_v1 = self.dialect == Some(Dialect::V1);
         needed.set(Domains::KERNELS, is_v1 && (self.is_old || line.flags.stats));
         needed.set(Domains::ROCTX, line.kernel_names() == KernelNames::Range);
+        // An allocation has the times of its call.
+        let has_allocations = line.asked().is_some_and(|asked| asked.contains(Domains::MEMORY));
+        needed.set(Domains::HIP_RUNTIME, line.flags.tool() == Some(Dialect::V3) && has_allocations);
         needed.difference(line.sources.declined())
     }
 }

@@ -138,16 +138,18 @@ fn without_absent_gpus(whole: &Recording, last: u32) -> Result<Recording> {
         whole.request.gpus.iter().partition(|&&index| index <= last);
     ensure!(whole.may_lack_gpus, no_such_gpu(absent[0], last));
     let mut rest = whole.clone();
-    if present.is_empty() {
-        tell(&format!("{}, so this run has times and no counters", no_such_gpu(absent[0], last)));
-        rest.request = Request::default();
+    let absent = series(&Vec::from_iter(absent.iter().take(16).map(u32::to_string)), "or");
+    let outcome = if present.is_empty() {
+        "there are times and no counters"
     } else {
-        let absent = series(&Vec::from_iter(absent.iter().take(16).map(u32::to_string)), "or");
-        SAID.call_once(|| {
-            tell(&format!("there is no GPU {absent} here, so only the others are counted"))
-        });
-        rest.request.gpus = present;
-    }
+        "only the others are counted"
+    };
+    SAID.call_once(|| tell(&format!("there is no GPU {absent} here, so {outcome}")));
+    rest.request = if present.is_empty() {
+        Request::default()
+    } else {
+        Request { gpus: present, ..rest.request }
+    };
     Ok(rest)
 }
 

@@ -232,7 +232,9 @@ fn roctracer_and_hip_switch_only_a_capture_that_starts_paused() {
     let plain = program("switches.c");
     let linked = program_with("switches.c", &["-Wl,--no-as-needed,-z,now", library]);
     for (program, way) in [(&linked, "linked"), (&plain, library), (&plain, "hip")] {
-        for (flags, calls) in [("--trace-start off", 2), ("--selected-regions", 2), ("", 7)] {
+        for (flags, calls) in
+            [("--trace-start off", 2), ("--selected-regions", 2), ("", 7), ("-P 900:1:1", 0)]
+        {
             let run = Rocprof::on_virtual_gpu().words(flags).arg(program).arg(way).run();
             let trace = run.trace();
             trace.assert_complete();

@@ -52,6 +52,10 @@ fn the_stored_traces_have_the_totals_of_stats() {
     for layout in ["1", "2", "3", "4", "5", "5-mpi", "5-rccl"] {
         let database = assert_totals(&folder, &format!("data/layout-{layout}"));
         assert_eq!(column::<String>(&database, "PRAGMA integrity_check"), ["ok"]);
+        assert!(
+            !column::<String>(&database, "SELECT name FROM rocpd_info_agent")
+                .contains(&String::new())
+        );
     }
 }
 

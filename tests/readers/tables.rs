@@ -59,7 +59,7 @@ fn job() -> Folder {
 #[test]
 fn an_ending_that_names_no_format_is_refused() {
     let folder = Folder::with(|trace| trace.kernel("gemm", 10, 100, 300));
-    for name in ["x.db", "x.json.gz"] {
+    for name in ["x.otf2", "x.json.gz"] {
         let output = folder.run(&format!("export out -o {name}")).exits(2).says(name);
         output.says("--format").says(".pftrace, ").says(".csv (csv)");
         assert!(!folder.path(name).exists());

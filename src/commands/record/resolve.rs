@@ -80,7 +80,7 @@ fn tracer_settings(run: &Run) -> Settings {
     let mut switches = settings::Options::empty();
     switches.set(settings::Options::NO_LANE_LABELS, options.no_lane_labels);
     switches.set(settings::Options::NO_INTERCEPT, sources.no_queue_intercept);
-    switches.set(settings::Options::STARTS_PAUSED, options.window.starts_paused());
+    switches.set(settings::Options::STARTS_PAUSED, options.window.awaits_start());
     switches |= match sources.code_objects {
         CodeObjects::Symbols => settings::Options::empty(),
         CodeObjects::Memory => settings::Options::COPY_MEMORY_OBJECTS,

@@ -12,7 +12,7 @@ use super::options::counters::CounterOptions;
 use crate::compat::input::{Job, Merged};
 use crate::compat::placeholders::{self, Expanded};
 use crate::compat::{self, Dialect, input};
-use crate::record::recording::counts_kernels;
+use crate::record::recording::{blame, counts_kernels};
 use crate::record::virtual_gpu::VirtualGpu;
 use crate::util::output::tell;
 use crate::util::path::shown;
@@ -56,6 +56,11 @@ pub fn list(options: &Options, given: &ArgMatches) -> Result<Vec<Run>> {
         None => of_options(options)?,
     };
     runs.iter_mut().for_each(|run| run.may_lack_gpus = options.counters.gpu.is_empty());
+    let lines = Vec::from_iter(runs.iter().map(|run| run.options.command_line()));
+    for (run, line) in runs.iter().zip(&lines) {
+        compat::refuse_lacking(line, &lines)
+            .map_err(|error| blame(run.origin.as_deref(), error))?;
+    }
     let filters = |run: &Run| !run.request.filter.is_empty() || !run.request.gpus.is_empty();
     if runs.iter().all(|run| run.request.counters.is_empty()) && runs.iter().any(filters) {
         tell(
@@ -93,7 +98,6 @@ fn of_file(path: &Path, options: &Options, given: &ArgMatches) -> Result<Vec<Run
 
 /// One run for each list of counters, or one that only traces.
 fn of_options(options: &Options) -> Result<Vec<Run>> {
-    compat::refuse_lacking(&options.command_line())?;
     let virtual_gpu = options.virtual_gpu.resolve()?;
     let requests = options.counters.requests()?;
     ensure!(

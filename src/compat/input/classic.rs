@@ -7,6 +7,8 @@ use crate::compat::dialect::Dialect;
 #[derive(Default)]
 pub struct Filters {
     tool: Option<Dialect>,
+    /// Even an empty one.
+    pub has_any: bool,
     settings: Vec<Setting>,
     left_out: Vec<Setting>,
 }
@@ -30,6 +32,7 @@ impl Filters {
             "kernel" => ("kernel", words::kernels(value)),
             _ => return false,
         };
+        self.has_any = true;
         let is_read = match self.tool {
             Some(Dialect::V3) => false,
             Some(Dialect::V2) => key == "kernel",
@@ -45,9 +48,10 @@ impl Filters {
     }
 
     /// Gives the filters to the jobs with counters. A file of filters alone is one job, for the
-    /// counters of the command line. So is one whose list of counters is empty, in `blank_line`.
+    /// counters of the command line. So is one whose list of counters is empty, in `blank_line`,
+    /// and any file under a tool's name.
     pub fn apply(self, mut jobs: Vec<Job>, blank_line: Option<usize>) -> Vec<Job> {
-        if jobs.is_empty() && (blank_line.is_some() || !self.settings.is_empty()) {
+        if jobs.is_empty() && (blank_line.is_some() || self.has_any || self.tool.is_some()) {
             jobs.push(Job {
                 settings: Vec::from_iter(blank_line.map(|line| Setting::on(line, "times-only"))),
             });

@@ -62,7 +62,8 @@ pub fn merge<T: Args>(
                 merged.added.extend(merger.add(options, option, setting).map_err(fault)?)
             }
             (Err(_), Some(lack)) => {
-                let is_off = !lack.takes_value && boolean(&values.join(",")) == Some(false);
+                let is_off = (!lack.takes_value || lack.takes_list)
+                    && boolean(&values.join(",")) == Some(false);
                 merged.lacking.extend((!values.is_empty() && !is_off).then_some(key));
             }
             (Err(_), None) if tool.is_some() => merged.lacking.push(format!("the key {key:?}")),

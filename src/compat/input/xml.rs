@@ -121,7 +121,8 @@ impl Contents {
             settings.push(Setting::new(first.line, "include", globs.collect()));
         }
         let jobs = if settings.is_empty() { Vec::new() } else { vec![Job { settings }] };
-        self.filters.apply(jobs, self.metric)
+        let blank_line = self.metric.filter(|_| !self.filters.has_any);
+        self.filters.apply(jobs, blank_line)
     }
 }
 

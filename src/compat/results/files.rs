@@ -67,6 +67,12 @@ fn write_group(parts: &[Part]) -> Result<()> {
     let capture = Capture::of(parts.iter().map(open).collect::<Result<_>>()?).with_progress();
     let (mut plan, trace) = (parts[0].1.clone(), &capture.traces[0]);
     plan.kernel_table |= parts.iter().any(|(_, plan)| plan.kernel_table);
+    let has_counters = |trace: &Trace| {
+        !trace.names().dispatch_counters.is_empty() || !trace.names().sample_counters.is_empty()
+    };
+    if !capture.traces.iter().any(has_counters) {
+        plan.give_times_for_counters();
+    }
     let dialect = plan.style.dialect;
     let has_agents = dialect == Some(Dialect::V3) && !trace.gpus().is_empty();
     let topology =

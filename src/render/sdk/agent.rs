@@ -15,6 +15,9 @@ pub const PROPERTIES: &str = "Cpu_Cores_Count Simd_Count Cpu_Core_Id_Base Simd_I
     Gpu_Id Workgroup_Max_Dim_X Workgroup_Max_Dim_Y Workgroup_Max_Dim_Z Grid_Max_Dim_X Grid_Max_Dim_Y \
     Grid_Max_Dim_Z";
 
+/// In the SDK, `size` is that of a C structure. Readers only test that it is not 0.
+pub const SIZE: u32 = 1;
+
 /// The numbers that JSON has as their bit fields, from the lowest. A field without a width has one bit.
 const BIT_FIELDS: [(&str, &str); 3] = [
     ("sdma_fw_version", "uCodeSDMA:10 uCodeRes:10"),
@@ -58,6 +61,8 @@ pub struct Agent {
     pub vendor: &'static str,
     pub product: String,
     pub model: String,
+    /// A process of the trace has seen it.
+    pub(super) is_visible: bool,
     pub(super) node: Node,
 }
 
@@ -97,8 +102,9 @@ impl Agent {
             let side = self.property(name);
             json!({ "x": side, "y": side, "z": side })
         };
+        let seen = u8::from(self.is_visible);
         let mut all = json!({
-            "size": 0, "id": self.id.handle(), "type": 1 + u8::from(is_gpu),
+            "size": SIZE, "id": self.id.handle(), "type": 1 + u8::from(is_gpu),
             "node_id": node, "logical_node_id": logical, "logical_node_type_id": of_type,
             "gpu_index": if is_gpu { i64::from(of_type) } else { -1 },
             "name": self.name, "vendor_name": self.vendor, "product_name": self.product,
@@ -106,7 +112,7 @@ impl Agent {
             "workgroup_max_dim": sides("workgroup_max_dim"), "grid_max_dim": sides("grid_max_dim"),
             "mem_banks_count": 0, "caches_count": 0, "io_links_count": 0,
             "mem_banks": [], "caches": [], "io_links": [],
-            "runtime_visibility": { "hsa": 1, "hip": 1, "rccl": 1, "rocdecode": 1 },
+            "runtime_visibility": { "hsa": seen, "hip": seen, "rccl": seen, "rocdecode": seen },
             "uuid": { "bytes": self.uuid() },
         });
         for name in PROPERTIES.to_lowercase().split(' ').filter(|name| !name.contains("_dim_")) {

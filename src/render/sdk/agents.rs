@@ -56,11 +56,16 @@ impl Agents {
     pub fn describe(&self, id: AgentId) -> Agent {
         let node = self.nodes.get(&id.node).cloned().unwrap_or_default();
         let (vendor, [name, product], model) = match self.names.get(&id.node) {
+            // AMD's `rocpd` gives up at an agent without a name.
+            _ if !id.is_gpu && node.name.is_empty() => {
+                ("CPU", ["CPU"; 2].map(Into::into), String::new())
+            }
             _ if !id.is_gpu => ("CPU", [node.name.clone(), node.name.clone()], String::new()),
             Some(names) => ("AMD", names.clone(), node.name.clone()),
             None => ("AMD", [node.gfx().unwrap_or_default(), String::new()], node.name.clone()),
         };
-        Agent { id, name, vendor, product, model, node }
+        let is_visible = !id.is_gpu || self.names.contains_key(&id.node);
+        Agent { id, name, vendor, product, model, is_visible, node }
     }
 
     fn at(&self, node: u32) -> AgentId {

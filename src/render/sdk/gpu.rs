@@ -1,5 +1,7 @@
 //! The ids and names of kernels, streams and copies.
 
+use std::borrow::Cow;
+
 use super::numbering::Numbering;
 use crate::trace::rows::{GpuRun, KernelRow};
 use crate::trace::{KernelNames, Stream};
@@ -23,12 +25,28 @@ pub fn descriptor(kernel: &KernelRow) -> Vec<u8> {
     [kernel.name_as(KernelNames::Mangled), b".kd"].concat()
 }
 
+/// The kernel's own name in a style, whatever range launched it.
+pub fn formatted_name<'k>(kernel: &'k KernelRow, style: KernelNames) -> Cow<'k, [u8]> {
+    match style {
+        KernelNames::Mangled => descriptor(kernel).into(),
+        KernelNames::Short => kernel.name_as(style).into(),
+        KernelNames::Full | KernelNames::Range => kernel.name_as(KernelNames::Full).into(),
+    }
+}
+
+/// The SDK keeps 0 for no queue.
+pub fn queue_id(run: &GpuRun) -> u32 {
+    run.queue.saturating_add(1)
+}
+
 /// Those of one set of files. Each function also says whether its result is new.
 #[derive(Default)]
 pub struct Ids {
     /// Which of the file's traces is being written.
     pub host: usize,
-    kernels: Numbering<(usize, Option<u32>, Vec<u8>)>,
+    /// The SDK gives a kernel a new id with each load of its code object, and so for each GPU.
+    pub ignores_loads: bool,
+    kernels: Numbering<(usize, Option<u32>, Vec<u8>, Option<u64>)>,
     streams: Numbering<(usize, u32, Stream)>,
 }
 
@@ -36,7 +54,8 @@ impl Ids {
     /// From 1, as they are first launched.
     pub fn kernel(&mut self, kernel: &KernelRow) -> (u64, bool) {
         let name = if kernel.label.is_some() { Vec::new() } else { kernel.signature.to_vec() };
-        self.kernels.id((self.host, kernel.label, name), None)
+        let load = kernel.code().filter(|_| !self.ignores_loads).map(|code| code.code_object);
+        self.kernels.id((self.host, kernel.label, name, load), None)
     }
 
     /// 0 is the null stream, and stands for one that is not known too. The others keep the numbers

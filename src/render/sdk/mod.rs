@@ -7,9 +7,9 @@ mod gpu;
 mod host;
 mod numbering;
 
-pub use self::agent::{AgentId, PROPERTIES};
+pub use self::agent::{AgentId, PROPERTIES, SIZE};
 pub use self::agents::Agents;
 pub use self::arguments::arguments;
-pub use self::gpu::{COPIES, Ids, copy_name, descriptor};
+pub use self::gpu::{COPIES, Ids, copy_name, descriptor, formatted_name, queue_id};
 pub use self::host::{ALLOCATIONS, Detail, HostRecord, MARKERS, host_records, kinds};
 pub use self::numbering::Numbering;

@@ -123,3 +123,13 @@ fn the_ctf_plugin_has_a_folder_for_each_run() {
     let folder = format!("out/trace-{}/CTF_trace", running.pid());
     assert_eq!(Trace::read(&running.finish().path(&folder)).kernels().len(), 3);
 }
+
+#[test]
+fn rocprofv2_s_markers_are_in_the_order_of_time_and_each_call_has_an_id() {
+    let rocprof = called("rocprofv2").words("--virtual-gpu --roctx-trace --hip-api -o a");
+    let run = rocprof.arg(program("steps.hip")).words("push:a 1 push:b pop pop").run();
+    let markers = Csv::read(&run, "roctx_trace_a.csv");
+    assert_eq!(markers.column("Message"), ["a", "b", "", ""]);
+    assert_eq!(markers.numbers("ROCTX_ID")[0], markers.numbers("ROCTX_ID")[3]);
+    assert!(!Csv::read(&run, "hip_api_trace_a.csv").numbers("Correlation_ID").contains(&0));
+}

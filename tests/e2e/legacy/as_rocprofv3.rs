@@ -57,6 +57,7 @@ fn the_three_formats_agree_with_the_trace_on_kernels_copies_and_streams() {
         ("Stream_Id", "/stream_id/handle", "stream_id"),
         ("Correlation_Id", "/correlation_id/internal", "stack_id"),
         ("Thread_Id", "/thread_id", "tid"),
+        ("Queue_Id", "/dispatch_info/queue_id/handle", "queue_id"),
         ("Dispatch_Id", "/dispatch_info/dispatch_id", "dispatch_id"),
         ("Kernel_Id", "/dispatch_info/kernel_id", "kernel_id"),
         ("Grid_Size_X", "/dispatch_info/grid_size/x", "grid_x"),
@@ -68,6 +69,11 @@ fn the_three_formats_agree_with_the_trace_on_kernels_copies_and_streams() {
             expected
         );
     }
+    let calls = json["buffer_records"]["hip_api"].as_array().unwrap().iter();
+    let launch = only(
+        calls.filter(|it| it["correlation_id"]["internal"] == kernels.numbers("Correlation_Id")[1]),
+    );
+    assert!(launch["stream_id"]["handle"] == 2 && !kernels.numbers("Queue_Id").contains(&0));
     let symbol = &json["kernel_symbols"][kernels.numbers("Kernel_Id")[0] as usize];
     assert_eq!([&symbol["kernel_name"], &symbol["truncated_kernel_name"]], ["_Z4tickv.kd", "tick"]);
 
@@ -167,13 +173,15 @@ fn calls_markers_and_allocations_have_the_sdk_s_kinds_and_ids_of_their_own() {
 
 #[test]
 fn a_release_has_the_times_of_its_call_and_no_agent() {
-    let rocprof = called("rocprofv3").words("--virtual-gpu -r").words(ALL_FORMATS);
+    let rocprof =
+        called("rocprofv3").words("--virtual-gpu --memory-allocation-trace").words(ALL_FORMATS);
     let run = rocprof.arg(program("calls.hip")).run();
     let frees = "SELECT start FROM memory_allocations WHERE type = 'FREE' AND agent_name IS NULL";
-    let calls = numbers(
-        &run,
-        "SELECT start FROM regions WHERE name IN ('hipFree', 'hipHostFree') ORDER BY 1",
-    );
+    let trace = run.trace();
+    let mut calls = trace.calls("hipFree");
+    calls.retain(|call| call.begin.number("ptr") != 0 && call.end.number("retval") == 0);
+    let calls = Vec::from_iter(calls.iter().map(|call| call.begin.time));
+    assert!(numbers(&run, "SELECT id FROM regions").is_empty());
     assert!(!calls.is_empty());
     assert_eq!(numbers(&run, &format!("{frees} ORDER BY 1")), calls);
 }
@@ -214,4 +222,27 @@ fn kernels_and_agents_are_named_as_asked() {
         );
         assert!(csv(&run, "kernel_stats").calls_of(names[1]) > 0);
     }
+}
+
+#[test]
+fn each_gpu_has_its_own_symbols_and_a_hidden_one_is_not_visible() {
+    let rocprof = called("rocprofv3").env("ROCR_VISIBLE_DEVICES", "2,1");
+    let rocprof = rocprof.words("--virtual-gpu --virtual-gpus 3 --kernel-trace").words(ALL_FORMATS);
+    let run = rocprof.arg(program("gpus.hip")).run();
+    let query = "SELECT DISTINCT 10 * kernels.agent_abs_index + code_objects.agent_abs_index
+        FROM kernels JOIN code_objects ON code_object_id = code_objects.id ORDER BY 1";
+    assert_eq!(numbers(&run, query), [22, 33]);
+    assert_eq!(each(&process(&run)["agents"], "/runtime_visibility/hip"), [1, 0, 1, 1]);
+}
+
+#[test]
+fn marks_are_counted_and_the_command_keeps_its_words() {
+    let rocprof = called("rocprofv3").words("--virtual-gpu --marker-trace").words(ALL_FORMATS);
+    let run = rocprof.steps("marks 3 say").arg("a b").run();
+    assert_eq!(csv(&run, "domain_stats").calls_of("MARKER_API"), 3);
+    assert_eq!(
+        column::<String>(&run, "SELECT extdata ->> 'message' FROM samples"),
+        ["0", "1", "2"]
+    );
+    assert_eq!(process(&run)["metadata"]["command"][4], "a b");
 }

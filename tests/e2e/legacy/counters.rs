@@ -75,9 +75,7 @@ fn a_file_may_name_gpus_that_the_machine_lacks() {
     assert_eq!(run.stderr.matches("there is no GPU 1, 2 or 3 here").count(), 1);
     assert_eq!(values(&Csv::read(&run, "in.csv"), "SQ_WAVES"), [64, 128, 192].map(sq_waves));
 
-    let run = with_input(("in.txt", "pmc: SQ_WAVES\ngpu: 4"), "-i in.txt --timestamp on");
-    run.assert_says(
-        "there is no GPU 4: the last one is GPU 0, so this run has times and no counters",
-    );
+    let run = with_input(("in.txt", "pmc: SQ_WAVES\ngpu: 4"), "-i in.txt");
+    run.assert_says("there is no GPU 4 here, so there are times and no counters");
     assert_eq!(Csv::read(&run, "in.csv").numbers("BeginNs").len(), 3);
 }

@@ -202,6 +202,11 @@ fn an_option_that_we_lack_gets_one_notice_and_the_rest_runs() {
     }
     let (run, _) = launch_with(called("rocprofv2"), "-ns --kernel-trace");
     assert!(run.status.success() && run.stderr.contains("-ns is not supported, and is left out"));
+    let typo = called("rocprof").words("--parallel-kernels ./typo -- true").finish();
+    assert_eq!(typo.status.code(), Some(127));
+    let ranked = called("rocprofv3").env("MINE", "1");
+    let (run, _) = launch_with(ranked, "--kernel-trace --mpi-world-rank-variable MINE --");
+    assert!(run.status.code() == Some(2) && run.stderr.contains("has another rank"));
     let (run, _) = launch_with(called("rocprofv2"), "-ns --pmc SQ_WAVES");
     assert!(run.status.code() == Some(2) && run.stderr.contains("-ns is not supported: "));
     launch("--kernel-trace --summary-groups HIP KERNEL --").0.assert_says("--domain");
@@ -219,6 +224,7 @@ fn refusals_come_before_the_program_and_name_the_alternative() {
         ("--roc-sys name|-p 1|--attach 1|--pid=1", "ctl"),
         ("-mt", "--virtual-gpu"),
         ("-f xml --", "pftrace"),
+        ("--hip-trace --kernl-trace", "--kernel-trace"),
         ("--kernel-trace --echo --", "--dry-run"),
         ("--selected-regions --selected-regions-ref-count --", "latest pause"),
         ("--att --|--att-target-cu 1 --|--pc-sampling-unit time --", "rocprofv3"),

@@ -44,7 +44,11 @@ fn each_tool_s_flags_record_what_they_did() {
         ("rocprofv3", "--hsa-trace --rccl-trace --stats --", "HSA rccl"),
         ("rocprofv3", "--kokkos-trace --", "roctx kokkos"),
         ("rocprofv3", "-s --hsa-trace False --", "HIP rccl roctx kernels copies memory"),
-        ("rocprofv3", "--kernel-trace --kernel-exclude-regex= -f CSV, JSON --", "kernels"),
+        (
+            "rocprofv3",
+            "--kernel-trace --kernel-exclude-regex= --pmc --preload -f CSV, JSON --",
+            "kernels",
+        ),
     ];
     for (tool, line, sources) in rows {
         let (run, _) = launch_with(called(tool), line);
@@ -98,6 +102,7 @@ fn each_tool_s_lines_get_its_files() {
             "--kernel-trace --stats -d before -o k --",
             "before/k_agent_info.csv before/k_domain_stats.csv before/k_kernel_stats.csv before/k_kernel_trace.csv before/k_results.db k.csv k.stats.csv",
         ),
+        ("rocprof-rs", "--kernel-trace -d out -o out/../k --", "k.csv out/k_results.db"),
         ("rocprof-rs", "--kernel-trace --ctf --", ""),
         ("rocprof-rs", "--kernel-trace --no-lane-labels --", ""),
         ("rocprof-rs", "-d out --", ""),

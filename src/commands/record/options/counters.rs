@@ -150,24 +150,27 @@ impl CounterOptions {
 pub struct CounterList {
     /// At least one, and none twice.
     pub names: Vec<CounterName>,
-    /// Those that rocprofv3's `NAME:device=N` chooses. A run counts the same on all its GPUs, so
-    /// this has those of all names, and is empty if any name is for all.
+    /// Those that rocprofv3's `NAME:device=N` chooses; empty for all.
     pub gpus: Vec<u32>,
 }
 
 pub fn counter_list(text: &str) -> Result<CounterList, String> {
-    let (mut names, mut gpus, mut is_for_all) = (Vec::new(), BTreeSet::new(), false);
+    let (mut names, mut devices) = (Vec::new(), Vec::<BTreeSet<Option<u32>>>::new());
     let words = text.split(|c: char| c == ',' || c.is_whitespace());
     for word in words.filter(|word| !word.is_empty()) {
         let (name, device) = word.split_once(":device=").unzip();
-        is_for_all |= device.is_none();
-        gpus.extend(device.map(gpu).transpose()?);
         let name = name.unwrap_or(word).parse()?;
-        if !names.contains(&name) {
+        let place = names.iter().position(|known| *known == name).unwrap_or_else(|| {
             names.push(name);
-        }
+            devices.push(BTreeSet::new());
+            names.len() - 1
+        });
+        devices[place].insert(device.map(gpu).transpose()?);
     }
-    let gpus = gpus.into_iter().filter(|_| !is_for_all).collect();
+    if devices.iter().any(|own| *own != devices[0]) {
+        return Err("other counters for each device are not supported in one list; give each device a list of its own".into());
+    }
+    let gpus = devices.pop().and_then(|all| all.into_iter().collect()).unwrap_or_default();
     if names.len() > MAX_COUNTERS {
         return Err(format!("more than {MAX_COUNTERS} counters in one list"));
     }

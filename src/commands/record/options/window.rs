@@ -10,7 +10,8 @@ use crate::record::schedule::{Period, Schedule};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Window {
-    /// With `off`, record nothing until you run `rocprof-rs ctl DIR start`
+    /// With `off`, record nothing until you run `rocprof-rs ctl DIR start`, or the program calls
+    /// roctracer_start or hipProfilerStart
     #[arg(
         long,
         value_name = "on|off",
@@ -49,8 +50,13 @@ impl Window {
         Schedule::new(self.trace_period.into_iter().chain(counted).collect())
     }
 
+    /// It starts paused, and no clock is sure to start it.
+    pub fn awaits_start(&self) -> bool {
+        self.trace_start == Switch::Off || self.selected_regions
+    }
+
     pub fn starts_paused(&self) -> bool {
-        self.trace_start == Switch::Off || self.selected_regions || self.schedule().starts_paused()
+        self.awaits_start() || self.schedule().starts_paused()
     }
 }
 

@@ -28,7 +28,7 @@ pub fn write(files: &Files) -> Result<()> {
                 write_fields(list.columns, fields, "", out)?;
                 writeln!(out)
             };
-            files.query(list.domains).by_start(trace, |row| (list.records)(&row, &mut emit))?;
+            (list.records)(files, &mut emit)?;
         }
         if !lists::has_kernels(files) {
             return Ok(());

@@ -8,7 +8,7 @@ use super::lists::{self, Field, KERNEL_COLUMNS};
 use crate::compat::results::destination::Files;
 use crate::compat::results::v1::kernel_table;
 use crate::trace::Domain;
-use crate::trace::rows::{Numbered, Query};
+use crate::trace::rows::Numbered;
 use crate::util::csv::{self, Bare, Cell, Fixed, Text};
 use crate::util::format::text;
 use crate::util::output::Output;
@@ -59,17 +59,13 @@ pub fn write(files: &mut Files) -> Result<()> {
             })
         })?;
     }
+    let source = &Files::new(plan, files.capture, &[]);
     for list in lists::wanted(files) {
-        let query = if plan.style.is_faithful {
-            files.query(list.domains)
-        } else {
-            Query::of(list.domains)
-        };
         files.write((list.file, ".csv"), |out| {
             header(&list.columns.replace(' ', ","), true, out)?;
             csv::write(out, |csv| {
                 let mut emit = |fields: &[Field]| csv.each(fields).and_then(|()| csv.end_row());
-                query.by_start(trace, |row| (list.records)(&row, &mut emit))
+                (list.records)(source, &mut emit)
             })
         })?;
     }

@@ -5,8 +5,9 @@ use std::io;
 use rocprof_rs::settings::Domains;
 
 use crate::compat::results::destination::Files;
-use crate::trace::Domain;
-use crate::trace::rows::{CopyRow, KernelRow, Row};
+use crate::render::sdk::{self, Detail};
+use crate::trace::rows::{KernelRow, Query, Row};
+use crate::trace::{Class, Domain, Event};
 
 #[derive(Clone, Copy)]
 pub enum Field<'a> {
@@ -24,6 +25,8 @@ pub const KERNEL_COLUMNS: &str = "Dispatch_ID GPU_ID Queue_ID PID TID Grid_Size 
     Start_Timestamp End_Timestamp Correlation_ID";
 const CALL_COLUMNS: &str = "Domain Function Start_Timestamp End_Timestamp Correlation_ID";
 
+const WORK: &[Domain] = &[Domain::Kernel, Domain::Copy];
+
 /// The lists besides that of kernels.
 pub struct List {
     pub file: &'static str,
@@ -31,8 +34,8 @@ pub struct List {
     source: Domains,
     /// It lists the GPU work that goes through the API `source`.
     is_activity: bool,
-    pub domains: &'static [Domain],
-    pub records: fn(&Row, Emit) -> io::Result<()>,
+    domains: &'static [Domain],
+    pub records: fn(&Files, Emit) -> io::Result<()>,
 }
 
 const LISTS: [List; 5] = [
@@ -42,7 +45,7 @@ const LISTS: [List; 5] = [
         source: Domains::HIP,
         is_activity: false,
         domains: &[Domain::HIP],
-        records: |row, emit| call("HIP_API_DOMAIN", row, emit),
+        records: |files, emit| calls(Domain::HIP, "HIP_API_DOMAIN", files, emit),
     },
     List {
         file: "hsa_api_trace_",
@@ -50,14 +53,14 @@ const LISTS: [List; 5] = [
         source: Domains::HSA,
         is_activity: false,
         domains: &[Domain::HSA],
-        records: |row, emit| call("HSA_API_DOMAIN", row, emit),
+        records: |files, emit| calls(Domain::HSA, "HSA_API_DOMAIN", files, emit),
     },
     List {
         file: "hcc_ops_trace_",
         columns: "Domain Operation Kernel_Name Start_Timestamp Stop_Timestamp Correlation_ID",
         source: Domains::HIP,
         is_activity: true,
-        domains: &[Domain::Kernel, Domain::Copy],
+        domains: WORK,
         records: activity,
     },
     List {
@@ -66,7 +69,7 @@ const LISTS: [List; 5] = [
         source: Domains::HSA,
         is_activity: true,
         domains: &[Domain::Copy],
-        records: copy,
+        records: copies,
     },
     List {
         file: "roctx_trace_",
@@ -74,7 +77,7 @@ const LISTS: [List; 5] = [
         source: Domains::ROCTX,
         is_activity: false,
         domains: &[Domain::Roctx],
-        records: marker,
+        records: markers,
     },
 ];
 
@@ -113,41 +116,47 @@ pub fn kernel<'a>(kernel: &'a KernelRow, index: u64) -> Vec<Field<'a>> {
     fields
 }
 
-fn call(domain: &'static str, row: &Row, emit: Emit) -> io::Result<()> {
-    let Row::Call(call) = row else { return Ok(()) };
-    let Some(end) = call.end else { return Ok(()) };
-    let [start, end, id] = [call.start, end, call.correlation_id()].map(number);
-    emit(&[Field::Word(domain), Field::Text(row.name()), start, end, id])
+fn calls(api: Domain, word: &'static str, files: &Files, emit: Emit) -> io::Result<()> {
+    sdk::host_records(files.trace(), Query::of(&[api]), |record| {
+        let Detail::Call(call) = record.detail else { return Ok(()) };
+        let is_made = files.plan.style.is_faithful && call.correlation_id() == 0;
+        let id = if is_made { record.id } else { call.correlation_id() };
+        let [start, end, id] = [record.start, record.end, id].map(number);
+        emit(&[Field::Word(word), Field::Text(call.function.as_bytes()), start, end, id])
+    })
 }
 
-fn activity(row: &Row, emit: Emit) -> io::Result<()> {
-    let name = Field::Text(row.name());
-    let (operation, kernel_name, run) = match row {
-        Row::Kernel(kernel) => (Field::Text(b"KernelExecution"), name, &kernel.run),
-        Row::Copy(copy) => (name, Field::Empty, &copy.run),
-        _ => return Ok(()),
-    };
-    let [start, end, id] = [run.start, run.end, run.correlation_id].map(number);
-    emit(&[Field::Word("HIP_OPS_DOMAIN"), operation, kernel_name, start, end, id])
+fn activity(files: &Files, emit: Emit) -> io::Result<()> {
+    let query = if files.plan.style.is_faithful { files.query(WORK) } else { Query::of(WORK) };
+    query.by_start(files.trace(), |row| {
+        let name = Field::Text(row.name());
+        let (operation, kernel_name, run) = match &row {
+            Row::Kernel(kernel) => (Field::Text(b"KernelExecution"), name, &kernel.run),
+            Row::Copy(copy) => (name, Field::Empty, &copy.run),
+            _ => return Ok(()),
+        };
+        let [start, end, id] = [run.start, run.end, run.correlation_id].map(number);
+        emit(&[Field::Word("HIP_OPS_DOMAIN"), operation, kernel_name, start, end, id])
+    })
 }
 
-fn copy(row: &Row, emit: Emit) -> io::Result<()> {
-    let Row::Copy(CopyRow { run, .. }) = row else { return Ok(()) };
-    let [start, end, id] = [run.start, run.end, run.correlation_id].map(number);
-    emit(&[Field::Word("HSA_OPS_DOMAIN"), Field::Text(row.name()), start, end, id])
+fn copies(files: &Files, emit: Emit) -> io::Result<()> {
+    Query::of(&[Domain::Copy]).by_start(files.trace(), |row| {
+        let Some(run) = row.run() else { return Ok(()) };
+        let [start, end, id] = [run.start, run.end, run.correlation_id].map(number);
+        emit(&[Field::Word("HSA_OPS_DOMAIN"), Field::Text(row.name()), start, end, id])
+    })
 }
 
-/// A range is two records with the same id, of which the second has no message.
-fn marker(row: &Row, emit: Emit) -> io::Result<()> {
-    let mut record = |id: u64, message: &[u8], time: u64| {
-        emit(&[Field::Word("ROCTX_DOMAIN"), number(id), Field::Text(message), number(time)])
-    };
-    match row {
-        Row::Mark(mark) => record(0, &mark.message, mark.time),
-        Row::Range(range) => {
-            record(range.id, &range.message, range.start)?;
-            range.end.map_or(Ok(()), |end| record(range.id, b"", end))
+/// In the order of time. A range is two records with the same id, of which the second has no message.
+fn markers(files: &Files, emit: Emit) -> io::Result<()> {
+    let mut result = Ok(());
+    files.trace().events(&[Class::Roctx], |Event { class, fields, time, .. }| {
+        let id = fields.unsigned("range_id");
+        if result.is_ok() && (id != 0 || class.name == "roctx_mark") {
+            let message = Field::Text(fields.text("message"));
+            result = emit(&[Field::Word("ROCTX_DOMAIN"), number(id), message, number(time)]);
         }
-        _ => Ok(()),
-    }
+    });
+    result
 }

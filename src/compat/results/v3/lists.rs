@@ -10,7 +10,7 @@ use crate::compat::flags::AgentIndex;
 use crate::compat::plan::Plan;
 use crate::compat::results::destination::{Files, has_rows};
 use crate::render::sdk::{self, AgentId, Agents, Detail, Ids, PROPERTIES, kinds};
-use crate::trace::rows::{KernelRow, Numbered, Query, Row};
+use crate::trace::rows::{GpuRun, KernelRow, Numbered, Query, Row};
 use crate::trace::{Domain, KernelNames, Trace};
 use crate::util::csv::{Csv, Fixed, Text};
 
@@ -34,6 +34,7 @@ pub fn write(files: &mut Files) -> Result<()> {
     let (trace, plan) = (files.trace(), files.plan);
     let mut lists =
         Lists { trace, plan, agents: Agents::of(trace, files.topology), ids: Ids::default() };
+    lists.ids.ignores_loads = !plan.style.is_faithful;
     for domain in files.domains() {
         if !files.has_file_for(&[domain]) || domain == Domain::Memory && !has_rows(trace, &[domain])
         {
@@ -73,6 +74,10 @@ impl Lists<'_> {
         })
     }
 
+    fn queue(&self, run: &GpuRun) -> u32 {
+        if self.plan.style.is_faithful { sdk::queue_id(run) } else { run.queue }
+    }
+
     fn name<'k>(&self, kernel: &'k KernelRow) -> Text<Cow<'k, [u8]>> {
         let is_symbol =
             self.plan.style.is_faithful && self.plan.kernel_names == KernelNames::Mangled;
@@ -98,7 +103,7 @@ impl Lists<'_> {
         query.launches(self.trace, |Numbered { index, kernel, .. }| {
             let (run, agent) = (&kernel.run, self.agent(self.agents.running(&kernel.run)));
             let (stream, kernel_id) = (self.ids.stream(run).0, self.ids.kernel(&kernel).0);
-            csv.cells(&[&Text(kinds::KERNEL), &agent, &run.queue, &stream, &run.tid])?;
+            csv.cells(&[&Text(kinds::KERNEL), &agent, &self.queue(run), &stream, &run.tid])?;
             csv.cells(&[&(index + 1), &kernel_id, &self.name(&kernel)])?;
             csv.each([run.correlation_id, run.start, run.end])?;
             csv.each(self.resources(&kernel))?;
@@ -114,7 +119,13 @@ impl Lists<'_> {
             let (run, agent) = (&kernel.run, self.agent(self.agents.running(&kernel.run)));
             let kernel_id = self.ids.kernel(&kernel).0;
             kernel.counters.named().try_for_each(|(name, value)| {
-                csv.cells(&[&run.correlation_id, &(index + 1), &agent, &run.queue, &run.pid])?;
+                csv.cells(&[
+                    &run.correlation_id,
+                    &(index + 1),
+                    &agent,
+                    &self.queue(run),
+                    &run.pid,
+                ])?;
                 csv.cells(&[&run.tid, &kernel.grid_size(), &kernel_id, &self.name(&kernel)])?;
                 csv.cells(&[&kernel.workgroup_size()])?;
                 csv.each(self.resources(&kernel))?;

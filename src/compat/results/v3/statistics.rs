@@ -5,16 +5,17 @@ use std::convert::Infallible;
 use std::io;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::sources;
 use crate::analysis::stats::summary::DurationRow;
 use crate::compat::results::destination::Files;
-use crate::render::sdk;
+use crate::render::sdk::{self, Detail};
 use crate::trace::rows::Query;
 use crate::trace::{Domain, KernelNames};
 use crate::util::csv::{Csv, Fixed, Text};
-use crate::util::format::percentage;
+use crate::util::format::{percentage, text};
 
 #[derive(Clone, Copy)]
 struct Figures {
@@ -67,35 +68,36 @@ struct Table(Vec<(String, Figures)>);
 impl Table {
     fn of(files: &Files, domain: Domain) -> Self {
         let (mut table, plan) = (Self::default(), files.plan);
-        if domain == Domain::Memory {
-            let Ok(()) = sdk::host_records(files.trace(), Query::of(&[domain]), |record| {
-                table.add(
-                    record.operation,
-                    Figures::of_one(record.end.saturating_sub(record.start)),
-                );
-                Ok::<_, Infallible>(())
-            });
-        }
+        let mut places = FxHashMap::<String, usize>::default();
+        let mut add = |name: &str, figures| match places.get(name) {
+            Some(&place) => table.0[place].1 = table.0[place].1.join(figures),
+            None => {
+                places.insert(name.into(), table.0.len());
+                table.0.push((name.into(), figures));
+            }
+        };
         let is_symbol = domain == Domain::Kernel && plan.kernel_names == KernelNames::Mangled;
         for row in files.summary().rows_of(domain) {
             let (name, figures) = (&row.name, Figures::of_row(row));
             match plan.style.is_faithful {
-                true if domain == Domain::Copy => {
-                    table.add(sdk::copy_name(name.as_bytes()), figures)
-                }
-                true if is_symbol => table.0.push((format!("{name}.kd"), figures)),
-                _ => table.0.push((name.clone(), figures)),
+                true if domain == Domain::Copy => add(sdk::copy_name(name.as_bytes()), figures),
+                true if is_symbol => add(&format!("{name}.kd"), figures),
+                _ => add(name, figures),
             }
         }
-        table.sorted()
-    }
-
-    /// For the tables that have only a few names.
-    fn add(&mut self, name: &str, figures: Figures) {
-        match self.0.iter_mut().find(|(known, _)| known == name) {
-            Some((_, known)) => *known = known.join(figures),
-            None => self.0.push((name.into(), figures)),
+        // `stats` counts neither allocations nor marks.
+        if domain == Domain::Memory || domain == Domain::Roctx && plan.style.is_faithful {
+            let Ok(()) = sdk::host_records(files.trace(), Query::of(&[domain]), |record| {
+                let figures = Figures::of_one(record.end.saturating_sub(record.start));
+                match record.detail {
+                    Detail::Allocation(_) => add(record.operation, figures),
+                    Detail::Mark { message } => add(&text(message), figures),
+                    Detail::Call(_) | Detail::Range { .. } => {}
+                }
+                Ok::<_, Infallible>(())
+            });
         }
+        table.sorted()
     }
 
     fn sorted(mut self) -> Self {

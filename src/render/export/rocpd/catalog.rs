@@ -191,7 +191,7 @@ impl Host<'_, '_> {
 
     /// Those of the queue and the stream.
     pub fn lanes(&mut self, run: &GpuRun, process: u64) -> Result<[u64; 2]> {
-        let queue = self.catalog.queues.id((self.key(), run.queue), Some(run.queue));
+        let queue = self.catalog.queues.id((self.key(), run.queue), Some(sdk::queue_id(run)));
         let stream = self.catalog.ids.stream(run);
         for (table, noun, (id, is_new)) in
             [(Table::Queue, "Queue", queue), (Table::Stream, "Stream", stream)]
@@ -211,16 +211,18 @@ impl Host<'_, '_> {
         let (id, is_new) = self.catalog.ids.kernel(kernel);
         if is_new {
             let (code, descriptor) = (kernel.code().unwrap_or_default(), sdk::descriptor(kernel));
-            let name = |style| text(kernel.name_as(style));
+            let (name, shown) =
+                (|style| text(kernel.name_as(style)), sdk::formatted_name(kernel, style));
+            let shown = text(&shown);
             let more = json!({
                 "kernel_id": id,
-                "formatted_kernel_name": name(style),
+                "formatted_kernel_name": shown,
                 "demangled_kernel_name": name(KernelNames::Full),
                 "truncated_kernel_name": name(KernelNames::Short),
             });
             let (code_object, _) =
                 self.catalog.code_objects.id((self.key(), code.code_object), None);
-            let (descriptor, shown, more) = (text(&descriptor), name(style), more.to_string());
+            let (descriptor, more) = (text(&descriptor), more.to_string());
             let cells = row![
                 self.nid,
                 process,

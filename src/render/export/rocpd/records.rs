@@ -106,8 +106,7 @@ impl Writer<'_, '_, '_> {
         let (run, nid, dispatch) = (&kernel.run, self.host.nid, self.host.catalog.dispatches);
         let [process, thread] = self.host.thread(run.pid, run.tid)?;
         let agent = self.host.agent(self.host.agents.running(run), process)?;
-        let style = if self.style == KernelNames::Range { KernelNames::Full } else { self.style };
-        let symbol = self.host.symbol(kernel, style, process)?;
+        let symbol = self.host.symbol(kernel, self.style, process)?;
         let ([queue, stream], region) = (self.host.lanes(run, process)?, self.region(run)?);
         let event = self.event(kinds::KERNEL, [run.correlation_id; 2], NO_JSON)?;
         let ([x, y, z], [grid_x, grid_y, grid_z]) = (kernel.workgroup, kernel.grid);

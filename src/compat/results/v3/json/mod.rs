@@ -5,9 +5,9 @@ mod records;
 mod stream;
 
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
-use rocprof_rs::text::printable;
 use serde_json::{Value, json};
 
 use self::records::Records;
@@ -47,13 +47,18 @@ fn write_process(files: &Files, process: &Process, json: &mut JsonStream) -> io:
 
 fn metadata(files: &Files, process: &Process) -> Value {
     let (host, plan) = (text(files.trace().hostname()), files.plan);
+    // The trace has the words with blanks between them. Only ours are known one by one.
+    let mut command = Vec::from_iter(plan.command().iter().map(|word| text(word.as_bytes())));
+    if command.join(" ") != text(&process.command) {
+        command = process.command.split(|&byte| byte == b' ').map(text).collect();
+    }
     json!({
         "node": {
             "id": 0, "hash": 0, "machine_id": host, "system_name": "Linux", "hostname": host,
             "release": "", "version": "", "hardware_name": "x86_64", "domain_name": "",
         },
         "pid": process.pid, "init_time": process.life.start, "fini_time": process.life.end,
-        "command": Vec::from_iter(printable(&process.command).split(' ')),
+        "command": command,
         "config": {
             "output_path": plan.folder.to_string_lossy(), "output_file": plan.name.to_string_lossy(),
             "stats": plan.style.statistics,

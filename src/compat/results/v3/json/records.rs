@@ -9,7 +9,7 @@ use super::kinds::{KERNEL_ENDED, Kinds};
 use super::stream::JsonStream;
 use crate::compat::results::destination::Files;
 use crate::compat::results::v3::sources;
-use crate::render::sdk::{self, Agents, Detail, HostRecord, Ids, Numbering, kinds};
+use crate::render::sdk::{self, Agents, Detail, HostRecord, Ids, Numbering, SIZE, kinds};
 use crate::trace::rows::{GpuRun, KernelRow, Numbered, Row};
 use crate::trace::{Domain, KernelNames};
 use crate::util::format::text;
@@ -27,6 +27,8 @@ pub struct Records<'a> {
     symbols: Vec<Value>,
     /// From 1, in the order of loading.
     code_objects: Numbering<u64>,
+    /// By correlation id. The work is written before the calls that launched it.
+    streams: FxHashMap<u64, u64>,
     /// The external correlation ids, by the ranges that name kernels.
     renamings: FxHashMap<String, usize>,
 }
@@ -49,9 +51,9 @@ fn joined(mut first: Value, second: Value) -> Value {
 
 impl<'a> Records<'a> {
     pub fn new(files: &'a Files<'a>, agents: &'a Agents) -> Self {
-        let (ids, code_objects, renamings) = Default::default();
+        let (ids, code_objects, streams, renamings) = Default::default();
         let symbols = vec![symbol(0, 0, None, KernelNames::Full)];
-        Self { files, agents, ids, kinds: Kinds::new(), symbols, code_objects, renamings }
+        Self { files, agents, ids, kinds: Kinds::new(), symbols, code_objects, streams, renamings }
     }
 
     pub fn write(mut self, json: &mut JsonStream) -> io::Result<()> {
@@ -79,7 +81,7 @@ impl<'a> Records<'a> {
         let blank = json!({ "size": 0, "code_object_id": 0, "agent_id": handle(0_u64), "uri": "" });
         let trace = self.files.trace();
         let describe = trace.code_objects().into_iter().map(|object| json!({
-            "size": 0, "code_object_id": self.code_objects.id(object.id, None).0,
+            "size": SIZE, "code_object_id": self.code_objects.id(object.id, None).0,
             "agent_id": self.agents.gpu_of(trace, Some(object.gpu)).handle(), "uri": text(&object.uri),
             "load_base": object.base, "load_size": object.size, "load_delta": 0,
             "storage_type": if object.is_in_file() { 1 } else { 2 },
@@ -121,12 +123,14 @@ impl<'a> Records<'a> {
     }
 
     fn work(&mut self, kind: &str, operation: &str, run: &GpuRun) -> Value {
-        let [kind, operation] = self.kinds.numbers(kind, operation);
+        let ([kind, operation], stream) =
+            (self.kinds.numbers(kind, operation), self.ids.stream(run).0);
+        self.streams.extend((stream != 0).then_some((run.correlation_id, stream)));
         json!({
-            "size": 0, "kind": kind, "operation": operation, "thread_id": run.tid,
+            "size": SIZE, "kind": kind, "operation": operation, "thread_id": run.tid,
             "correlation_id": { "internal": run.correlation_id, "external": 0 },
             "start_timestamp": run.start, "end_timestamp": run.end,
-            "stream_id": handle(self.ids.stream(run).0),
+            "stream_id": handle(stream),
         })
     }
 
@@ -144,10 +148,10 @@ impl<'a> Records<'a> {
                 *self.renamings.entry(text(range).into()).or_insert(unused)
             });
         json!({
-            "size": 0, "correlation_id": { "internal": run.correlation_id, "external": external },
+            "size": SIZE, "correlation_id": { "internal": run.correlation_id, "external": external },
             "start_timestamp": run.start, "end_timestamp": run.end,
             "dispatch_info": {
-                "size": 0, "agent_id": self.agents.running(run).handle(), "queue_id": handle(run.queue),
+                "size": SIZE, "agent_id": self.agents.running(run).handle(), "queue_id": handle(sdk::queue_id(run)),
                 "kernel_id": id, "dispatch_id": index + 1, "private_segment_size": kernel.scratch,
                 "group_segment_size": kernel.lds, "workgroup_size": sides(kernel.workgroup),
                 "grid_size": sides(kernel.grid),
@@ -158,7 +162,7 @@ impl<'a> Records<'a> {
     fn host_record(&mut self, record: &HostRecord) -> Value {
         let [kind, operation] = self.kinds.numbers(record.kind, record.operation);
         let head = json!({
-            "size": 0, "kind": kind, "operation": operation, "thread_id": record.tid,
+            "size": SIZE, "kind": kind, "operation": operation, "thread_id": record.tid,
             "correlation_id": { "internal": record.id, "external": 0, "ancestor": record.parent },
             "start_timestamp": record.start, "end_timestamp": record.end,
         });
@@ -166,7 +170,8 @@ impl<'a> Records<'a> {
             Detail::Call(call) if Domain::Api(call.api.name) == Domain::HIP => {
                 let result = call.results().map_or(0, |results| results.unsigned("retval"));
                 json!({
-                    "args": Vec::from_iter(sdk::arguments(call)), "stream_id": handle(0_u64),
+                    "args": Vec::from_iter(sdk::arguments(call)),
+                    "stream_id": handle(self.streams.get(&record.id).copied().unwrap_or(0)),
                     "retval": { "uint64_t_retval": result },
                 })
             }
@@ -235,18 +240,14 @@ fn symbol(id: u64, code_object: u64, kernel: Option<&KernelRow>, style: KernelNa
     let code = kernel.and_then(KernelRow::code).unwrap_or_default();
     let name = |style| text(kernel.map_or(&[], |kernel| kernel.name_as(style)));
     let descriptor = kernel.map(sdk::descriptor).unwrap_or_default();
-    let formatted = match style {
-        KernelNames::Mangled => text(&descriptor),
-        KernelNames::Short => name(style),
-        KernelNames::Full | KernelNames::Range => name(KernelNames::Full),
-    };
+    let formatted = kernel.map(|kernel| sdk::formatted_name(kernel, style)).unwrap_or_default();
     json!({
-        "size": 0, "kernel_id": id, "code_object_id": code_object, "kernel_name": text(&descriptor),
+        "size": kernel.map_or(0, |_| SIZE), "kernel_id": id, "code_object_id": code_object, "kernel_name": text(&descriptor),
         "kernel_object": code.address, "kernarg_segment_size": code.kernarg,
         "kernarg_segment_alignment": 0, "group_segment_size": code.lds,
         "private_segment_size": code.scratch, "sgpr_count": code.sgpr, "arch_vgpr_count": code.vgpr,
         "accum_vgpr_count": code.agpr, "kernel_code_entry_byte_offset": 0,
-        "kernel_address": handle(0_u64), "formatted_kernel_name": formatted,
+        "kernel_address": handle(0_u64), "formatted_kernel_name": text(&formatted),
         "demangled_kernel_name": name(KernelNames::Full), "truncated_kernel_name": name(KernelNames::Short),
     })
 }
