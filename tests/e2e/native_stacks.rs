@@ -55,10 +55,12 @@ fn stacks(trace: &Trace) -> HashMap<u64, Stack> {
             in_memory,
         }
     };
+    // Once for each frame, since the search is slow and deep stacks repeat their frames.
+    let frames: HashMap<_, _> = frames.into_iter().map(|(id, event)| (id, frame(event))).collect();
     let stack = |event: &Event| {
         let Value::Array(ids) = event.value("frames") else { panic!("{event:?}") };
         let frames = ids.iter().map(|id| match id {
-            Value::Integer(id) => frame(frames[&(*id as u64)]),
+            Value::Integer(id) => frames[&(*id as u64)].clone(),
             _ => panic!("{event:?}"),
         });
         Stack { frames: frames.collect(), is_truncated: event.number("truncated") != 0 }
