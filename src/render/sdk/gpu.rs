@@ -39,6 +39,16 @@ pub fn queue_id(run: &GpuRun) -> u32 {
     run.queue.saturating_add(1)
 }
 
+/// What tells two kernels apart.
+#[derive(PartialEq, Eq, Hash)]
+struct KernelKey {
+    host: usize,
+    label: Option<u32>,
+    /// Only where there is no label.
+    name: Vec<u8>,
+    load: Option<u64>,
+}
+
 /// Those of one set of files. Each function also says whether its result is new.
 #[derive(Default)]
 pub struct Ids {
@@ -46,7 +56,7 @@ pub struct Ids {
     pub host: usize,
     /// The SDK gives a kernel a new id with each load of its code object, and so for each GPU.
     pub ignores_loads: bool,
-    kernels: Numbering<(usize, Option<u32>, Vec<u8>, Option<u64>)>,
+    kernels: Numbering<KernelKey>,
     streams: Numbering<(usize, u32, Stream)>,
 }
 
@@ -55,7 +65,7 @@ impl Ids {
     pub fn kernel(&mut self, kernel: &KernelRow) -> (u64, bool) {
         let name = if kernel.label.is_some() { Vec::new() } else { kernel.signature.to_vec() };
         let load = kernel.code().filter(|_| !self.ignores_loads).map(|code| code.code_object);
-        self.kernels.id((self.host, kernel.label, name, load), None)
+        self.kernels.id(KernelKey { host: self.host, label: kernel.label, name, load }, None)
     }
 
     /// 0 is the null stream, and stands for one that is not known too. The others keep the numbers
