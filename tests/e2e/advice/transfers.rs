@@ -67,10 +67,13 @@ fn each_fault_is_found_at_its_line_with_no_more_at_stake_than_the_gpu_lost() {
             assert!(place["name"] == function || is_release(place), "{found:#}");
             assert_eq!(place["stream"] == "stream 1", function != "hipMalloc", "{found:#}");
         }
-        // Copies in one buffer count before the first kernel too.
-        let (span, lulls) = span_and_lulls(&run);
-        let before = analyzed(&run)["gpus"][0]["span_ns"].as_u64().unwrap().saturating_sub(span);
-        let most = lulls + 50_000 + if rule == "small-copies" { before } else { 0 };
+        let mut most = span_and_lulls(&run).1 + 50_000;
+        if rule == "small-copies" {
+            // Copies in one buffer count before the first kernel too, from the second call on.
+            // The GPU may start the first copy long after that.
+            let trace = run.trace();
+            most += trace.kernels()[0].begin.time - trace.calls(function)[0].end.time;
+        }
         assert!(found["at_stake_ns"].as_u64().unwrap() <= most, "{most}: {found:#}");
     }
 }

@@ -37,7 +37,7 @@ struct Round<'t> {
     parts: Vec<Part<'t>>,
     /// When the last call began, and when the last call or copy ended.
     last: Range<u64>,
-    /// How long the copies took after their calls had returned.
+    /// How long the copies took outside of the calls.
     copying: u64,
     is_closed: bool,
 }
@@ -75,6 +75,17 @@ pub struct Delays<'t> {
 }
 
 impl<'t> Round<'t> {
+    /// A copy that ends during a call is shown before it. The time they share is the call's.
+    fn extend_by_call(&mut self, Range { start, end }: Range<u64>) {
+        self.copying = self.copying.saturating_sub(self.last.end.min(end).saturating_sub(start));
+        self.last = start..end.max(self.last.end);
+    }
+
+    fn extend_by_copy(&mut self, Range { start, end }: Range<u64>) {
+        self.copying = self.copying.saturating_add(end.saturating_sub(start.max(self.last.end)));
+        self.last.end = end.max(self.last.end);
+    }
+
     fn add(&mut self, part: Part<'t>) {
         let key = |it: &Part<'t>| (it.spot.stack, it.is_repeat, it.spot.name.as_ptr());
         let known = self.parts.iter().position(|known| key(known) == key(&part));
@@ -102,7 +113,7 @@ impl<'t> Delays<'t> {
         let time = end.saturating_sub(start);
         let part = Part { spot: call.spot.clone(), is_repeat, calls: 1, bytes, time };
         if let Some(round) = self.latest(tid, u64::MAX).filter(|round| !round.is_closed) {
-            round.last = start..end.max(round.last.end);
+            round.extend_by_call(start..end);
             return round.add(part);
         }
         if self.open.len() == MAX_OPEN {
@@ -133,9 +144,7 @@ impl<'t> Delays<'t> {
             if let Some(time) = launched
                 && let Some(round) = self.latest(tid, time).filter(|it| time <= it.last.start)
             {
-                let since = operation.idle_since.unwrap_or(start).max(round.last.end);
-                round.copying = round.copying.saturating_add(end.saturating_sub(since));
-                round.last.end = end.max(round.last.end);
+                round.extend_by_copy(operation.idle_since.unwrap_or(start)..end);
             }
             return;
         }
@@ -211,5 +220,21 @@ impl<'t> Cost<'t> {
             false => self.outside = self.outside.saturating_add(at_stake),
         }
         self.costliest_round = self.costliest_round.max(at_stake);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Round;
+
+    #[test]
+    fn the_time_that_a_copy_shares_with_a_later_call_counts_once() {
+        let mut round = Round { parts: Vec::new(), last: 0..10, copying: 0, is_closed: false };
+        round.extend_by_copy(5..50);
+        round.extend_by_call(20..60);
+        assert_eq!(round.copying, 10);
+        round.extend_by_copy(50..65);
+        round.extend_by_call(70..80);
+        assert_eq!(round.copying, 15);
     }
 }
