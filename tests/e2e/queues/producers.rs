@@ -89,6 +89,22 @@ fn profiling_is_on_from_the_start_and_our_signals_are_the_runtimes_and_have_no_e
     run("our_signal").trace_with_kernels(2);
 }
 
+/// The program asks for the times of a kernel that has not run, which spoils the runtime's rate for
+/// ticks from before its start. With a slow clock, every kernel of the run is near to those.
+#[test]
+fn kernels_just_after_the_runtimes_start_have_their_true_times() {
+    let run = case(PROGRAM, "our_signal").env("ROCPROF_RS_VGPU_CLOCK_HZ", "1000000").run();
+    let (trace, log) = (run.trace(), run.gpu_log());
+    trace.assert_complete();
+    assert_eq!([trace.kernels().len(), log.kernels().len()], [2; 2]);
+    for (kernel, line) in trace.kernels().iter().zip(log.kernels()) {
+        // A tick is a microsecond here.
+        let is_near = |time: u64, key| time.abs_diff(line.number(key)) <= 10_000;
+        let is_true = is_near(kernel.begin.time, "start") && is_near(kernel.end.time, "end");
+        assert!(is_true, "the trace has {kernel:#?}\nand the GPU ran {line:?}");
+    }
+}
+
 #[test]
 fn a_cluster_dispatch_is_timed_with_its_whole_grid() {
     let trace = run("cluster").trace_with_kernels(3);

@@ -26,13 +26,16 @@ pub struct Converter {
     /// Of HSA's system clock, per second; 0 if it is a nanosecond clock.
     rate: u64,
     line: Option<Line>,
+    /// The lowest stamp that the runtime was asked about. It had started by then.
+    earliest: u64,
     /// The tick and the time of the last end.
     last_end: [u64; 2],
 }
 
 impl Converter {
     pub fn new(rate: u64) -> Self {
-        Self { rate: if rate == 1_000_000_000 { 0 } else { rate }, line: None, last_end: [0; 2] }
+        let rate = if rate == 1_000_000_000 { 0 } else { rate };
+        Self { rate, line: None, earliest: u64::MAX, last_end: [0; 2] }
     }
 
     /// A stamp of 0 means "not stamped", and stays 0.
@@ -78,9 +81,16 @@ impl Converter {
 
     #[cold]
     fn draw_line(&mut self, tick: u64, ask: impl Fn(u64) -> u64) -> u64 {
+        if tick == 0 {
+            return 0;
+        }
+        self.earliest = self.earliest.min(tick);
         // The second point lies behind: one ahead would make the runtime read its clocks again.
+        // It must not lie before the runtime's start. Such ticks get a rate of their own, which is
+        // fixed by the first question about one, and is 0/0 if no other question came before.
         let time = ask(tick);
-        let rise = (tick > SPAN).then(|| time.wrapping_sub(ask(tick - SPAN)) as i64);
+        let rise =
+            (tick - self.earliest >= SPAN).then(|| time.wrapping_sub(ask(tick - SPAN)) as i64);
         let time = wsl::on_boot_clock(time);
         self.line = rise.map(|rise| Line { tick, time, rise });
         time
@@ -135,6 +145,8 @@ pub fn plausible(process: &Process, times: [u64; 2], correlation_id: u64) -> [u6
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
 
     const ORIGIN: u64 = 0x12_3456_7890;
@@ -151,6 +163,25 @@ mod tests {
             assert!(converter.system_time(tick, exact).abs_diff(exact(tick)) <= 2);
         }
         assert_eq!(Converter::new(100_000_000).nanoseconds([0, 7]), [0, 70]);
+    }
+
+    #[test]
+    fn the_runtime_is_never_asked_about_a_tick_before_the_first_stamp_and_soon_seldom_at_all() {
+        let (mut converter, questions) = (Converter::new(1_000_000_000), Cell::new(0));
+        let runtime = |tick| {
+            assert!(tick >= ORIGIN, "{tick}");
+            questions.set(questions.get() + 1);
+            exact(tick)
+        };
+        assert_eq!(converter.system_times([0, 0], runtime), [0, 0]);
+        for first in (ORIGIN..ORIGIN + 20 * SPAN).step_by(128) {
+            if first == ORIGIN + SPAN {
+                questions.set(0);
+            }
+            let [start, end] = converter.system_times([first, first + 100], runtime);
+            assert!(start.abs_diff(exact(first)) <= 2 && end.abs_diff(exact(first + 100)) <= 2);
+        }
+        assert!(questions.get() <= 2 * 19, "{questions:?}");
     }
 
     #[test]
