@@ -20,7 +20,7 @@ pub use self::arguments::normalize;
 pub use self::command_line::CommandLine;
 pub use self::dialect::Dialect;
 pub use self::flags::{Flags, Switch};
-pub use self::notices::{announce, announce_lacking, refuse_lacking};
+pub use self::notices::{announce, announce_lacking, refuse_lacking, speaks_for_job};
 pub use self::plan::Plan;
 pub use self::results::files::{Finished, write_files};
 pub use self::sources::SourceFlags;

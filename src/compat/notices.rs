@@ -51,10 +51,15 @@ pub fn announce_lacking(lines: &[CommandLine]) {
     lacking::notices(lines.iter().flat_map(|line| &line.flags.lacking)).for_each(|it| tell(&it));
 }
 
+/// Whether this launcher is the one of its job that comments on the command line.
+pub fn speaks_for_job(lines: &[CommandLine]) -> bool {
+    let node = lines.first().and_then(|line| Node::started_by(line.command)?.rank);
+    node.or_else(|| Some(Job::of_this_process()?.rank)).is_none_or(|rank| rank == 0)
+}
+
 /// Each notice is given once, however many passes and ranks it applies to.
 pub fn announce(lines: &[CommandLine]) {
-    let node = lines.first().and_then(|line| Node::started_by(line.command)?.rank);
-    if node.or_else(|| Some(Job::of_this_process()?.rank)).is_some_and(|rank| rank != 0) {
+    if !speaks_for_job(lines) {
         return;
     }
     let (mut ignored, mut notices) = (BTreeSet::new(), BTreeSet::new());

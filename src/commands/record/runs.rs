@@ -62,7 +62,8 @@ pub fn list(options: &Options, given: &ArgMatches) -> Result<Vec<Run>> {
             .map_err(|error| blame(run.origin.as_deref(), error))?;
     }
     let filters = |run: &Run| !run.request.filter.is_empty() || !run.request.gpus.is_empty();
-    if runs.iter().all(|run| run.request.counters.is_empty()) && runs.iter().any(filters) {
+    let counts = |run: &Run| !run.request.counters.is_empty();
+    if runs.iter().any(filters) && !runs.iter().any(counts) && compat::speaks_for_job(&lines) {
         tell(
             "the filters for kernels and GPUs have no effect: they choose what is counted, and no counter is named",
         );

@@ -69,3 +69,11 @@ fn a_rank_s_statistics_and_database_count_that_rank_alone() {
         assert_eq!(grid, Ok(64 * (rank + 1)));
     }
 }
+
+#[test]
+fn a_notice_about_the_command_line_is_given_once_for_the_job() {
+    let run = three_ranks("--kernel-trace --scratch-memory-trace --kernel-include-regex a --");
+    for notice in ["--scratch-memory-trace", "the filters for kernels and GPUs have no effect"] {
+        assert_eq!(run.stderr.matches(notice).count(), 1, "{notice}");
+    }
+}
