@@ -119,22 +119,25 @@ impl Variables<'_> {
             "MPI_LOCALNRANKS",
             "PALS_LOCAL_SIZE",
         ]);
-        // Open MPI's job number has 16 bits that vary; its transport key is random.
-        let mut id = self.joined(&[
-            "SLURM_JOB_ID",
-            "PALS_APID",
-            "PMIX_NAMESPACE",
-            "PMI_KVSNAME",
-            "OMPI_MCA_orte_precondition_transports",
-        ]);
-        if let Some(name) = is_hydra.then(hydra_name).flatten() {
-            id = if id.is_empty() { name } else { format!("{id}.{name}") };
-        }
+        let id = self.mpi_id(is_hydra.then(hydra_name).flatten(), size);
         let several_hosts = match (size, local_size) {
             (Some(all), Some(here)) => all > here,
             _ => self.has("PALS_NODEID"),
         };
         Some(Job { id, rank, size, local_size, several_hosts })
+    }
+
+    fn mpi_id(&self, hydra_name: Option<String>, size: Option<u32>) -> String {
+        // Open MPI's job number has 16 bits that vary; its transport key is random.
+        let unique =
+            ["PALS_APID", "PMIX_NAMESPACE", "PMI_KVSNAME", "OMPI_MCA_orte_precondition_transports"];
+        let may_repeat = hydra_name.is_some() || !unique.iter().any(|name| self.has(name));
+        let names = ["SLURM_JOB_ID"].into_iter().chain(unique);
+        let mut parts = Vec::from_iter(names.filter_map(self.0).chain(hydra_name));
+        // Hydra's port is the same for each job where a site sets a range of ports. The size keeps
+        // the further ranks of a larger job from joining a smaller one.
+        parts.extend(size.filter(|_| may_repeat && !parts.is_empty()).map(|size| size.to_string()));
+        parts.join(".")
     }
 
     fn slurm(&self) -> Option<Job> {
@@ -240,10 +243,17 @@ mod tests {
 
     #[test]
     fn hydra_is_named_by_its_proxy_wherever_it_runs() {
-        assert_eq!(brief(&[HYDRA]), "login:4711 5 Some(6) false");
-        assert_eq!(brief(&[HYDRA, FLUX, "PALS_RANKID=3"]), "login:4711 5 Some(6) false");
+        assert_eq!(brief(&[HYDRA]), "login:4711.6 5 Some(6) false");
+        assert_eq!(brief(&[HYDRA, FLUX, "PALS_RANKID=3"]), "login:4711.6 5 Some(6) false");
         let shasta = "PALS_RANKID=1 PALS_APID=9.2";
-        assert_eq!(brief(&[HYDRA, STEP, shasta]), "9.login:4711 5 Some(6) false");
+        assert_eq!(brief(&[HYDRA, STEP, shasta]), "9.login:4711.6 5 Some(6) false");
+    }
+
+    #[test]
+    fn the_size_is_part_of_a_name_that_may_repeat() {
+        let mvapich = "MV2_COMM_WORLD_RANK=1 MV2_COMM_WORLD_SIZE=4";
+        let id = |more| job(&format!("{mvapich} {more}")).unwrap().id;
+        assert_eq!(["SLURM_JOB_ID=9", "PMI_KVSNAME=kvs_7", ""].map(id), ["9.4", "kvs_7", ""]);
     }
 
     #[test]

@@ -19,9 +19,10 @@ impl RunId {
         let (on_host, job) = match Job::of_this_process() {
             None => (format!("{launcher:016x}"), None),
             Some(job) if job.id.is_empty() => {
-                // The ranks of one host have one parent.
-                let on_host = format!("children of {}", std::os::unix::process::parent_id());
-                (on_host, job.several_hosts.then(|| format!("{} ranks", job.size.unwrap_or(0))))
+                // The ranks of one host have one parent, but a later job can have it too.
+                let ranks = format!("{} ranks", job.size.unwrap_or(0));
+                let parent = std::os::unix::process::parent_id();
+                (format!("{ranks}, children of {parent}"), job.several_hosts.then_some(ranks))
             }
             Some(job) => {
                 // torchrun's hosts need not agree on the master's name, but the ranks of each do.

@@ -8,6 +8,9 @@ use crate::support::{BINARY, Mpi, Rocprof, code_object, program};
 /// The `exit` keeps the shell there, so each launcher has a parent of its own.
 const WRAPPER: [&str; 4] = ["sh", "-c", r#""$@"; exit"#, "sh"];
 
+/// Hydra listens on the first free port of this range.
+const PORTS: &str = "MPIEXEC_PORT_RANGE";
+
 pub fn mpich_program() -> [OsString; 3] {
     [program("mpich_ranks.c").into(), code_object("tick").into(), "tick.kd".into()]
 }
@@ -44,8 +47,27 @@ fn two_hosts_have_the_same_name_for_their_job() {
 
 #[test]
 fn a_second_job_of_the_same_size_is_refused_although_no_rank_repeats() {
-    let first = two_hosts("0").words("-d out").steps("marks 1").run();
-    let second = two_hosts("2").arg("-d").arg(first.path("out")).steps("marks 1").finish();
+    // Left to the kernel, the two ports would be equal once in some 7,000 runs.
+    let job = |ranks, ports| two_hosts(ranks).env(PORTS, ports).arg("-d");
+    let first = job("0", "20000:20009").arg("out").steps("marks 1").run();
+    let second = job("2", "20010:20019").arg(first.path("out")).steps("marks 1").finish();
     second.assert_says("holds the trace of another run");
     assert!(!first.path("out/node1").exists());
+}
+
+#[test]
+fn a_larger_job_on_the_same_port_does_not_join_a_smaller_one() {
+    // The ranks that the first job had wait until the others have ended.
+    let script = r#"
+        while [ $PMI_SIZE = 4 ] && [ $PMI_RANK -lt 2 ] && ! [ -e ended2 -a -e ended3 ]; do sleep 0.01; done
+        "$@" || echo refused; touch ended$PMI_RANK"#;
+    let job = |size: &str| {
+        let mpirun = mpirun("-n").arg(size).env(PORTS, "20000:20009");
+        mpirun.args(["sh", "-c", script, "sh", BINARY, "-d"])
+    };
+    let first = job("2").arg("out").steps("marks 1").run();
+    let refused = job("4").arg(first.path("out")).steps("marks 1").run();
+    assert_eq!((refused.stdout.matches("refused").count(), ranks(&first.trace())), (4, vec![0, 1]));
+    job("4").arg(first.path("out")).arg("--overwrite").steps("marks 1").run();
+    assert_eq!(ranks(&first.trace()), [0, 1, 2, 3]);
 }

@@ -1,7 +1,5 @@
 //! Jobs on a real Slurm of one node.
 
-use std::collections::BTreeSet;
-
 use super::mpich::mpich_program;
 use super::{RECORD, assert_check, assert_ranks_are_apart, job_of, ranks, summaries};
 use crate::support::{BINARY, LOOPBACK, Rocprof, Trace, program};
@@ -58,14 +56,13 @@ fn an_mpi_program_starts_through_slurm_s_pmi() {
 
 #[test]
 fn two_hydra_jobs_of_one_allocation_are_told_apart() {
-    let script = r#"salloc -n 2 sh -ec 'for folder in first second; do
-        mpirun.mpich -n 2 "$ROCPROF" -d $folder "$0" marks 1; done' "$1""#;
+    // Left to the kernel, the two ports would be equal once in some 7,000 runs.
+    let script = r#"salloc -n 2 sh -ec 'for port in 20000 20001; do
+        MPIEXEC_PORT_RANGE=$port:$port mpirun.mpich -n 2 "$ROCPROF" -d $port "$0" marks 1
+        done' "$1""#;
     let run = on_cluster(script).arg(program("scripted.hip")).run();
-    let jobs = ["first", "second"].map(|folder| {
-        let trace = Trace::read(&run.path(folder).join("CTF_trace"));
-        assert_eq!(ranks(&trace), [0, 1]);
-        job_of(&trace)
-    });
-    assert!(jobs.iter().all(|job| job.starts_with("1.localhost:")), "{jobs:?}");
-    assert_eq!(BTreeSet::from(jobs).len(), 2);
+    for port in ["20000", "20001"] {
+        let trace = Trace::read(&run.path(port).join("CTF_trace"));
+        assert_eq!((ranks(&trace), job_of(&trace)), (vec![0, 1], format!("1.localhost:{port}.2")));
+    }
 }
