@@ -40,17 +40,16 @@ impl Rocprof {
 
     /// Another command, such as `mpirun`, that runs [`BINARY`] in turn.
     pub fn other(command: impl AsRef<OsStr>) -> Self {
-        let folder = tempfile::Builder::new().prefix("rocprof-rs-test-").tempdir().unwrap();
-        Self::within(Arc::new(Folder(folder)), command.as_ref())
+        Self::within(Arc::new(Folder::new()), command.as_ref())
     }
 
     fn within(folder: Arc<Folder>, command: &OsStr) -> Self {
-        let files = tempfile::Builder::new().prefix("io-").tempdir_in(folder.0.path());
+        let files = tempfile::Builder::new().prefix("io-").tempdir_in(&folder.path);
         let files = files.unwrap().keep();
         let mut command = Command::new(command);
         command
-            .current_dir(folder.0.path())
-            .env("XDG_CACHE_HOME", folder.0.path().join("cache"))
+            .current_dir(&folder.path)
+            .env("XDG_CACHE_HOME", folder.path.join("cache"))
             // Two `mpirun`s that start together can fail to make their shared session folder.
             .env("OMPI_MCA_orte_tmpdir_base", &files)
             // cargo sets this, and it would outrank the RUNPATH that selects the stack.
@@ -64,7 +63,7 @@ impl Rocprof {
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.folder.0.path().join(relative)
+        self.folder.path.join(relative)
     }
 
     /// As if it were started through a link of that name.
@@ -134,7 +133,7 @@ impl Running {
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.folder.0.path().join(relative)
+        self.folder.path.join(relative)
     }
 
     /// A bare `rocprof-rs` in the same folder.
@@ -203,7 +202,7 @@ pub struct Run {
 
 impl Run {
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.folder.0.path().join(relative)
+        self.folder.path.join(relative)
     }
 
     /// Where the launcher has put its libraries, which depends on whether it may change users.
@@ -229,7 +228,7 @@ impl Run {
 
     /// The logs of all processes that used the virtual GPU.
     pub fn gpu_log(&self) -> GpuLog {
-        GpuLog::read(self.folder.0.path(), "gpu")
+        GpuLog::read(&self.folder.path, "gpu")
     }
 
     /// Checks that the trace is complete and has the GPU's kernels, of which there are `count`.
@@ -253,13 +252,27 @@ impl Run {
 }
 
 /// Stays on disk after a failure.
-struct Folder(TempDir);
+struct Folder {
+    root: TempDir,
+    path: PathBuf,
+}
+
+impl Folder {
+    fn new() -> Self {
+        let root = tempfile::Builder::new().prefix("rocprof-rs-test-").tempdir().unwrap();
+        // A launcher looks for the rest of its job beside the three folders above its trace, and
+        // the jobs of different tests can have one name. So none of those may lie beside another test's.
+        let path = root.path().join("_/_");
+        fs::create_dir_all(&path).unwrap();
+        Self { root, path }
+    }
+}
 
 impl Drop for Folder {
     fn drop(&mut self) {
         if thread::panicking() {
-            self.0.disable_cleanup(true);
-            println!("kept {}", self.0.path().display());
+            self.root.disable_cleanup(true);
+            println!("kept {}", self.path.display());
         }
     }
 }
