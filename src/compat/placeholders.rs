@@ -25,6 +25,9 @@ const SHORT: [(&str, &str); 6] = [
 const VARIABLE: [(&str, &str); 5] =
     [("%env{", "}%"), ("%ENV{", "}%"), ("%q{", "}"), ("$ENV{", "}"), ("$env{", "}")];
 
+/// Those whose values differ between the launchers of a job.
+const OF_LAUNCHER: [&str; 8] = ["pid", "ppid", "pgid", "psid", "psize", "rank", "nid", "hostname"];
+
 /// The same for all passes.
 static LAUNCH_TIME: LazyLock<[i32; 6]> = LazyLock::new(local_time);
 
@@ -47,11 +50,21 @@ pub struct Expanded {
     pub per_process: bool,
     /// No launcher on another host does.
     pub per_host: bool,
+    /// The text, with the placeholders of [`OF_LAUNCHER`] still in it.
+    pattern: OsString,
+}
+
+impl Expanded {
+    fn push_common(&mut self, part: &OsStr) {
+        self.text.push(part);
+        self.pattern.push(part);
+    }
 }
 
 impl From<Expanded> for Destination {
-    fn from(Expanded { text, per_process, per_host }: Expanded) -> Self {
-        Self { directory: text.into(), per_process, per_host, ..Self::default() }
+    fn from(Expanded { text, per_process, per_host, pattern }: Expanded) -> Self {
+        let (directory, pattern) = (text.into(), pattern.into());
+        Self { directory, pattern, per_process, per_host, ..Self::default() }
     }
 }
 
@@ -74,17 +87,22 @@ pub fn expand_for(
             let value = std::env::var_os(name).with_context(|| {
                 format!("{pattern:?} names the variable {}, which is not set", name.display())
             })?;
-            expanded.text.push(value);
+            expanded.push_common(&value);
             rest = after;
         } else if let Some((key, value, after)) = placeholder(rest, value) {
-            expanded.text.push(value);
+            if OF_LAUNCHER.contains(&key.as_str()) {
+                expanded.text.push(value);
+                expanded.pattern.push(format!("%{key}%"));
+            } else {
+                expanded.push_common(&value);
+            }
             // Nodes that have no rank yet all get 0.
             let has_rank = || Node::started_by(command).is_none_or(|node| node.rank.is_some());
             expanded.per_process |= key == "pid" || key == "nid" || key == "rank" && has_rank();
             expanded.per_host |= expanded.per_process || key == "hostname";
             rest = after;
         } else {
-            expanded.text.push(OsStr::from_bytes(&rest[..1]));
+            expanded.push_common(OsStr::from_bytes(&rest[..1]));
             rest = rest.strip_prefix(b"%%").unwrap_or(&rest[1..]);
         }
     }

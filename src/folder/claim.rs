@@ -53,6 +53,8 @@ struct Taken(String);
 #[derive(Clone, Default)]
 pub struct Destination {
     pub directory: PathBuf,
+    /// The same for all launchers of the job, such as `out/%rank%`.
+    pub pattern: PathBuf,
     /// No other launcher of the job has this folder.
     pub per_process: bool,
     /// No launcher on another host has.
@@ -79,6 +81,7 @@ pub struct Pass {
 #[derive(Clone)]
 pub struct Claim {
     directory: PathBuf,
+    pattern: PathBuf,
     stepped_aside: bool,
     id: RunId,
     /// As far as this folder is concerned.
@@ -103,6 +106,7 @@ impl Claim {
     pub fn new(destination: &Destination, id: &RunId, simulated: bool, paused: bool) -> Self {
         let Destination {
             directory,
+            pattern,
             per_process,
             per_host,
             existing,
@@ -123,6 +127,7 @@ impl Claim {
         let last_rank = job.as_ref().and_then(|job| job.size?.checked_sub(1));
         Self {
             directory,
+            pattern,
             stepped_aside: false,
             id,
             node,
@@ -282,6 +287,7 @@ impl Claim {
             depth: membership.depth,
             stepped_aside: self.stepped_aside,
             place: trace.as_os_str().into(),
+            pattern: std::path::absolute(&self.pattern).ok().map(Into::into),
             ledger_inode: ledger_inode(trace),
             is_unshared: self.job.as_ref().is_some_and(|job| job.local_size == Some(1)),
             counters: counters.to_vec(),

@@ -32,6 +32,9 @@ pub struct Run {
     /// The trace's path at the time, which tells it from a copy. Older releases left it out.
     #[serde(default)]
     pub place: OsString,
+    /// Its output folder, with the placeholders that differ between launchers. Older releases left it out.
+    #[serde(default)]
+    pub pattern: Option<OsString>,
     /// Tells the trace from a copy at the same path on another machine. Older releases left it out.
     #[serde(default)]
     pub ledger_inode: Option<u64>,
@@ -67,6 +70,11 @@ impl Run {
     pub fn was_recorded_at(&self, trace: &Path, names: usize) -> bool {
         let then = Path::new(&self.place).iter().rev().take(names);
         then.eq(trace.iter().rev().take(names))
+    }
+
+    /// A job's name may repeat, so a folder beside `other`'s can be that of a different run.
+    pub fn is_of_same_run_as(&self, other: &Self) -> bool {
+        self.job == other.job && self.pattern.is_some() && self.pattern == other.pattern
     }
 
     pub fn has_ended(&self) -> bool {

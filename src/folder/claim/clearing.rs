@@ -166,7 +166,7 @@ impl Claim {
                         self.job.as_ref().and_then(|job| job.size).is_some_and(|size| *rank >= size)
                     };
                     Run::read(&trace).is_some_and(|run| {
-                        run.job == earlier.job
+                        run.is_of_same_run_as(earlier)
                             && run.was_recorded_at(&trace, level)
                             && (run.job != self.id.job || run.ranks.iter().all(unclaimed))
                     })

@@ -88,6 +88,29 @@ fn overwrite_takes_the_folders_of_ranks_that_the_new_job_lacks_but_no_copy() {
     }
 }
 
+/// torchrun gives every run of one command the same name.
+#[test]
+fn overwrite_leaves_the_folders_of_a_run_with_the_same_name_and_another_d() {
+    let variables = "TORCHELASTIC_RUN_ID=none RANK=$r WORLD_SIZE=$SIZE LOCAL_WORLD_SIZE=$SIZE";
+    for (pattern, folder) in [
+        ("${NAME}_%rank%", "NAME_RANK"),
+        ("$NAME/%rank%", "NAME/RANK"),
+        ("%env{NAME}%_%hostname%", "NAME_nodeRANK"),
+    ] {
+        let folder = |name, rank| folder.replace("NAME", name).replace("RANK", rank);
+        let record = |name, ranks, size| {
+            let job = job(variables, ranks, &format!("--overwrite -d {pattern}"));
+            job.env("NAME", name).env("SIZE", size).steps("marks 1")
+        };
+        // The 0 in these names could be a rank.
+        let run = record("lr0.1", "0 1", "2").run();
+        record("lr0.2", "0 1", "2").env("FOLDER", run.path("")).run();
+        record("lr0.1", "0", "1").env("FOLDER", run.path("")).run();
+        let left = |name| ["0", "1"].map(|rank| run.path(&folder(name, rank)).exists());
+        assert_eq!(["lr0.1", "lr0.2"].map(left), [[true, false], [true, true]], "{pattern}");
+    }
+}
+
 #[test]
 fn a_larger_torchrun_job_does_not_join_a_smaller_one() {
     let variables = "TORCHELASTIC_RUN_ID=none RANK=$r WORLD_SIZE=$SIZE LOCAL_WORLD_SIZE=$SIZE";
