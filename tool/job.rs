@@ -129,11 +129,16 @@ impl Variables<'_> {
 
     fn mpi_id(&self, hydra_name: Option<String>, size: Option<u32>) -> String {
         // Open MPI's job number has 16 bits that vary; its transport key is random.
-        let unique =
-            ["PALS_APID", "PMIX_NAMESPACE", "PMI_KVSNAME", "OMPI_MCA_orte_precondition_transports"];
-        let may_repeat = hydra_name.is_some() || !unique.iter().any(|name| self.has(name));
-        let names = ["SLURM_JOB_ID"].into_iter().chain(unique);
-        let mut parts = Vec::from_iter(names.filter_map(self.0).chain(hydra_name));
+        let unique = self.joined(&[
+            "PALS_APID",
+            "PMIX_NAMESPACE",
+            "PMI_KVSNAME",
+            "OMPI_MCA_orte_precondition_transports",
+        ]);
+        let unique = (!unique.is_empty()).then_some(unique);
+        let may_repeat = hydra_name.is_some() || unique.is_none();
+        let mut parts =
+            Vec::from_iter([self.0("SLURM_JOB_ID"), unique, hydra_name].into_iter().flatten());
         // Hydra's port is the same for each job where a site sets a range of ports. The size keeps
         // the further ranks of a larger job from joining a smaller one.
         parts.extend(size.filter(|_| may_repeat && !parts.is_empty()).map(|size| size.to_string()));

@@ -13,6 +13,9 @@ const STARTERS: [&str; 4] = [
     "TORCHELASTIC_RUN_ID=none RANK=$r WORLD_SIZE=3 LOCAL_WORLD_SIZE=1",
 ];
 
+/// Those of rank `$r` of `$SIZE`, on one host.
+const TORCHRUN: &str = "TORCHELASTIC_RUN_ID=none RANK=$r WORLD_SIZE=$SIZE LOCAL_WORLD_SIZE=$SIZE";
+
 /// Runs the ranks in turn, each under a parent of its own. `options` can use `$r` and `$host`.
 fn job(variables: &str, ranks: &str, options: &str) -> Rocprof {
     let script = format!(
@@ -91,7 +94,6 @@ fn overwrite_takes_the_folders_of_ranks_that_the_new_job_lacks_but_no_copy() {
 /// torchrun gives every run of one command the same name.
 #[test]
 fn overwrite_leaves_the_folders_of_a_run_with_the_same_name_and_another_d() {
-    let variables = "TORCHELASTIC_RUN_ID=none RANK=$r WORLD_SIZE=$SIZE LOCAL_WORLD_SIZE=$SIZE";
     for (pattern, folder) in [
         ("${NAME}_%rank%", "NAME_RANK"),
         ("$NAME/%rank%", "NAME/RANK"),
@@ -99,7 +101,7 @@ fn overwrite_leaves_the_folders_of_a_run_with_the_same_name_and_another_d() {
     ] {
         let folder = |name, rank| folder.replace("NAME", name).replace("RANK", rank);
         let record = |name, ranks, size| {
-            let job = job(variables, ranks, &format!("--overwrite -d {pattern}"));
+            let job = job(TORCHRUN, ranks, &format!("--overwrite -d {pattern}"));
             job.env("NAME", name).env("SIZE", size).steps("marks 1")
         };
         // The 0 in these names could be a rank.
@@ -113,9 +115,8 @@ fn overwrite_leaves_the_folders_of_a_run_with_the_same_name_and_another_d() {
 
 #[test]
 fn a_larger_torchrun_job_does_not_join_a_smaller_one() {
-    let variables = "TORCHELASTIC_RUN_ID=none RANK=$r WORLD_SIZE=$SIZE LOCAL_WORLD_SIZE=$SIZE";
-    let run = job(variables, "0 1", "-d out").env("SIZE", "2").steps("marks 1").run();
-    let again = job(variables, "3 2 1 0", "-d out --overwrite").env("SIZE", "4");
+    let run = job(TORCHRUN, "0 1", "-d out").env("SIZE", "2").steps("marks 1").run();
+    let again = job(TORCHRUN, "3 2 1 0", "-d out --overwrite").env("SIZE", "4");
     again.env("FOLDER", run.path("")).steps("marks 1").run();
     assert_eq!(run.trace().marks().len(), 4);
 }

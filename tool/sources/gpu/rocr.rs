@@ -134,13 +134,11 @@ pub fn clock_rate() -> Option<u64> {
     unsafe { info(0u64, |value| (rocr().hsa_system_get_info)(TIMESTAMP_FREQUENCY, value)) }
 }
 
-/// Converts a GPU's tick to the system clock. 0, which means "not stamped", stays 0.
+/// Converts a GPU's tick to the system clock. It must not be from before the runtime's start.
 pub fn system_time(agent: u64, tick: u64) -> u64 {
     let mut time = 0;
-    if tick != 0 {
-        // SAFETY: the agent is the runtime's, and `time` is a valid place for the result.
-        unsafe { (rocr().hsa_amd_profiling_convert_tick_to_system_domain)(agent, tick, &mut time) };
-    }
+    // SAFETY: the agent is the runtime's, and `time` is a valid place for the result.
+    unsafe { (rocr().hsa_amd_profiling_convert_tick_to_system_domain)(agent, tick, &mut time) };
     time
 }
 
