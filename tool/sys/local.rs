@@ -28,6 +28,8 @@ pub enum Word {
     StackLow,
     StackHigh,
     StackFloor,
+    /// Set while it is in `hsa_shut_down`, until it has waited for that thread of the runtime's.
+    AwaitsIpcServer,
     Sheltered,
     SoleGuest,
 }

@@ -18,6 +18,7 @@ pub mod memory;
 pub mod sanitizer;
 mod side_stack;
 pub mod signals;
+pub mod sockets;
 pub mod spin;
 pub mod stack;
 pub mod stack_words;

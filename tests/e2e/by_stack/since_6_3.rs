@@ -21,3 +21,12 @@ fn copies_know_the_gpu_of_memory_from_the_virtual_memory_api() {
     assert_every_copy_matches(&run.trace(), &run.gpu_log());
     assert_eq!(assert_steps_match(&run, &[0, 1]), 2);
 }
+
+#[test]
+fn the_thread_that_serves_shared_buffers_ends_before_the_runtime_is_freed() {
+    for sources in ["--kernel-trace", "--kfd-trace", "--marker-trace"] {
+        let rocprof = Rocprof::on_virtual_gpu().arg(sources);
+        let run = rocprof.arg(program("guest/late_ipc_server.c")).arg("200").run();
+        assert_eq!(run.stdout, "server has_woken=1\n", "{sources}");
+    }
+}

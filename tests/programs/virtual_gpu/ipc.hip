@@ -1,4 +1,6 @@
 // Two processes read and write buffers that one of them has allocated on its last GPU, and share an event.
+// Flags: -lhsa-runtime64
+#include <hsa/hsa.h>
 #include <sys/mman.h>
 
 #include "hip_bytes.h"
@@ -39,6 +41,8 @@ int main() {
     unsigned lazy_peer_access = version < 60000000 ? hipIpcMemLazyEnablePeerAccess : 1;
     CHECK(hipGetDeviceCount(&gpus));
     CHECK(hipSetDevice(gpus - 1));
+    // This keeps HIP from shutting HSA down at exit. Untraced, that can abort once a buffer is shared.
+    CHECK(hsa_init());
     std::vector<void *> buffers;
     for (size_t size : SIZES) {
         void *buffer;

@@ -1,5 +1,6 @@
 //! The runtime's start and end.
 
+use super::ipc_server;
 use crate::runtime::link::{Link, linked};
 use crate::sources::counters;
 use crate::sources::gpu::{Gpu, SUCCESS, Status};
@@ -15,6 +16,7 @@ linked! {
     }
 
     fn hsa_shut_down() -> Status, next {
+        let next = || ipc_server::outlive(next);
         let Some(gpu) = Gpu::get() else { return next() };
         as_sole_guest(counters::before_hsa_shut_down);
         gpu.shut_down(next)

@@ -4,6 +4,7 @@
 //! program -> wrappers of calls -> outer hooks -> other tools -> inner hooks -> runtime
 //! ```
 
+pub mod ipc_server;
 pub mod late_tool;
 #[expect(unsafe_code)]
 mod life;

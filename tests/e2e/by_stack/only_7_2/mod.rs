@@ -7,3 +7,4 @@ mod graph_cost;
 mod opencl;
 mod register;
 mod roctx;
+mod teardown;
