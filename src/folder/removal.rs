@@ -1,10 +1,13 @@
 //! Removes a trace: only the files that we wrote, known by their names.
 
+use std::borrow::Cow;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{fs, io};
 
-use rocprof_rs::apis::ApiId;
+use rocprof_rs::format::operation::Stream;
+use rocprof_rs::format::schema::Class;
 use rocprof_rs::format::{LINES_STREAM, METADATA, METRICS_STREAM, STRINGS_STREAM, TRACE_FOLDER};
 use rocprof_rs::sources::gpu::CODE_OBJECTS_FOLDER;
 use rocprof_rs::store::ledger::{Ledger, Word};
@@ -18,19 +21,10 @@ use crate::trace::producer;
 /// In the output folder. Readers pass over hidden folders.
 pub const SET_ASIDE: &str = ".set-aside";
 
-const STREAMS: [&str; 11] = [
-    "kfd_api",
-    "roctx",
-    "kernel_events",
-    "hip_activity",
-    "hsa_activity",
-    "process",
-    "kfd_events",
-    "metrics",
-    "context",
-    "memory",
-    "stacks",
-];
+static STREAMS: LazyLock<Vec<Cow<str>>> = LazyLock::new(|| {
+    let of_operations = Stream::ALL.map(|stream| stream.name().into());
+    Class::all().into_iter().filter_map(Class::stream_name).chain(of_operations).collect()
+});
 
 fn names(folder: &Path) -> impl Iterator<Item = String> + use<> {
     fs::read_dir(folder)
@@ -45,7 +39,7 @@ fn is_stream(name: &str) -> bool {
     let numbered = name.starts_with(|c: char| c.is_ascii_digit())
         && name.ends_with(|c: char| c.is_ascii_digit());
     let kind = name.trim_matches(numbers);
-    numbered && (STREAMS.contains(&kind) || ApiId::all().any(|api| api.stream_name() == kind))
+    numbered && STREAMS.iter().any(|stream| stream == kind)
 }
 
 pub fn holds_trace(trace: &Path) -> bool {

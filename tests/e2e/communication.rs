@@ -154,3 +154,13 @@ fn a_program_without_them_finds_no_symbol_of_mpi_rccl_or_kokkos() {
     let run = rocprof.arg(program("symbols.c")).words(names).run();
     assert_eq!(run.stdout, "roctxMarkA\n");
 }
+
+#[test]
+fn overwrite_leaves_no_communicator_of_the_job_before() {
+    let run = record(Mpi::Open, "", Mpi::Open.program("mpi_exchanges.c", &[])).run();
+    assert!(!run.trace().named("communicator_create").is_empty());
+    run.then().words("--overwrite -d out").steps("marks 2").run();
+    let trace = run.trace();
+    trace.assert_numbered_marks(2);
+    assert!(trace.named("communicator_create").is_empty(), "{:?}", trace.files());
+}

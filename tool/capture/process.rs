@@ -83,7 +83,7 @@ impl Process {
             store,
             names: Mutex::default(),
             calls: CallStreams::default(),
-            facts: Mutex::new(LazyWriter::new("process", Class::Process)),
+            facts: Mutex::new(LazyWriter::new(Class::Process)),
             noticed: Mutex::default(),
             roster: Roster::default(),
             needs_flusher: AtomicBool::new(settings.flush_ms > 0),

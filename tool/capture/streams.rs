@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::apis::{APIS, ApiId};
+use crate::format::operation::Stream;
 use crate::format::packet::Owner;
 use crate::format::schema::Class;
 use crate::store::Store;
@@ -48,12 +49,15 @@ impl StreamKind {
 
     fn new_stream(self, tid: u32) -> LazyWriter {
         match self {
-            Self::KFD => LazyWriter::new(format!("kfd_api_{tid}"), Class::Kfd),
-            Self::ROCTX => LazyWriter::new("roctx", Class::Roctx),
-            Self::CONTEXT => LazyWriter::new("context", Class::Context),
-            Self::MEMORY => LazyWriter::new("memory", Class::Memory),
-            Self::COMMUNICATION => LazyWriter::new("communication", Class::Communication),
-            Self(api) => LazyWriter::new(ApiId(api).stream_name(), Class::Api(ApiId(api))),
+            Self::KFD => {
+                let stream = LazyWriter::new(Class::Kfd);
+                LazyWriter { name: format!("{}_{tid}", stream.name).into(), ..stream }
+            }
+            Self::ROCTX => LazyWriter::new(Class::Roctx),
+            Self::CONTEXT => LazyWriter::new(Class::Context),
+            Self::MEMORY => LazyWriter::new(Class::Memory),
+            Self::COMMUNICATION => LazyWriter::new(Class::Communication),
+            Self(api) => LazyWriter::new(Class::Api(ApiId(api))),
         }
     }
 }
@@ -67,9 +71,14 @@ pub struct LazyWriter {
 }
 
 impl LazyWriter {
-    /// For the file `<pid>_<name>_<n>`.
-    pub fn new(name: impl Into<Cow<'static, str>>, class: Class) -> Self {
-        Self { writer: None, name: name.into(), class, retry_at: 0 }
+    /// Takes no name, since `--overwrite` removes only the files whose names the format knows.
+    pub fn new(class: Class) -> Self {
+        let name = class.stream_name().expect("the class names its files");
+        Self { writer: None, name, class, retry_at: 0 }
+    }
+
+    pub fn of_operations(stream: Stream) -> Self {
+        Self { writer: None, name: stream.name().into(), class: Class::Gpu, retry_at: 0 }
     }
 
     /// The writer, set to `owner`. If there is none, the caller counts its event as lost.

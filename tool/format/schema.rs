@@ -1,5 +1,7 @@
 //! The vocabulary in which streams and events are described.
 
+use std::borrow::Cow;
+
 use super::payload::Type;
 use crate::apis::ApiId;
 
@@ -53,6 +55,24 @@ impl Class {
 
     pub fn from_id(id: u64) -> Option<Self> {
         Self::all().into_iter().find(|class| u64::from(class.id()) == id)
+    }
+
+    /// A process's files of this class are `<pid>_<this>_<n>`. Those of operations are named by their
+    /// [`Stream`](super::operation::Stream), and the two tables of names belong to no process.
+    pub fn stream_name(self) -> Option<Cow<'static, str>> {
+        Some(match self {
+            Self::Strings | Self::MetricNames | Self::Gpu => return None,
+            Self::Api(api) => api.stream_name().into(),
+            Self::Kfd => "kfd_api".into(),
+            Self::Roctx => "roctx".into(),
+            Self::Process => "process".into(),
+            Self::KfdEvents => "kfd_events".into(),
+            Self::Samples => "metrics".into(),
+            Self::Context => "context".into(),
+            Self::Memory => "memory".into(),
+            Self::Stacks => "stacks".into(),
+            Self::Communication => "communication".into(),
+        })
     }
 
     /// The `u32` fields that this class adds to the packet context. Trace Compass looks up the

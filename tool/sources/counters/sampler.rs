@@ -107,13 +107,7 @@ pub fn create(
     }
     let device = |&Gpu { index, .. }: &Gpu| {
         let session = DeviceSession::create(sdk, names, index)?;
-        Ok(Device {
-            process,
-            names,
-            index,
-            session,
-            stream: LazyWriter::new("metrics", Class::Samples),
-        })
+        Ok(Device { process, names, index, session, stream: LazyWriter::new(Class::Samples) })
     };
     let devices = Mutex::new(gpus.iter().map(device).collect::<Result<_>>()?);
     SAMPLER.get_or_init(|| Sampler { devices, thread: Mutex::default() });

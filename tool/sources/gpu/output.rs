@@ -8,7 +8,6 @@ use crate::format::events::MetricsValues;
 use crate::format::operation::{Entry, Operation, Place, Stream};
 use crate::format::packet::Sink;
 use crate::format::payload::Payload;
-use crate::format::schema::Class;
 use crate::settings::Options;
 use crate::store::notes::{Note, State};
 use crate::store::order::{Edge, Orderer};
@@ -63,7 +62,7 @@ struct File {
 
 impl OrderedStream {
     fn new(stream: Stream) -> Self {
-        let file = File { writer: LazyWriter::new(stream.name(), Class::Gpu), next_op: 0 };
+        let file = File { writer: LazyWriter::of_operations(stream), next_op: 0 };
         Self { order: Orderer::after(0), file, not_before: u64::MAX, last_end: 0 }
     }
 

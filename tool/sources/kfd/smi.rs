@@ -223,7 +223,7 @@ impl Source {
         let takes =
             |stream: &LazyWriter| stream.writer.as_ref().is_none_or(|writer| writer.time() <= time);
         if !streams.iter().any(takes) && streams.len() < MAX_STREAMS {
-            streams.push(LazyWriter::new("kfd_events", Class::KfdEvents));
+            streams.push(LazyWriter::new(Class::KfdEvents));
         }
         let stream = streams.iter_mut().find(|stream| takes(stream))?;
         stream.open(&self.process.store, [self.process.pid, 0, 0])?.append(

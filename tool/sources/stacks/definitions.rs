@@ -15,7 +15,7 @@ static DEFINED: ForkLocal<Mutex<(u64, LazyWriter)>> = ForkLocal::new();
 /// Writes the event that `describe` makes of a new id, which no other process of the trace has.
 /// `None` if it was lost, and counted. For sheltered work.
 pub fn define<E: Event>(process: &Process, describe: impl FnOnce(u64) -> E) -> Option<u64> {
-    let start = || Mutex::new((process.first_id(), LazyWriter::new("stacks", Class::Stacks)));
+    let start = || Mutex::new((process.first_id(), LazyWriter::new(Class::Stacks)));
     let (next_id, stream) = &mut *lock(DEFINED.get_or_init(start));
     let Some(writer) = stream.open(&process.store, [process.pid, 0, 0]) else {
         process.count(Count::Lost, 1);
