@@ -39,8 +39,9 @@ int main(int argc, char **argv) {
             roctxProfilerResume(0);
         }
     } else if (name == "short") {
-        for (int step = 0; step < 100; step++) {
-            for (int kernel = 0; kernel < 50; kernel++) PLANTED(RUN_FOR(2));
+        // Few waits, since on a busy machine each takes milliseconds, beside which the kernels seem slight.
+        for (int step = 0; step < 5; step++) {
+            for (int kernel = 0; kernel < 1000; kernel++) PLANTED(RUN_FOR(8));
             CHECK(hipStreamSynchronize(stream));
         }
     } else if (name == "short-in-a-graph") {
