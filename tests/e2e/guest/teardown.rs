@@ -4,8 +4,12 @@ use crate::support::{Rocprof, program};
 
 #[test]
 fn signal_handlers_that_are_due_finish_before_the_destructors_run() {
-    let run = Rocprof::on_virtual_gpu().arg(program("guest/late_handlers.c")).run();
-    assert_eq!(run.stdout, "handlers begun=4 finished=4\n");
+    for options in ["", "--kernel-trace", "--hip-api", "--hsa-api", "--marker-trace", "--kfd-trace"]
+    {
+        let rocprof = Rocprof::on_virtual_gpu().words(options);
+        let run = rocprof.arg(program("guest/late_handlers.c")).run();
+        assert_eq!(run.stdout, "handlers begun=4 finished=4\n", "with {options:?}");
+    }
 }
 
 #[test]

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use super::Gpu;
 use super::rocr::{SUCCESS, rocr};
-use crate::settings::Domains;
 use crate::sys;
 use crate::sys::thread::{as_guest, as_sole_guest};
 
@@ -50,7 +49,7 @@ impl Drop for Waiting {
 extern "C" fn at_exit() {
     EXITING.store(sys::thread::id(), SeqCst);
     HAS_EXIT_HANDLER.store(false, SeqCst);
-    if Gpu::get().is_some_and(|gpu| gpu.records(Domains::GPU)) {
+    if Gpu::get().is_some_and(Gpu::is_active) {
         as_sole_guest(await_due_handlers);
     }
 }

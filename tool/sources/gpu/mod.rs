@@ -118,8 +118,13 @@ impl Gpu {
         self.watches_queues.store(watches_queues, Relaxed);
     }
 
+    /// From when our outer hooks are in place until the runtime has shut down.
+    fn is_active(&self) -> bool {
+        self.is_active.load(Relaxed)
+    }
+
     fn records(&self, domains: Domains) -> bool {
-        self.is_active.load(Relaxed) && self.process.settings.domains.intersects(domains)
+        self.is_active() && self.process.settings.domains.intersects(domains)
     }
 
     fn watches_queues(&self) -> bool {

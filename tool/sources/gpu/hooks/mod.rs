@@ -2,13 +2,15 @@
 //! and each is as safe to call as the function that it stands for.
 //!
 //! ```text
-//! program -> index, waits, changes, blocking -> other tools -> inner, memory, newer -> runtime
+//! program -> index, waits, callbacks, changes, blocking -> other tools -> inner, memory, newer -> runtime
 //! ```
 //!
 //! The outer hooks must see what the program does, and the inner ones what the runtime gets.
 
 #[expect(unsafe_code)]
 mod blocking;
+#[expect(unsafe_code)]
+mod callbacks;
 #[expect(unsafe_code)]
 mod changes;
 #[expect(unsafe_code)]
@@ -66,8 +68,10 @@ pub fn usable(tables: &Tables, settings: &Settings) -> Option<&'static Gpu> {
 #[expect(unsafe_code)]
 pub fn install_outer(gpu: &Gpu, tables: &Tables, is_delegated: bool) {
     let settings = gpu.process.settings;
+    // Whatever we record, the exit has to wait for the handlers.
+    callbacks::install(tables);
     if !settings.domains.intersects(Domains::GPU) {
-        return;
+        return gpu.set_active(true, false);
     }
     launches::read_environment();
     let watches_queues =
@@ -98,7 +102,8 @@ fn sees_doorbells() -> bool {
 }
 
 pub fn outer_links() -> impl Iterator<Item = &'static Link> {
-    let others = [waits::LINKS, changes::LINKS, blocking::LINKS].into_iter().flatten();
+    let others =
+        [waits::LINKS, callbacks::LINKS, changes::LINKS, blocking::LINKS].into_iter().flatten();
     below::LINKS.iter().flatten().chain(others.copied())
 }
 

@@ -3,16 +3,12 @@
 //! The stamps of that work are in signals, which die with the process. So each of these moves them
 //! into the staged notes before it tells the program, and a crash right afterwards loses nothing.
 
-use std::ffi::c_void;
-
 use crate::runtime::link::{Link, linked};
-use crate::sources::gpu::rocr::{SUCCESS, Status};
+use crate::sources::gpu::rocr::Status;
 use crate::sources::gpu::timing::has_shared;
-use crate::sources::gpu::{Gpu, collector, handlers};
+use crate::sources::gpu::{Gpu, collector};
 use crate::sys::signals::Mask;
 use crate::sys::thread::as_sole_guest;
-
-type Handler = unsafe extern "C-unwind" fn(i64, *mut c_void) -> bool;
 
 linked! {
     fn hsa_signal_load_relaxed(signal: u64) -> i64, next {
@@ -56,42 +52,6 @@ linked! {
     ) -> u32, next {
         wait(next)
     }
-
-    /// HIP learns of completions this way too, and passes them on to threads that call nothing of HSA's.
-    fn hsa_amd_signal_async_handler(
-        signal: u64, condition: u32, value: i64, handler: Option<Handler>, argument: *mut c_void
-    ) -> Status, next {
-        type Register = unsafe extern "C-unwind" fn(u64, u32, i64, Handler, *mut c_void) -> Status;
-        let Some(handler) = handler else { return next() };
-        let callback = Box::into_raw(Box::new(Callback { handler, argument, _waiting: handlers::Waiting::new() }));
-        // SAFETY: the caller's call, with a handler that calls its own. One that was refused never runs.
-        unsafe {
-            let status = LINK.next::<Register>()(signal, condition, value, call_back, callback.cast());
-            if status != SUCCESS {
-                drop(Box::from_raw(callback));
-            }
-            status
-        }
-    }
-}
-
-struct Callback {
-    handler: Handler,
-    argument: *mut c_void,
-    _waiting: handlers::Waiting,
-}
-
-unsafe extern "C-unwind" fn call_back(value: i64, callback: *mut c_void) -> bool {
-    harvest();
-    // SAFETY: this is the box made above. The runtime calls no handler again that has returned false.
-    unsafe {
-        let Callback { handler, argument, .. } = *callback.cast();
-        let again = handler(value, argument);
-        if !again {
-            drop(Box::from_raw(callback.cast::<Callback>()));
-        }
-        again
-    }
 }
 
 #[inline(never)]
@@ -130,7 +90,7 @@ fn await_relays(signal: u64) {
     }
 }
 
-fn harvest() {
+pub fn harvest() {
     if collector::is_awake()
         && let Some(gpu) = Gpu::get()
     {
