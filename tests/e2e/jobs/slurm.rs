@@ -27,7 +27,7 @@ fn on_cluster(script: &str) -> Rocprof {
     let user = if rocprof_rs::sys::user_id() == 0 { "" } else { "--map-root-user --map-auto" };
     let unshare = Rocprof::other("unshare").env("ROCPROF", BINARY).words(user);
     let unshare = unshare.words("--net --uts --pid --kill-child --mount-proc sh -ec");
-    unshare.arg([LOOPBACK, CLUSTER, script].join("\n")).arg("sh")
+    unshare.arg([LOOPBACK, CLUSTER, script].join("\n")).arg("sh").endless_stdin()
 }
 
 #[test]

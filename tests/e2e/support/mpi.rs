@@ -14,7 +14,7 @@ impl Rocprof {
     /// Runs its arguments in such a network.
     pub fn on_loopback() -> Self {
         let unshare = Self::other("unshare").words("--map-root-user --net --uts sh -ec");
-        unshare.arg(format!("{LOOPBACK}\nexec \"$@\"")).arg("sh")
+        unshare.arg(format!("{LOOPBACK}\nexec \"$@\"")).arg("sh").endless_stdin()
     }
 
     /// The same, and SIGKILL for the command kills all that it has started. Open MPI names its shared

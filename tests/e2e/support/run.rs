@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
@@ -91,6 +92,15 @@ impl Rocprof {
         let path = self.files.join("stdin");
         fs::write(&path, bytes).unwrap();
         self.command.stdin(File::open(path).unwrap());
+        self
+    }
+
+    /// An input that is silent and never ends, like a terminal's. Hydra dies of SIGPIPE if it passes
+    /// the end of its input on to a proxy whose ranks have ended already.
+    pub fn endless_stdin(mut self) -> Self {
+        let (pipe, _) = std::io::pipe().unwrap();
+        let path = format!("/proc/self/fd/{}", pipe.as_raw_fd());
+        self.command.stdin(File::options().read(true).write(true).open(path).unwrap());
         self
     }
 
