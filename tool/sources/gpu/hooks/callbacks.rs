@@ -1,4 +1,7 @@
 //! Wraps the handlers that the runtime's event thread calls when a signal has come.
+//!
+//! The exit waits for those that are due. And each harvests first, as a wait does: HIP learns of
+//! completions this way too, and passes them on to threads that call nothing of HSA's.
 
 use std::ffi::c_void;
 
@@ -10,7 +13,6 @@ use crate::sources::gpu::rocr::{SUCCESS, Status};
 type Handler = unsafe extern "C-unwind" fn(i64, *mut c_void) -> bool;
 
 linked! {
-    /// HIP learns of completions this way too, and passes them on to threads that call nothing of HSA's.
     fn hsa_amd_signal_async_handler(
         signal: u64, condition: u32, value: i64, handler: Option<Handler>, argument: *mut c_void
     ) -> Status, next {
